@@ -1,0 +1,45 @@
+# Each target installs what it is missing, and says so. docs/testing.md has the details.
+
+# Debian puts nats-server outside an ordinary user's PATH.
+export PATH := $(PATH):/usr/sbin
+
+TEST_PACKAGES := ffmpeg libclblast1 nats-server
+FUZZTIME ?= 30s
+
+.PHONY: help demo test test-all test-large soak fuzz lint bench dist
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]/ && NF == 2 { printf "make %-11s %s\n", $$1, $$2 }' Makefile
+
+demo: ## Filter a generated video on the best device, and write pipeline.png
+	@scripts/need device
+	go run ./examples/pipeline -demo
+
+test: ## Run the tests on the best device
+	@scripts/need device $(TEST_PACKAGES)
+	go test -count=1 ./...
+
+test-all: ## Run the tests on six OpenCL runtimes; RUNS="intel race" picks, RUNS=-intel drops
+	@scripts/need $(TEST_PACKAGES) gcc libc6-dev
+	scripts/test-all $(RUNS)
+
+test-large: ## Test a buffer of over 4 GiB
+	@scripts/need device
+	go test ./flow -run TestLarge -large
+
+soak: ## Check random programs against the serial model for ten minutes
+	@scripts/need device
+	go test ./flow -run TestSoak -soak 10m -timeout 20m
+
+fuzz: ## Run each fuzz target for FUZZTIME (30s)
+	@scripts/need device
+	scripts/fuzz $(FUZZTIME)
+
+lint: ## Check format, vet, linters, cross-compilation and the exported API
+	scripts/lint
+
+bench: ## Measure against the baselines
+	scripts/bench
+
+dist: ## Build the examples for release
+	scripts/dist
