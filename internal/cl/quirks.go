@@ -1,0 +1,51 @@
+package cl
+
+import "strings"
+
+// Quirks is a set of driver faults that the engine works around.
+type Quirks uint16
+
+// Each quirk says what the driver does, and what is done about it.
+const (
+	// SpinningWait: clWaitForEvents keeps a core busy. Poll with back-off first.
+	SpinningWait Quirks = 1 << iota
+	// BlockingPageable: a transfer with pageable host memory blocks its caller. Issue it from a worker.
+	BlockingPageable
+	// RunsInFlush: commands run inside clFlush, on the caller's thread. Never issue from a user's goroutine.
+	RunsInFlush
+	// NotThreadSafe: concurrent calls corrupt the driver's queues. Make one call at a time.
+	NotThreadSafe
+	// PackedHostRects: padded host pitches give wrong data and no error. Transfer such rectangles row by row.
+	PackedHostRects
+	// NoSubBuffers: a sub-buffer made after its parent was used crashes the process. Address the
+	// parent with offsets, and give kernels a temporary copy of the part.
+	NoSubBuffers
+	// SilentLoss: a command that was running when the device vanished is reported complete. Check
+	// CL_DEVICE_AVAILABLE after each wait.
+	SilentLoss
+	// FalselyUnified: the device claims to share the host's memory, but is behind a network. Treat it as discrete.
+	FalselyUnified
+)
+
+var quirkTable = []struct {
+	marker string // found in the platform's name or the device's version
+	quirks Quirks
+}{
+	{"NVIDIA", SpinningWait | BlockingPageable},
+	{"Oclgrind", RunsInFlush | NotThreadSafe},
+	{"pocl-remote", PackedHostRects | NoSubBuffers | SilentLoss | FalselyUnified},
+}
+
+// Quirks returns the workarounds that the device needs.
+func (d *DeviceInfo) Quirks() Quirks {
+	var quirks Quirks
+	for _, row := range quirkTable {
+		if strings.Contains(d.Platform, row.marker) || strings.Contains(d.Version, row.marker) {
+			quirks |= row.quirks
+		}
+	}
+	return quirks
+}
+
+// Has reports whether the set holds quirk.
+func (q Quirks) Has(quirk Quirks) bool { return q&quirk != 0 }
