@@ -80,8 +80,11 @@ func newTimeline(spans []Span) *timeline {
 func (l *lane) arrange(spans []*Span) {
 	var free rows
 	covered := spans[0].Start
-	for _, s := range spans {
-		row, _ := free.place(s)
+	for i, s := range spans {
+		row, ok := free.place(s)
+		if !ok {
+			row = i
+		}
 		if row = row % maxDrawnRows; row == len(l.rows) {
 			l.rows = append(l.rows, nil)
 		}
@@ -135,7 +138,7 @@ func (t *timeline) shades(spans []*Span) []shade {
 		if part == 0 {
 			continue
 		}
-		next := shade{c, 1, int(math.Ceil(min(part, 1) * shadeLevels)), failed[c]}
+		next := shade{c, 1, max(int(math.Round(min(part, 1)*shadeLevels)), 1), failed[c]}
 		if n := len(runs) - 1; n >= 0 && runs[n].column+runs[n].width == c && runs[n].level == next.level && runs[n].failed == next.failed {
 			runs[n].width++
 		} else {
@@ -153,8 +156,9 @@ func formatTime(d, scale time.Duration) string {
 			unit, name = 1000*unit, larger
 		}
 	}
-	if d >= 1000*unit {
-		return fmt.Sprintf("%d %s", d/unit, name)
+	value := float64(d) / float64(unit)
+	if value >= 100 {
+		return fmt.Sprintf("%.0f %s", value, name)
 	}
-	return fmt.Sprintf("%.3g %s", float64(d)/float64(unit), name)
+	return fmt.Sprintf("%.3g %s", value, name)
 }
