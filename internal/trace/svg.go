@@ -59,9 +59,10 @@ func (p painter) printf(format string, args ...any) { fmt.Fprintf(p.out, format+
 
 func (p painter) axis() {
 	step := p.tickStep()
-	for i := range p.span/step + 1 {
-		x := p.x(p.origin + i*step)
-		p.printf(`<text x="%.1f" y="21" text-anchor="middle" font-size="11" %s>%s</text>`, x, note, formatTime(i*step, p.span))
+	for i := range int(p.span/step) + 1 {
+		at := time.Duration(i) * step
+		x := p.x(p.origin + at)
+		p.printf(`<text x="%.1f" y="21" text-anchor="middle" font-size="11" %s>%s</text>`, x, note, formatTime(at, p.span))
 		p.printf(`<path class="grid" d="M%.1f 26V%g" stroke="#e4e8ec"/>`, x, p.bottom)
 	}
 	p.printf(`<text x="%d" y="%d" text-anchor="end" font-size="11" %s>busy</text>`, pageWidth-margin, axisHeight+titleHeight-8, note)

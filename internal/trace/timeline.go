@@ -85,7 +85,7 @@ func (l *lane) arrange(spans []*Span) {
 		if !ok {
 			row = i
 		}
-		if row = row % maxDrawnRows; row == len(l.rows) {
+		if row %= maxDrawnRows; row == len(l.rows) {
 			l.rows = append(l.rows, nil)
 		}
 		l.rows[row] = append(l.rows[row], s)
