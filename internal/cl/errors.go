@@ -26,11 +26,20 @@ type Error struct {
 	Code int32  // its result, or the status of the command that it reported on
 }
 
-func (e *Error) Error() string {
+func (e Error) Error() string {
 	if name, ok := codeNames[e.Code]; ok {
 		return fmt.Sprintf("%s: CL_%s (%d)", e.Op, name, e.Code)
 	}
 	return fmt.Sprintf("%s: OpenCL error %d", e.Op, e.Code)
+}
+
+// As lets errors.As fill an Error as well as a pointer to one.
+func (e Error) As(target any) bool {
+	value, ok := target.(*Error)
+	if ok {
+		*value = e
+	}
+	return ok
 }
 
 // Code returns the OpenCL code in err's chain, or 0.

@@ -1,0 +1,88 @@
+package layout
+
+import (
+	"errors"
+	"fmt"
+	"math"
+)
+
+// Launch is the index space of a kernel. Unused dimensions are zero.
+type Launch struct {
+	Rank                  int
+	Offset, Global, Local [3]int
+}
+
+// LaunchLimits is what a device and a kernel allow.
+type LaunchLimits struct {
+	AddressBits   int
+	MaxLocal      int
+	MaxLocalSizes [3]int
+	RequiredLocal [3]int // zero if the kernel has no reqd_work_group_size
+}
+
+// Empty reports whether the launch has no work-items.
+func (l Launch) Empty() bool {
+	for _, size := range l.Global[:l.Rank] {
+		if size == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// CheckLaunch checks the sizes given to Over, Local and Offset. The last two may be empty.
+func CheckLaunch(global, local, offset []int, limits LaunchLimits) (Launch, error) {
+	l := Launch{Rank: len(global)}
+	switch {
+	case l.Rank == 0:
+		return Launch{}, errors.New("no global size; call Over")
+	case l.Rank > 3:
+		return Launch{}, fmt.Errorf("the global size has %d dimensions, and OpenCL has 3", l.Rank)
+	case len(local) != 0 && len(local) != l.Rank:
+		return Launch{}, fmt.Errorf("the local size has %d dimensions, but the global size has %d", len(local), l.Rank)
+	case len(offset) != 0 && len(offset) != l.Rank:
+		return Launch{}, fmt.Errorf("the offset has %d dimensions, but the global size has %d", len(offset), l.Rank)
+	}
+	copy(l.Global[:], global)
+	copy(l.Offset[:], offset)
+	copy(l.Local[:], local)
+
+	maxIndex := math.MaxInt >> max(63-limits.AddressBits, 0)
+	items := 1
+	for axis, size := range global {
+		if size < 0 || l.Offset[axis] < 0 {
+			return Launch{}, fmt.Errorf("global size %v and offset %v must not be negative", global, l.Offset[:l.Rank])
+		}
+		if items = mulAdd(items, size, 0); items == saturated || size > maxIndex-l.Offset[axis] {
+			return Launch{}, fmt.Errorf("global size %v at offset %v overflows the device's size_t", global, l.Offset[:l.Rank])
+		}
+	}
+	if required := limits.RequiredLocal; required[0] != 0 {
+		if len(local) == 0 {
+			local = required[:l.Rank]
+			copy(l.Local[:], local)
+		}
+		given := [3]int{1, 1, 1}
+		if copy(given[:], local); given != required {
+			return Launch{}, fmt.Errorf("local size %v is not the kernel's reqd_work_group_size %v", given, required)
+		}
+	}
+	return l, checkLocal(global, local, limits)
+}
+
+func checkLocal(global, local []int, limits LaunchLimits) error {
+	items := 1
+	for axis, size := range local {
+		if size < 1 || size > limits.MaxLocalSizes[axis] {
+			return fmt.Errorf("local size %v must lie between 1 and %v", local, limits.MaxLocalSizes[:len(local)])
+		}
+		if global[axis]%size != 0 {
+			return fmt.Errorf("local size %v does not divide global size %v", local, global)
+		}
+		items = mulAdd(items, size, 0)
+	}
+	if items > limits.MaxLocal {
+		return fmt.Errorf("local size %v has %d work-items, and this kernel's MaxLocal is %d", local, items, limits.MaxLocal)
+	}
+	return nil
+}

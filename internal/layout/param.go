@@ -1,0 +1,153 @@
+package layout
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+)
+
+var scalarNames = map[reflect.Kind]string{
+	reflect.Int8: "char", reflect.Uint8: "uchar", reflect.Int16: "short", reflect.Uint16: "ushort",
+	reflect.Int32: "int", reflect.Uint32: "uint", reflect.Int64: "long", reflect.Uint64: "ulong",
+	reflect.Float32: "float", reflect.Float64: "double",
+}
+
+var scalarSizes = [...]int{
+	reflect.Int8: 1, reflect.Uint8: 1, reflect.Int16: 2, reflect.Uint16: 2, reflect.Int32: 4, reflect.Uint32: 4,
+	reflect.Int64: 8, reflect.Uint64: 8, reflect.Float32: 4, reflect.Float64: 8,
+}
+
+// Type is an OpenCL C type, or what a pointer points to.
+type Type struct {
+	Name      string       // as the driver reports it, with any star
+	Component reflect.Kind // reflect.Invalid for a typedef or struct
+	Lanes     int          // 1 for a scalar
+	Size      int          // 0 if unknown
+
+	half bool
+}
+
+// ParseType reads a type name that the driver reported.
+func ParseType(name string) Type {
+	t := Type{Name: name}
+	vector := strings.TrimRight(name, "* ")
+	scalar := strings.TrimRight(vector, "0123456789")
+	switch lanes := vector[len(scalar):]; lanes {
+	case "":
+		t.Lanes = 1
+	case "2", "3", "4", "8", "16":
+		t.Lanes, _ = strconv.Atoi(lanes)
+	default:
+		return t
+	}
+	if t.half = scalar == "half"; t.half {
+		scalar = "ushort" // Go has only the bits
+	}
+	for kind, known := range scalarNames {
+		if known == scalar {
+			t.Component, t.Size = kind, scalarSizes[kind]*t.storedLanes()
+		}
+	}
+	return t
+}
+
+// Known reports whether the type is built in.
+func (t Type) Known() bool { return t.Component != reflect.Invalid }
+
+func (t Type) storedLanes() int {
+	if t.Lanes == 3 {
+		return 4
+	}
+	return t.Lanes
+}
+
+// CheckPointee checks that a pointer of this type may point to elements of type e.
+func (t Type) CheckPointee(e *Element) error {
+	switch {
+	case !t.Known():
+		return nil
+	case e.Component != t.Component:
+		return fmt.Errorf("%s needs elements made of %s, not %s", t.Name, t.Component, e.Type)
+	case t.Lanes == 3 && e.Size == t.Size/4*3:
+		return fmt.Errorf("%s steps by four components, but %s has three; use [4]%s, or vload3", t.Name, e.Type, t.Component)
+	}
+	return nil
+}
+
+// AppendValue appends to dst the bytes that pass v as a parameter of this type.
+func (t Type) AppendValue(dst []byte, v reflect.Value) ([]byte, error) {
+	if t.Known() && t.Lanes == 1 && !t.half && (v.CanInt() || v.CanUint() || v.CanFloat()) {
+		bits, ok := t.convert(v)
+		if !ok {
+			return dst, fmt.Errorf("%s cannot hold %v", t.Name, v)
+		}
+		return binary.LittleEndian.AppendUint64(dst, bits)[:len(dst)+t.Size], nil
+	}
+	e, err := ElementOf(v.Type())
+	if err != nil {
+		return dst, err
+	}
+	padding := 0
+	if t.Known() && t.Lanes == 3 && e.Size == t.Size/4*3 {
+		padding = t.Size / 4
+	}
+	switch {
+	case t.Known() && (e.Component != t.Component || e.Size+padding != t.Size):
+		return dst, fmt.Errorf("%s needs %s, not %s", t.Name, t.goName(), e.Type)
+	case !t.Known() && t.Size != 0 && t.Size != e.Size:
+		return dst, fmt.Errorf("%s has %d bytes, but %s has %d; pass the Go type with the same layout", t.Name, t.Size, e.Type, e.Size)
+	}
+	if !v.CanAddr() {
+		addressable := reflect.New(v.Type()).Elem()
+		addressable.Set(v)
+		v = addressable
+	}
+	dst = append(dst, bytesAt(v.Addr().UnsafePointer(), e.Size)...)
+	return append(dst, make([]byte, padding)...), nil
+}
+
+func (t Type) goName() string {
+	if t.Lanes == 1 {
+		return t.Component.String()
+	}
+	return fmt.Sprintf("[%d]%s", t.storedLanes(), t.Component)
+}
+
+// convert returns the bits of a number as this scalar type. Floats may round, but not overflow.
+func (t Type) convert(v reflect.Value) (bits uint64, ok bool) {
+	var f float64
+	switch {
+	case v.CanInt():
+		f, bits = float64(v.Int()), uint64(v.Int())
+	case v.CanUint():
+		f, bits = float64(v.Uint()), v.Uint()
+	default:
+		f = v.Float()
+	}
+	switch t.Component {
+	case reflect.Float64:
+		return math.Float64bits(f), true
+	case reflect.Float32:
+		return uint64(math.Float32bits(float32(f))), math.IsInf(f, 0) || !math.IsInf(float64(float32(f)), 0)
+	}
+	if v.CanFloat() {
+		if f != math.Trunc(f) || f < -(1<<63) || f >= 1<<64 {
+			return 0, false
+		}
+		if bits = uint64(math.Abs(f)); f < 0 {
+			bits = -bits
+		}
+	}
+	width := 8 * t.Size
+	switch signed := t.Component <= reflect.Int64; {
+	case f < 0:
+		return bits, signed && int64(bits)>>(width-1) == -1
+	case signed:
+		return bits, bits>>(width-1) == 0
+	default:
+		return bits, bits>>width == 0
+	}
+}
