@@ -1,0 +1,64 @@
+package clmem
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/engine"
+)
+
+// New allocates a buffer of n zero elements. n may be 0.
+//
+// Like every constructor here it waits for the driver, so that memory that
+// cannot be had is an error now and not at its first use.
+func New[T any](d *Device, n int, opts ...BufferOption) (*Buffer[T], error) {
+	return New3D[T](d, n, 1, 1, opts...)
+}
+
+// New2D allocates h rows of w zero elements, without padding.
+func New2D[T any](d *Device, w, h int, opts ...BufferOption) (*Buffer[T], error) {
+	return New3D[T](d, w, h, 1, opts...)
+}
+
+// New3D allocates depth slices of h rows of w zero elements, without padding.
+func New3D[T any](d *Device, w, h, depth int, opts ...BufferOption) (*Buffer[T], error) {
+	return newBuffer[T](d, engine.Spec{Dims: [3]int{w, h, depth}}, nil, opts)
+}
+
+// From allocates a buffer that holds a copy of data. The caller may change data as soon as From returns.
+func From[T any](d *Device, data []T, opts ...BufferOption) (*Buffer[T], error) {
+	return newBuffer(d, engine.Spec{Dims: [3]int{len(data), 1, 1}, Flags: cl.CopyHostPtr}, data, opts)
+}
+
+// Wrap makes a buffer whose storage is data. The slice belongs to the buffer, and may be
+// touched only through a mapping, until [Buffer.Released] is closed. It then holds the buffer's contents.
+//
+// A device with unified memory works on the slice itself, most surely if it starts on a
+// 4096-byte boundary. Others keep a copy. Kernels that use vector types need it aligned to their size.
+func Wrap[T any](d *Device, data []T, opts ...BufferOption) (*Buffer[T], error) {
+	return newBuffer(d, engine.Spec{Dims: [3]int{len(data), 1, 1}, Flags: cl.UseHostPtr}, data, opts)
+}
+
+// Like allocates a zeroed buffer with b's device, shape, access flags, HostMemory and
+// Properties. Options override those. It takes neither b's name nor a wrapped slice.
+func Like[T any](b *Buffer[T], opts ...BufferOption) (*Buffer[T], error) {
+	if b == nil || b.memory == nil {
+		return nil, fmt.Errorf("clmem: like: %w", engine.Invalidf("the buffer is nil"))
+	}
+	m := b.memory
+	spec := engine.Spec{Dims: m.Dims, Flags: m.Flags &^ (cl.CopyHostPtr | cl.UseHostPtr), Properties: m.Properties}
+	return newBuffer[T](b.device, spec, nil, opts)
+}
+
+func newBuffer[T any](d *Device, spec engine.Spec, data []T, opts []BufferOption) (*Buffer[T], error) {
+	device, spec, err := configure[T](d, spec, opts)
+	if err != nil {
+		return nil, allocationError[T]("buffer", spec, err)
+	}
+	r, err := device.NewBuffer(spec, unsafe.Pointer(unsafe.SliceData(data)))
+	if err != nil {
+		return nil, allocationError[T]("buffer", spec, err)
+	}
+	return &Buffer[T]{region: r, device: d, memory: engine.MemoryOf(r)}, nil
+}

@@ -1,0 +1,66 @@
+package flow
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/clflow/clflow/internal/engine"
+)
+
+// Job is the commands of one [Start]. A job that nobody waits for still completes and leaves nothing behind.
+type Job struct{ job engine.Job }
+
+// Start enters the commands in the order, as a whole, and returns without waiting for them.
+// They may be on several devices.
+//
+// It checks everything first: if it returns an error, nothing ran and nothing changed.
+//
+// It blocks, until ctx ends, while a device has clmem.MaxJobs unfinished jobs. Those that hold
+// a claimed mapping or wait behind one do not count, so that its holder can always go on; see [ErrLimit].
+//
+// When ctx ends, the commands that the driver does not have yet are dropped, and unclaimed
+// mappings are unmapped. The rest run out before the job is done.
+func Start(ctx context.Context, cmds ...Command) (*Job, error) {
+	run := engine.NewRun()
+	for _, c := range cmds {
+		run.Add(stepsOf(c))
+	}
+	j := new(Job)
+	if err := run.Start(ctx, &j.job); err != nil {
+		return nil, fmt.Errorf("flow: %w", err)
+	}
+	return j, nil
+}
+
+// Run starts the commands and waits until the job is done, even if ctx ends first.
+// When it returns, the host slices are therefore the caller's again.
+func Run(ctx context.Context, cmds ...Command) error {
+	j, err := Start(ctx, cmds...)
+	if err != nil {
+		return err
+	}
+	<-j.Done()
+	return j.Err()
+}
+
+// Done returns a channel that is closed when the device has let go of every host
+// slice of the job, and its mappings are unmapped.
+func (j *Job) Done() <-chan struct{} { return j.job.Done() }
+
+// Err returns nil until the job is done. Then it returns the error of the first command that failed, if any did.
+func (j *Job) Err() error { return j.job.Err() }
+
+// Wait blocks until the job is done and returns its error. If ctx ends first it returns
+// ctx's error: the job then goes on, and may still be using its host slices.
+func (j *Job) Wait(ctx context.Context) error {
+	select {
+	case <-j.Done():
+	case <-ctx.Done():
+	}
+	select {
+	case <-j.Done():
+		return j.Err()
+	default:
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,106 @@
+package flow
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/internal/engine"
+)
+
+// Kernel is a kernel function with its index space. It is a value: each method returns a changed copy.
+type Kernel struct {
+	program *engine.Program
+	name    string
+	sizes   engine.Sizes
+}
+
+// Kernel returns the named kernel. An unknown name surfaces at [Start], with the known ones.
+func (p *Program) Kernel(name string) Kernel {
+	k := Kernel{name: name}
+	if p != nil {
+		k.program = p.program
+	}
+	return k
+}
+
+// Over sets the number of work-items in one, two or three dimensions. It is required.
+// If there are no work-items, the command does nothing.
+func (k Kernel) Over(global ...int) Kernel {
+	k.sizes.Global = slices.Clone(global)
+	return k
+}
+
+// Local sets the size of a work-group, which must divide the global size in each dimension.
+// The default is the kernel's reqd_work_group_size, or else the driver's choice.
+func (k Kernel) Local(local ...int) Kernel {
+	k.sizes.Local = slices.Clone(local)
+	return k
+}
+
+// Offset sets the first global ID in each dimension.
+func (k Kernel) Offset(offset ...int) Kernel {
+	k.sizes.Offset = slices.Clone(offset)
+	return k
+}
+
+// MaxLocal returns the most work-items that a group of this kernel may have on its device.
+func (k Kernel) MaxLocal() (int, error) {
+	n, err := k.program.MaxLocal(k.name)
+	if err != nil {
+		return 0, fmt.Errorf("flow: %s: %w", k.name, err)
+	}
+	return n, nil
+}
+
+// With returns the command that runs the kernel with these arguments, one for each parameter.
+//
+//   - A pointer takes a buffer or a view, perhaps inside [In] or [Out]. Its components must be of the
+//     pointer's type (float32 serves float* and float4*), unless that is a typedef or a struct. A view
+//     must be contiguous and start at a multiple of the device's Align. An empty one is NULL.
+//   - A local pointer takes [Scratch], and an image parameter a *clmem.Image.
+//   - A scalar takes any Go number, or a [Ref] to one. Floats may round, and integers must be exact.
+//   - A vector takes an array of its component type, and a float2 also a complex64.
+//   - A typedef or a struct takes a Go value of the same size, whose bytes are passed as they are.
+func (k Kernel) With(args ...any) Command {
+	bound := make([]engine.Arg, len(args))
+	for i, arg := range args {
+		bound[i] = argOf(arg)
+	}
+	return newCommand(k.program.Launch(k.name, k.sizes, bound))
+}
+
+func argOf(arg any) engine.Arg {
+	switch arg := arg.(type) {
+	case Arg:
+		return arg.arg
+	case engine.Regional:
+		return memoryArg(arg, 0).arg
+	default:
+		return engine.Arg{Kind: engine.ValueArg, Value: reflect.ValueOf(arg)}
+	}
+}
+
+// Arg is a kernel argument that says more than its value does.
+type Arg struct{ arg engine.Arg }
+
+func memoryArg(r engine.Regional, mode engine.Mode) Arg {
+	return Arg{engine.Arg{Kind: engine.MemoryArg, Use: engine.Use{Region: engine.RegionOf(r), Mode: mode}}}
+}
+
+// In promises that r is only read, whatever the kernel's signature says, so that other readers may overlap with it.
+func In[T any](r clmem.Region[T]) Arg { return memoryArg(r, engine.Reads) }
+
+// Out promises that all of r is overwritten and none of it read. The command then runs even if r is spoiled, and heals it.
+func Out[T any](r clmem.Region[T]) Arg { return memoryArg(r, engine.Writes) }
+
+// Scratch is local memory for n elements, for each work-group.
+func Scratch[T any](n int) Arg {
+	return Arg{engine.Arg{Kind: engine.ScratchArg, Element: reflect.TypeFor[T](), Count: n}}
+}
+
+// Ref is a value that changes between the starts of one command or graph. *p is copied at each [Start], before Start returns.
+func Ref[T any](p *T) Arg {
+	return Arg{engine.Arg{Kind: engine.RefArg, Value: reflect.ValueOf(p).Elem()}}
+}

@@ -1,0 +1,108 @@
+package flow
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/clflow/clflow/internal/engine"
+	"github.com/clflow/clflow/internal/hazard"
+	"github.com/clflow/clflow/internal/trace"
+)
+
+// Trace collects a [Span] for each command that ran. The zero Trace is ready, and must not be copied.
+// It grows without bound. To trace a long run, or any program without changing it, set the
+// environment variable CLFLOW_TRACE to the name of a file, which gets JSON as from WriteJSON.
+type Trace struct {
+	mu    sync.Mutex
+	spans []trace.Span
+}
+
+// Span is a command's time on a device, or some work on the host.
+type Span struct {
+	ID         int64
+	Name       string
+	Device     string        // tells each opened device from the others; empty on the host
+	Lane       string        // the queue, or the stage on the host
+	Job        int64         // the same for the commands of one Start; 0 from BeginSpan
+	Start, End time.Duration // since the start of the trace's first span
+	Bytes      int64         // moved, filled or mapped
+	WaitsFor   []int64       // IDs of the spans that it was derived to wait for
+	Estimated  bool          // the times are as seen from the host, because the device gave none
+	Err        string        // why it failed, if it did
+}
+
+// WithTrace returns a context whose jobs are recorded in t. A job's spans are all there when it is done.
+// Times come from the device if it was opened with clmem.Profile, and are otherwise Estimated.
+// Tracing gives each command an event, which slows small ones down.
+func WithTrace(ctx context.Context, t *Trace) context.Context {
+	if t == nil {
+		return ctx
+	}
+	return engine.WithRecorder(ctx, func(span trace.Span) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.spans = append(t.spans, span)
+	})
+}
+
+// BeginSpan records work on the host, from now until end is called, in ctx's trace and in
+// CLFLOW_TRACE. Spans with the same lane share a row. Without a trace it costs almost nothing.
+func BeginSpan(ctx context.Context, lane, name string) (end func()) {
+	return engine.BeginSpan(ctx, lane, name)
+}
+
+// Spans returns the spans so far, in the order in which their commands were started.
+// WaitsFor holds only spans of this trace, and none that another implies.
+func (t *Trace) Spans() []Span {
+	snapshot := t.snapshot()
+	spans := make([]Span, len(snapshot))
+	for i, span := range snapshot {
+		spans[i] = Span(span)
+	}
+	return spans
+}
+
+// WriteJSON writes the Chrome trace format, which Perfetto opens, with arrows for the derived dependencies.
+func (t *Trace) WriteJSON(w io.Writer) error { return t.write(w, "JSON", trace.WriteJSON) }
+
+// WriteSVG draws a timeline with a lane for each queue and each stage on the host.
+func (t *Trace) WriteSVG(w io.Writer) error { return t.write(w, "SVG", trace.WriteSVG) }
+
+func (t *Trace) write(w io.Writer, format string, write func(io.Writer, []trace.Span) error) error {
+	if err := write(w, t.snapshot()); err != nil {
+		return fmt.Errorf("flow: write trace as %s: %w", format, err)
+	}
+	return nil
+}
+
+func (t *Trace) snapshot() []trace.Span {
+	t.mu.Lock()
+	spans := slices.Clone(t.spans)
+	t.mu.Unlock()
+	if len(spans) == 0 {
+		return nil
+	}
+	slices.SortFunc(spans, func(a, b trace.Span) int { return cmp.Compare(a.ID, b.ID) })
+	began := slices.MinFunc(spans, func(a, b trace.Span) int { return cmp.Compare(a.Start, b.Start) }).Start
+	predecessors := make([][]int, len(spans))
+	for i, span := range spans {
+		for _, id := range span.WaitsFor {
+			if at, ok := slices.BinarySearchFunc(spans, id, func(s trace.Span, id int64) int { return cmp.Compare(s.ID, id) }); ok {
+				predecessors[i] = append(predecessors[i], at)
+			}
+		}
+	}
+	for i, waitsFor := range hazard.Reduce(predecessors) {
+		span := &spans[i]
+		span.Start, span.End, span.WaitsFor = span.Start-began, span.End-began, nil
+		for _, at := range waitsFor {
+			span.WaitsFor = append(span.WaitsFor, spans[at].ID)
+		}
+	}
+	return spans
+}

@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/clflow/clflow/internal/hazard"
+)
+
+// loan is host memory that is not plain Go memory. A transfer that names it
+// borrows it: the unmap, or the freeing of pinned memory, waits for the transfer.
+type loan struct {
+	span    hazard.Span
+	mapping *Mapping // a claimed mapping, or
+	memory  *Memory  // pinned memory or a wrapped buffer
+	ended   bool
+}
+
+// Finished implements hazard.User.
+func (l *loan) Finished() bool { return l.ended }
+
+// Implies implements hazard.User.
+func (l *loan) Implies(*loan) bool { return false }
+
+// lend records loans as readers, because two read mappings may share an address.
+func lend(l *loan) *loan {
+	order.loans.Record(l.span, false, l)
+	return l
+}
+
+func loansOn(span hazard.Span) []*loan { return order.loans.Conflicts(nil, span, true) }
+
+func (l *loan) end() {
+	l.ended = true
+	order.loans.Prune(l.span)
+}
+
+func (l *loan) describe() string {
+	switch {
+	case l.mapping != nil:
+		return "a mapping of " + l.mapping.access.describe()
+	case l.memory.wrapped():
+		return "the data of the wrapped buffer " + l.memory.Name
+	}
+	return "the pinned memory " + l.memory.Name
+}
+
+func (l *loan) borrow() {
+	if l.mapping != nil {
+		l.mapping.borrowers++
+	} else {
+		l.memory.users++
+	}
+}
+
+func (l *loan) giveBack() {
+	if l.mapping == nil {
+		l.memory.unuse()
+	} else if l.mapping.borrowers--; l.mapping.state == closing {
+		l.mapping.tryUnmap()
+	}
+}
+
+// findLoans notes whose memory each host slice is, and refuses those that may not be used.
+func (r *Run) findLoans() error {
+	var lenders []*Mapping
+	for i := range r.ops {
+		o := &r.ops[i]
+		if !o.pinned {
+			continue
+		}
+		if err := o.findLoans(); err != nil {
+			return o.blame(err)
+		}
+		for _, l := range o.loans {
+			if l.mapping != nil && !slices.Contains(lenders, l.mapping) {
+				lenders = append(lenders, l.mapping)
+			}
+		}
+	}
+	for _, m := range lenders {
+		if err := r.checkCycle(m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// hostAccess is the last access of a transfer.
+func (o *op) hostAccess() *access { return &o.accesses[len(o.accesses)-1] }
+
+func (o *op) findLoans() error {
+	a := o.hostAccess()
+	o.loans = order.loans.Conflicts(o.loans[:0], a.span, true)
+	mapped := slices.ContainsFunc(o.loans, func(l *loan) bool { return l.mapping != nil && l.span.Contains(a.span) })
+	for _, l := range o.loans {
+		switch {
+		case l.mapping != nil && a.writes() && !l.mapping.access.writes():
+			return Invalidf("the slice is %s that is ForRead", l.describe())
+		case l.mapping != nil:
+		case l.memory.wrapped() && !mapped:
+			return Invalidf("the slice is %s; Copy that buffer, or wait for its Released", l.describe())
+		case !l.memory.wrapped() && l.memory.closed:
+			return fmt.Errorf("the slice is %s, which is %w", l.describe(), ErrClosed)
+		}
+	}
+	return nil
+}
+
+// spoilLenders remembers that a download into a mapping failed, for the unmap to pass on to the buffer.
+func (o *op) spoilLenders(f *failure) {
+	for _, l := range o.loans {
+		if a := o.hostAccess(); l.mapping != nil && a.writes() {
+			buffer := *l.mapping.access
+			buffer.shape = a.shape.Shift(buffer.shape.Offset - int(l.span.Lo))
+			l.mapping.gaps = append(l.mapping.gaps, gap{buffer, f})
+		}
+	}
+}

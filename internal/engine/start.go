@@ -1,0 +1,160 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/clflow/clflow/internal/hazard"
+)
+
+// Run is the working state of one job. Runs are pooled, so that replaying a
+// graph allocates the same whatever its size: nothing may point to a Run or its
+// ops once the job has ended.
+type Run struct {
+	ops       []op
+	job       *Job
+	ctx       context.Context //nolint:containedctx // the job's own, which held commands must consult
+	devices   []*Device
+	recorders recorders
+	usesHost  bool
+
+	spoiledOnHost []hazard.Span // to forget when the job has ended
+
+	unfinished int
+	failed     int // index of the op that err came from
+	err        error
+	unwatch    func() bool
+}
+
+var runs = sync.Pool{New: func() any { return new(Run) }}
+
+// NewRun returns an empty job to Add to and then Start.
+func NewRun() *Run {
+	r, _ := runs.Get().(*Run)
+	return r
+}
+
+// Add appends commands to the job.
+func (r *Run) Add(steps []Step) {
+	// The ops past the length are finished ones, whose buffers are worth keeping.
+	n := len(r.ops)
+	r.ops = slices.Grow(r.ops, len(steps))[:n+len(steps)]
+	for i, step := range steps {
+		o := &r.ops[n+i]
+		o.Step, o.run, o.index = step, r, n+i
+	}
+}
+
+// Start enters the commands in the order, as job. If it fails, nothing has changed. Either way it consumes r.
+func (r *Run) Start(ctx context.Context, job *Job) error {
+	r.ctx, r.job = ctx, job
+	err := r.prepare()
+	if err == nil {
+		job.done = make(chan struct{})
+		lock()
+		if err = r.admit(); err == nil {
+			r.enter()
+		}
+		unlock()
+	}
+	if err != nil {
+		for i := range r.ops {
+			r.ops[i].reset()
+		}
+		r.recycle()
+	}
+	return err
+}
+
+// prepare does the checks and copies that need no lock.
+func (r *Run) prepare() error {
+	if r.ctx == nil {
+		return Invalidf("the context is nil")
+	}
+	if r.ctx.Value(insideMapFunc{}) != nil {
+		return ErrNested
+	}
+	for i := range r.ops {
+		o := &r.ops[i]
+		err := o.Command.err
+		if err == nil && o.launch != nil && o.launch.hasRefs {
+			o.refs, err = o.launch.appendRefs(o.refs)
+		}
+		if err != nil {
+			return o.blame(err)
+		}
+		r.note(o.device)
+		for j := range o.accesses {
+			if a := &o.accesses[j]; a.host != nil {
+				o.pin.Pin(a.host)
+				o.pinned, r.usesHost = true, true
+			} else {
+				r.note(a.region.memory().device)
+			}
+		}
+	}
+	r.recorders = recordersOf(r.ctx)
+	return Ended(r.ctx)
+}
+
+func (r *Run) note(d *Device) {
+	if d != nil && !slices.Contains(r.devices, d) {
+		r.devices = append(r.devices, d)
+	}
+}
+
+// admit waits for room, and returns nil only if the job may enter now.
+func (r *Run) admit() error {
+	if err := r.check(); err != nil {
+		return err
+	}
+	if !r.hasRoom() {
+		if err := await(r.ctx, r.hasRoom); err != nil {
+			return fmt.Errorf("waiting for one of MaxJobs unfinished jobs to end: %w", err)
+		}
+		if err := r.check(); err != nil {
+			return err
+		}
+	}
+	return r.checkLimit()
+}
+
+func (r *Run) check() error {
+	for i := range r.ops {
+		if err := r.ops[i].checkOpen(); err != nil {
+			return r.ops[i].blame(err)
+		}
+	}
+	if r.usesHost {
+		return r.findLoans()
+	}
+	return nil
+}
+
+func (r *Run) enter() {
+	order.clock++
+	r.job.run, r.job.started = r, order.clock
+	for _, d := range r.devices {
+		d.jobs[r.job] = struct{}{}
+	}
+	// One more than the ops keeps the job from ending, and r from being recycled, inside the loop.
+	r.unfinished = len(r.ops) + 1
+	for i := range r.ops {
+		o := &r.ops[i]
+		o.acquire()
+		if r.recorders.active() {
+			o.beginTrace()
+		}
+		o.enter()
+		settle()
+	}
+	r.countDown()
+}
+
+func (r *Run) recycle() {
+	clear(r.devices)
+	*r = Run{ops: r.ops[:0], devices: r.devices[:0]}
+	runs.Put(r)
+}

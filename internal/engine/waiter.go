@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/clflow/clflow/internal/cl"
+)
+
+// watchInBackground is a queue's one waiter. It runs while the driver has ops of the queue.
+// Driver callbacks would need no goroutine, but they are slow under garbage collection,
+// and missing or wrong after a failure.
+func (q *queue) watchInBackground() {
+	d := q.device
+	lock()
+	for q.issued > q.ended {
+		ops := q.ops.all()
+		o := ops[slices.IndexFunc(ops, func(o *op) bool { return o.checkpoint })]
+		event := o.event
+		unlock()
+
+		err := d.awaitDriver(q.handle, event)
+		if o.trace != nil {
+			o.traceOnDevice(err)
+		}
+
+		lock()
+		if err != nil {
+			d.lose(err)
+		}
+		q.retireThrough(o.seq)
+	}
+	q.watched = false
+	if d.closed {
+		announce()
+	}
+	unlock()
+}
+
+// awaitDriver blocks, without the lock, until the event has ended or, given none, the queue has.
+func (d *Device) awaitDriver(queue cl.Queue, event cl.Event) (err error) {
+	if event != 0 {
+		if d.quirks.Has(cl.SpinningWait) {
+			d.poll(event)
+		}
+		err = d.driver.Wait(event)
+	}
+	if event == 0 || err != nil {
+		// A wait that failed says nothing of whether the commands have let go of host memory.
+		if finishErr := d.driver.Finish(queue); err == nil {
+			err = finishErr
+		}
+	}
+	if err == nil && d.quirks.Has(cl.SilentLoss) {
+		var available bool
+		if available, err = d.driver.Available(d.Info.Handle); err == nil && !available {
+			err = errors.New("it is no longer available")
+		}
+	}
+	return err
+}
+
+// poll returns when the event has ended, at most about an eighth late. Only the wait that follows synchronises memory.
+func (d *Device) poll(event cl.Event) {
+	const eager, longest = 50 * time.Microsecond, 2 * time.Millisecond
+	for began := time.Now(); ; {
+		if ended, err := d.driver.Ended(event); ended || err != nil {
+			return
+		}
+		if waited := time.Since(began); waited > eager {
+			time.Sleep(min(waited/8, longest))
+		}
+	}
+}
+
+func (q *queue) retireThrough(seq uint64) {
+	for q.ended < seq {
+		o := q.ops.pop()
+		q.ended = o.seq
+		o.retire()
+	}
+	if q.device.paused {
+		q.device.kick()
+	}
+}
+
+func (o *op) retire() {
+	d := o.device
+	if o.event != 0 {
+		d.discard(garbage{kind: cl.KindEvent, handle: cl.Handle(o.event)})
+	}
+	for _, handle := range o.temporaries {
+		d.discard(garbage{kind: cl.KindMem, handle: cl.Handle(handle)})
+	}
+	for _, t := range o.wakes {
+		t.unblock()
+	}
+	o.event, o.temporaries, o.wakes = 0, nil, nil
+	if d.lost != nil && o.err == nil {
+		o.fail(d.lost)
+	}
+	if o.mapping != nil && !o.unmaps {
+		o.mapping.mapEnded()
+	} else {
+		o.finish()
+	}
+}
