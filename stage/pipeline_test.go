@@ -1,0 +1,313 @@
+package stage_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/cltest"
+	"github.com/clflow/clflow/stage"
+)
+
+func TestZippedSourcesReachEverySinkInOrder(t *testing.T) {
+	for name, opts := range map[string][]clmem.Option{
+		"default": nil, "one job": {clmem.MaxJobs(1)}, "serial": {clmem.Serial()},
+	} {
+		t.Run(name, func(t *testing.T) { onBothPaths(t, zipAddAndFilter, opts...) })
+	}
+}
+
+func zipAddAndFilter(t *testing.T, dev *clmem.Device) {
+	const chunkLen, chunks = 8, 20
+	kernel := build(t, dev)
+	scratch, err := clmem.New[uint32](dev, 1)
+	must(t, err)
+	defer scratch.Close()
+	before := dev.Usage().Live
+
+	p := stage.New(dev)
+	a, b := counter(p, chunkLen, chunks), counter(p, chunkLen, chunks)
+	sum := stage.Apply(a, "add", func(c *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
+		return kernel("add").With(in.Len(), in, b.At(c), out)
+	})
+	odd, counts := stage.NewStream[uint32](p, chunkLen), stage.NewStream[uint32](p, 1)
+	p.Step("odd", func(c *stage.Chunk) flow.Command {
+		return kernel("odd").With(chunkLen, b.At(c), odd.At(c), counts.At(c))
+	})
+	odd.Trim(counts)
+	first, second, gotOdd, gotCounts := record(sum), record(sum), record(odd), record(counts)
+	stage.ToFunc(a, func(ctx context.Context, _ *stage.Chunk, _ []uint32) error {
+		return flow.Run(ctx, flow.Fill(scratch, 1)) // a sink may use the device too
+	})
+	stats := mustRun(t, p)
+
+	want := ramp(chunkLen * chunks)
+	equalSlices(t, "odd", gotOdd.all(), slices.DeleteFunc(slices.Clone(want), func(v uint32) bool { return v%2 == 0 }))
+	equalSlices(t, "counts", gotCounts.all(), slices.Repeat([]uint32{chunkLen / 2}, chunks))
+	for i := range want {
+		want[i] *= 2
+	}
+	equalSlices(t, "first sink", first.all(), want)
+	equalSlices(t, "second sink", second.all(), want)
+	equal(t, "Chunks", stats.Chunks, chunks)
+	equal(t, "BytesIn", stats.BytesIn, 2*4*chunkLen*chunks)
+	equal(t, "live bytes", dev.Usage().Live, before)
+}
+
+func TestEmptyChunksAndVarsReachTheSink(t *testing.T) {
+	onBothPaths(t, func(t *testing.T, dev *clmem.Device) {
+		lengths := []int{0, 3, 0, 0, 4, 1}
+		p := stage.New(dev, stage.Depth(2))
+		var label, other stage.Var[string]
+		out := copied(stage.FromFunc(p, 4, func(_ context.Context, c *stage.Chunk, _ []int16) (int, error) {
+			*label.At(c) += fmt.Sprint("fill ", c.Seq())
+			if int(c.Seq()) == len(lengths)-1 {
+				return lengths[c.Seq()], io.EOF
+			}
+			return lengths[c.Seq()], nil
+		}))
+		p.Step("nothing", func(c *stage.Chunk) flow.Command {
+			*label.At(c) += ", step"
+			return nil
+		})
+		var got, want []string
+		stage.ToFunc(out, func(_ context.Context, c *stage.Chunk, data []int16) error {
+			got = append(got, fmt.Sprintf("%s%s: %d", *label.At(c), *other.At(c), len(data)))
+			return nil
+		})
+		mustRun(t, p)
+		for i, n := range lengths {
+			want = append(want, fmt.Sprintf("fill %d, step: %d", i, n))
+		}
+		equalSlices(t, "chunks", got, want)
+	})
+}
+
+func TestEmptyInputMakesNoChunk(t *testing.T) {
+	p := stage.New(cltest.Open(t))
+	got := record(stage.FromReader[byte](p, strings.NewReader(""), 4, stage.Overlap(2)))
+	equal(t, "Chunks", mustRun(t, p).Chunks, 0)
+	equal(t, "chunks delivered", len(got.chunks), 0)
+}
+
+func TestAPipelineWithoutSinksRunsItsSteps(t *testing.T) {
+	onBothPaths(t, func(t *testing.T, dev *clmem.Device) {
+		all, err := clmem.New[uint32](dev, 40)
+		must(t, err)
+		defer all.Close()
+		p := stage.New(dev)
+		in := counter(p, 4, 10)
+		p.Step("keep", func(c *stage.Chunk) flow.Command {
+			at := int(in.Offset(c))
+			return flow.Copy(all.Slice(at, at+4), in.At(c))
+		})
+		equal(t, "Chunks", mustRun(t, p).Chunks, 10)
+		got, err := flow.ReadAll(cltest.Context(t), all)
+		must(t, err)
+		equalSlices(t, "state", got, ramp(40))
+	})
+}
+
+// The three stages meet, each with a different chunk. That is possible only if they overlap.
+func TestSourceDeviceAndSinkWorkAtOnce(t *testing.T) {
+	onBothPaths(t, func(t *testing.T, dev *clmem.Device) {
+		var arrived atomic.Int32
+		met := make(chan struct{})
+		meet := func(ctx context.Context, here bool) error {
+			if !here {
+				return nil
+			}
+			if arrived.Add(1) == 3 {
+				close(met)
+			}
+			select {
+			case <-met:
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		p := stage.New(dev)
+		out := copied(stage.FromFunc(p, 4, func(ctx context.Context, c *stage.Chunk, dst []uint32) (int, error) {
+			if c.Seq() == 9 {
+				return 0, io.EOF
+			}
+			return count(c, dst), meet(ctx, c.Seq() == 7)
+		}))
+		p.Step("meet", func(c *stage.Chunk) flow.Command {
+			return flow.MapFunc(out.At(c), flow.ForUpdate, func(ctx context.Context, _ []uint32) error {
+				return meet(ctx, c.Seq() == 6)
+			})
+		})
+		stage.ToFunc(out, func(ctx context.Context, c *stage.Chunk, _ []uint32) error { return meet(ctx, c.Seq() == 5) })
+		must(t, receive(t, start(cltest.Context(t), p)).err)
+	})
+}
+
+func TestUnifiedMemoryIsNotCopiedAndOtherMemoryIsStaged(t *testing.T) {
+	onBothPaths(t, func(t *testing.T, dev *clmem.Device) {
+		p := stage.New(dev, stage.Depth(1))
+		var filled, mapped, sunk *uint32
+		in := stage.FromFunc(p, 1024, func(_ context.Context, _ *stage.Chunk, dst []uint32) (int, error) {
+			filled = &dst[0]
+			return len(dst), io.EOF
+		})
+		p.Step("look", func(c *stage.Chunk) flow.Command {
+			return flow.MapFunc(in.At(c), flow.ForRead, func(_ context.Context, data []uint32) error {
+				mapped = &data[0]
+				return nil
+			})
+		})
+		stage.ToFunc(in, func(_ context.Context, _ *stage.Chunk, data []uint32) error {
+			sunk = &data[0]
+			return nil
+		})
+		mustRun(t, p)
+		equal(t, "the source fills the device's buffer", filled == mapped, dev.Info().Unified)
+		equal(t, "the sink reads the device's buffer", sunk == mapped, dev.Info().Unified)
+		wantPeak := int64(4096)
+		if !dev.Info().Unified {
+			wantPeak *= 2
+		}
+		equal(t, "peak bytes", dev.Usage().Peak, wantPeak)
+	})
+}
+
+func TestStagingGivesWayToTheBudget(t *testing.T) {
+	const chunkLen, depth = 256, 3
+	const buffers = 2 * depth * 4 * chunkLen
+	for _, budget := range []int64{buffers, buffers + 4*chunkLen} {
+		dev := cltest.Open(t, cltest.Discrete(), clmem.Budget(budget))
+		p := stage.New(dev, stage.Depth(depth))
+		got := record(copied(counter(p, chunkLen, 7)))
+		mustRun(t, p)
+		equalSlices(t, "output", got.all(), ramp(7*chunkLen))
+		equal(t, "peak bytes", dev.Usage().Peak, budget)
+	}
+}
+
+func TestTooSmallABudgetFailsBeforeAnythingIsRead(t *testing.T) {
+	onBothPaths(t, func(t *testing.T, dev *clmem.Device) {
+		p := stage.New(dev)
+		input := strings.NewReader("text")
+		batches := stage.ToChan(copied(stage.FromReader[byte](p, input, 1024)))
+		if _, err := run(t, p); !errors.Is(err, clmem.ErrBudget) {
+			t.Errorf("got %v, want ErrBudget", err)
+		}
+		equal(t, "unread bytes", input.Len(), 4)
+		equal(t, "batch", receive(t, batches), nil)
+		equal(t, "live bytes", dev.Usage().Live, 0)
+	}, clmem.Budget(3000))
+}
+
+func TestAStalledSinkStopsTheSourceAfterDepthChunks(t *testing.T) {
+	onBothPaths(t, func(t *testing.T, dev *clmem.Device) {
+		for _, depth := range []int{1, 4} {
+			p := stage.New(dev, stage.Depth(depth))
+			var filled atomic.Int64
+			out := copied(stage.FromFunc(p, 4, func(_ context.Context, c *stage.Chunk, dst []uint32) (int, error) {
+				filled.Add(1)
+				return count(c, dst), nil
+			}))
+			got := record(out)
+			proceed := make(chan struct{})
+			stage.ToFunc(out, func(context.Context, *stage.Chunk, []uint32) error {
+				<-proceed
+				return nil
+			})
+			done := start(cltest.Context(t), p)
+			for want := int64(depth); want <= int64(depth)+1; want++ {
+				eventually(t, "the slots to fill", func() bool { return filled.Load() >= want })
+				time.Sleep(settle)
+				equal(t, "chunks read", filled.Load(), want)
+				if want == int64(depth) {
+					proceed <- struct{}{}
+				}
+			}
+			p.Stop()
+			close(proceed)
+			must(t, receive(t, done).err)
+			equalSlices(t, "output", got.all(), ramp(4*(depth+1)))
+		}
+	})
+}
+
+func TestMistakesAreRefusedBeforeTheRun(t *testing.T) {
+	dev := cltest.Open(t)
+	input := strings.NewReader("some input")
+	bytesOf := func(p *stage.Pipeline, opts ...stage.SourceOption) *stage.Stream[byte] {
+		return stage.FromReader[byte](p, input, 4, opts...)
+	}
+	fill := func(context.Context, *stage.Chunk, []byte) (int, error) { return 0, io.EOF }
+	for _, test := range []struct {
+		want    string
+		opts    []stage.Option
+		declare func(p *stage.Pipeline)
+	}{
+		{"Depth(0)", []stage.Option{stage.Depth(0)}, nil},
+		{"Depth(1000000000)", []stage.Option{stage.Depth(1e9)}, nil},
+		{"device is nil", []stage.Option{stage.Also(nil)}, nil},
+		{"given twice", []stage.Option{stage.Also(dev)}, nil},
+		{"Delimiter and Overlap", nil, func(p *stage.Pipeline) { bytesOf(p, stage.Delimiter('\n'), stage.Overlap(1)) }},
+		{"stream of bytes", nil, func(p *stage.Pipeline) { stage.FromReader[uint16](p, input, 4, stage.Delimiter(0)) }},
+		{"Overlap(-1)", nil, func(p *stage.Pipeline) { bytesOf(p, stage.Overlap(-1)) }},
+		{"Linger(-1s)", nil, func(p *stage.Pipeline) { bytesOf(p, stage.Linger(-time.Second)) }},
+		{"Linger does not apply", nil, func(p *stage.Pipeline) { stage.FromFunc(p, 4, fill, stage.Linger(1)) }},
+		{"0 elements", nil, func(p *stage.Pipeline) { stage.FromFunc(p, 0, fill, stage.Overlap(3)) }},
+		{"-1 elements", nil, func(p *stage.Pipeline) { stage.NewStream[byte](p, -1) }},
+		{"larger than", nil, func(p *stage.Pipeline) { stage.FromReader[uint64](p, input, 1<<62) }},
+		{"no size", nil, func(p *stage.Pipeline) { stage.NewStream[struct{}](p, 1) }},
+		{"allocating source 2", nil, func(p *stage.Pipeline) { stage.FromReader[string](p, input, 4) }},
+		{"Reader is nil", nil, func(p *stage.Pipeline) { stage.FromReader[byte](p, nil, 4) }},
+		{"channel is nil", nil, func(p *stage.Pipeline) { stage.FromChan[byte](p, nil, 4) }},
+		{"Writer is nil", nil, func(p *stage.Pipeline) { stage.ToWriter(bytesOf(p), nil) }},
+		{"function is nil", nil, func(p *stage.Pipeline) { stage.FromFunc[byte](p, 4, nil) }},
+		{"function is nil", nil, func(p *stage.Pipeline) { stage.ToFunc(bytesOf(p), nil) }},
+		{"function is nil", nil, func(p *stage.Pipeline) { stage.Apply[byte, byte](bytesOf(p), "f", nil) }},
+		{"function is nil", nil, func(p *stage.Pipeline) { p.Step("f", nil) }},
+		{"function is nil", nil, func(p *stage.Pipeline) { p.AfterSinks(nil) }},
+		{"not a stream of this", nil, func(p *stage.Pipeline) { bytesOf(p).Trim(stage.NewStream[uint32](stage.New(dev), 1)) }},
+		{"trimmed twice", nil, func(p *stage.Pipeline) {
+			s, n := bytesOf(p), stage.NewStream[uint32](p, 1)
+			s.Trim(n)
+			s.Trim(n)
+		}},
+	} {
+		t.Run(test.want, func(t *testing.T) {
+			p := stage.New(dev, test.opts...)
+			batches := stage.ToChan(bytesOf(p))
+			if test.declare != nil {
+				test.declare(p)
+			}
+			_, err := run(t, p)
+			wantError(t, err, clmem.ErrInvalid, test.want)
+			equal(t, "unread bytes", int64(input.Len()), input.Size())
+			equal(t, "batch", receive(t, batches), nil)
+		})
+	}
+	_, err := run(t, stage.New(dev))
+	wantError(t, err, clmem.ErrInvalid, "no source")
+}
+
+func TestAPipelineRunsOnce(t *testing.T) {
+	p := stage.New(cltest.Open(t))
+	in := stage.FromReader[byte](p, strings.NewReader("text"), 4)
+	mustRun(t, p)
+	_, err := run(t, p)
+	wantError(t, err, clmem.ErrInvalid, "only once")
+	defer func() {
+		if recover() == nil {
+			t.Error("a sink that can never run was accepted")
+		}
+	}()
+	stage.ToWriter(in, new(bytes.Buffer))
+}

@@ -1,0 +1,129 @@
+package stage
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+)
+
+type sink struct {
+	stream *stream
+	// deliver hands over c's data, and calls done when the receiver has finished with it.
+	deliver func(c *Chunk, data []byte, done func()) error
+	close   func()
+}
+
+func addSink(st *stream) *sink {
+	p := st.pipeline
+	p.declare()
+	st.sunk = true
+	s := &sink{stream: st, close: func() {}}
+	p.sinks = append(p.sinks, s)
+	return s
+}
+
+func addFuncSink(st *stream, grace time.Duration, fn func(context.Context, *Chunk, []byte) error) {
+	addSink(st).deliver = func(c *Chunk, data []byte, done func()) error {
+		defer done()
+		ctx := c.slot.ctx
+		call := c.store(st).lend(func() error { return fn(ctx, c, data) })
+		if !call.returns(ctx, grace) {
+			return ctx.Err()
+		}
+		return call.err
+	}
+}
+
+// ToFunc adds a sink that calls fn with every chunk of s, empty ones too, one at a time and in order.
+// Different sinks run at the same time. data is the memory that the device wrote: fn must neither
+// change it nor keep it.
+//
+// ctx ends if the run is cancelled or the chunk is given up, but not on Stop. A call that is still
+// running half a second after that is left behind, and its result is ignored.
+func ToFunc[T any](s *Stream[T], fn func(ctx context.Context, c *Chunk, data []T) error) {
+	addFuncSink(&s.stream, funcGrace, func(ctx context.Context, c *Chunk, data []byte) error {
+		return fn(ctx, c, asElements[T](data))
+	})
+	if fn == nil {
+		s.pipeline.refuse("ToFunc of %s: the function is nil", s.name)
+	}
+}
+
+// ToWriter adds a sink that writes the elements of s to w, in the host's byte order, with one Write
+// for each chunk that is not empty.
+//
+// The pipeline owns w until Run returns, and does not close it. If the run is cancelled or the chunk
+// is given up, Run does not wait for a Write that is blocked: the Write keeps valid memory.
+func ToWriter[T any](s *Stream[T], w io.Writer) {
+	prompt := writesPromptly(w)
+	grace := ioGrace
+	if prompt {
+		grace = funcGrace
+	}
+	addFuncSink(&s.stream, grace, func(_ context.Context, _ *Chunk, data []byte) error {
+		if len(data) == 0 {
+			return nil
+		}
+		n, err := w.Write(data[:len(data):len(data)])
+		if err == nil && n < len(data) {
+			return io.ErrShortWrite
+		}
+		return err
+	})
+	s.outlivesRun = s.outlivesRun || !prompt
+	if w == nil {
+		s.pipeline.refuse("ToWriter of %s: the Writer is nil", s.name)
+	}
+}
+
+// writesPromptly reports whether w is known never to wait for a reader.
+func writesPromptly(w io.Writer) bool {
+	switch w := w.(type) {
+	case *bytes.Buffer, *strings.Builder:
+		return true
+	case *os.File:
+		info, err := w.Stat()
+		return err == nil && info.Mode().IsRegular()
+	}
+	return w == io.Discard
+}
+
+// A Batch is one chunk of a stream, lent by [ToChan].
+type Batch[T any] struct {
+	Chunk *Chunk
+	// Data is the memory that the device wrote, and must not be changed. It is valid until Release,
+	// even after Run has returned and the device is closed.
+	Data []T
+
+	release func()
+}
+
+// Release gives the batch's memory back for another chunk. It does not block, and may be called from
+// any goroutine, in any order among batches, and more than once.
+func (b *Batch[T]) Release() { b.release() }
+
+// ToChan adds a sink that sends every chunk of s, empty ones too, in order. Run closes the channel
+// after the last one, also when it fails.
+//
+// The receiver must release each [Batch]. Until then its chunk counts against [Depth], so receive
+// while Run runs in another goroutine. Run does not wait for the last batches to be received or
+// released, unless there is a [Pipeline.AfterSinks] function.
+func ToChan[T any](s *Stream[T]) <-chan *Batch[T] {
+	sink := addSink(&s.stream)
+	s.outlivesRun = true
+	batches := make(chan *Batch[T], s.pipeline.slotCount())
+	sink.close = func() { close(batches) }
+	sink.deliver = func(c *Chunk, data []byte, done func()) error {
+		c.holders.Add(1)
+		batches <- &Batch[T]{Chunk: c, Data: asElements[T](data), release: sync.OnceFunc(func() {
+			done()
+			c.release()
+		})}
+		return nil
+	}
+	return batches
+}
