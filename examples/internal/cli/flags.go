@@ -1,0 +1,63 @@
+// Package cli holds what the example commands share: the flags that choose devices and record a
+// trace, and care with the files that they write.
+package cli
+
+import (
+	"context"
+	"flag"
+	"path/filepath"
+	"strings"
+
+	"github.com/clflow/clflow/flow"
+)
+
+// Flags are the flags that every example has. The zero value is the best device, with no trace.
+type Flags struct {
+	Device string // devices, separated by commas, or "all"
+	List   bool   // the command should call ListDevices and do nothing else
+	Trace  string // where WriteTrace writes
+
+	trace flow.Trace
+}
+
+// Register adds -device, -list and -trace to set.
+func (f *Flags) Register(set *flag.FlagSet) {
+	set.StringVar(&f.Device, "device", "", "use the device `NAME`: an ID, gpu, cpu or part of a name; several, with commas; or all")
+	set.BoolVar(&f.List, "list", false, "list the devices")
+	set.StringVar(&f.Trace, "trace", "", "write a trace to `FILE`: a timeline if it ends in .svg, else Chrome's JSON")
+}
+
+// Context returns a context under which work is recorded, if -trace was given.
+func (f *Flags) Context(ctx context.Context) context.Context {
+	if f.Trace == "" {
+		return ctx
+	}
+	return flow.WithTrace(ctx, &f.trace)
+}
+
+// WriteTrace writes what has been recorded, if -trace was given.
+func (f *Flags) WriteTrace() error {
+	switch {
+	case f.Trace == "":
+		return nil
+	case strings.EqualFold(filepath.Ext(f.Trace), ".svg"):
+		return WriteFile(f.Trace, f.trace.WriteSVG)
+	default:
+		return WriteFile(f.Trace, f.trace.WriteJSON)
+	}
+}
+
+// Parse parses the flags in args, also those that follow a file name, and returns the other arguments.
+func Parse(set *flag.FlagSet, args []string) ([]string, error) {
+	var others []string
+	for {
+		if err := set.Parse(args); err != nil {
+			return nil, err
+		}
+		rest := set.Args()
+		if used := len(args) - len(rest); len(rest) == 0 || used > 0 && args[used-1] == "--" {
+			return append(others, rest...), nil
+		}
+		others, args = append(others, rest[0]), rest[1:]
+	}
+}
