@@ -1,0 +1,144 @@
+// Pipeline filters a video on an OpenCL device, frame by frame, while it streams.
+//
+//	ffmpeg -i movie.mp4 -f yuv4mpegpipe - | pipeline -filter blur,sobel | ffplay -
+//
+// Reading, filtering and writing overlap, memory does not grow with the video's length, and where
+// the device shares memory with the host no frame is ever copied. Start reading at stream.go, which
+// holds the whole dataflow. The manual is docs/video.md.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+
+	"github.com/clflow/clflow/examples/internal/cli"
+	"github.com/clflow/clflow/examples/pipeline/internal/y4m"
+)
+
+const usage = `Usage: pipeline [flags] [FILE | -]
+
+Filters a Y4M video on an OpenCL device:
+
+  ffmpeg -i movie.mp4 -f yuv4mpegpipe - | pipeline -filter blur,sobel | ffplay -
+
+With no FILE it reads standard input if that is a pipe or a file, and otherwise runs the demo.
+
+`
+
+// maxDepth is far more than helps, and keeps a slip of the finger from taking all memory.
+const maxDepth = 256
+
+// A command is one run of the program.
+type command struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	demoClip       clip
+
+	cli.Flags
+	filter, output, png, dot string
+	depth                    int // 0 leaves it to the stage package
+	demo                     bool
+}
+
+func main() {
+	c := command{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, demoClip: clip{960, 540, 240}}
+	if err := c.run(context.Background(), os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "pipeline:", err)
+		os.Exit(1)
+	}
+}
+
+func (c *command) run(ctx context.Context, args []string) error {
+	flags := c.flagSet()
+	files, err := cli.Parse(flags, args)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Fprint(c.stdout, usage)
+		flags.SetOutput(c.stdout)
+		flags.PrintDefaults()
+		return nil
+	case err != nil:
+		return fmt.Errorf("%w; -h lists the flags", err)
+	case c.List:
+		return cli.ListDevices(c.stdout)
+	}
+
+	in, err := c.openInput(files)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	return c.filterVideo(c.Context(ctx), in)
+}
+
+func (c *command) flagSet() *flag.FlagSet {
+	flags := flag.NewFlagSet("pipeline", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.StringVar(&c.filter, "filter", "blur,sobel", "apply this `LIST` of filters in turn: blur and sobel, with commas")
+	flags.StringVar(&c.output, "o", "", "write the video to `FILE`, not to standard output")
+	flags.StringVar(&c.png, "png", "", "write a before-and-after picture to `FILE`")
+	flags.StringVar(&c.dot, "dot", "", "write one frame's graph to `FILE`, for Graphviz")
+	flags.BoolVar(&c.demo, "demo", false, "filter a generated clip, and write "+demoPicture)
+	flags.Func("depth", "keep `N` frames in flight on each device, not as many as suit it", func(s string) (err error) {
+		if c.depth, err = strconv.Atoi(s); err != nil || c.depth < 1 || c.depth > maxDepth {
+			return fmt.Errorf("want a number from 1 to %d", maxDepth)
+		}
+		return nil
+	})
+	c.Register(flags)
+	return flags
+}
+
+// filterVideo creates the output last, so that an early failure leaves an older output alone.
+func (c *command) filterVideo(ctx context.Context, in *input) (err error) {
+	names, err := parseFilters(c.filter)
+	if err != nil {
+		return err
+	}
+	if err := c.checkOutputs(in); err != nil {
+		return err
+	}
+	video, err := y4m.NewReader(in)
+	if err != nil {
+		return in.explain(err)
+	}
+
+	devs, err := c.Open()
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, devs.Close()) }()
+	filters, err := buildFilters(devs, video.Header, names)
+	if err != nil {
+		return err
+	}
+	if c.dot != "" {
+		if err := writeGraph(c.dot, devs[0], video.Header, filters); err != nil {
+			return err
+		}
+	}
+
+	out, err := c.createOutput(video.Header)
+	if err != nil {
+		return err
+	}
+	report := report{w: c.stderr, header: video.Header, filters: names}
+	p := c.newPipeline(devs, report.progress)
+	before, after := connect(p, video, filters, out)
+	picture := picture{path: c.png, header: video.Header, filters: names}
+	picture.watch(before, after)
+
+	stats, interrupted, err := runUntilInterrupted(ctx, p)
+	report.endProgress()
+	if err := cmp.Or(in.explainFrame(err), out.Close(), picture.write(), c.WriteTrace()); err != nil {
+		return err
+	}
+	report.summary(stats, interrupted, c.png)
+	return nil
+}

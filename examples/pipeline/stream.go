@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+
+	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/examples/pipeline/internal/y4m"
+	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/stage"
+)
+
+// connect lays out the dataflow: video, through each filter, to out. A chunk is one frame.
+func connect(p *stage.Pipeline, video *y4m.Reader, filters []filter, out io.Writer) (before, after *stage.Stream[byte]) {
+	// A frame's header line travels beside its samples, on the host.
+	var line stage.Var[string]
+
+	before = stage.FromFunc(p, video.Header.FrameSize(), func(_ context.Context, c *stage.Chunk, frame []byte) (n int, err error) {
+		if *line.At(c), err = video.ReadFrame(frame); err != nil {
+			return 0, err
+		}
+		return len(frame), nil
+	})
+
+	after = before
+	for _, f := range filters {
+		after = stage.Apply(after, f.name, func(c *stage.Chunk, src, dst clmem.View[byte]) flow.Command {
+			return f.apply(c.Device(), src, dst)
+		})
+	}
+
+	stage.ToFunc(after, func(_ context.Context, c *stage.Chunk, frame []byte) error {
+		if _, err := io.WriteString(out, *line.At(c)); err != nil {
+			return err
+		}
+		_, err := out.Write(frame)
+		return err
+	})
+	return before, after
+}
+
+// newPipeline returns a pipeline that shares the frames among devs.
+func (c *command) newPipeline(devs []*clmem.Device, progress func(stage.Stats)) *stage.Pipeline {
+	opts := []stage.Option{stage.Also(devs[1:]...), stage.Progress(progress)}
+	if c.depth != 0 {
+		opts = append(opts, stage.Depth(c.depth))
+	}
+	return stage.New(devs[0], opts...)
+}
+
+// runUntilInterrupted runs p. Ctrl-C lets it finish the frames that it has read, and a second
+// Ctrl-C ends the process at once.
+func runUntilInterrupted(ctx context.Context, p *stage.Pipeline) (stats stage.Stats, interrupted bool, err error) {
+	ctrlC, restore := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer restore()
+	disarm := context.AfterFunc(ctrlC, func() {
+		restore()
+		p.Stop()
+	})
+
+	stats, err = p.Run(ctx)
+	interrupted = !disarm()
+	if interrupted && errors.Is(err, y4m.ErrCutOff) {
+		err = nil // the same Ctrl-C ended the program that was writing to us
+	}
+	return stats, interrupted, err
+}
