@@ -131,9 +131,20 @@ func (p painter) bar(s *Span, y, height float64) {
 		paint += ` stroke="#fff" stroke-dasharray="3 2"`
 	}
 	p.printf(`<rect x="%.1f" y="%g" width="%.1f" height="%g" rx="2"%s><title>%s</title></rect>`, x, y, width, height, paint, tooltip(s))
-	if label := fit(s.Name, width-6); label != "" && height >= 14 {
+	if label := barLabel(s.Name, width-6); label != "" && height >= 14 {
 		p.printf(`<text x="%.1f" y="%g" fill="#fff" pointer-events="none">%s</text>`, x+4, y+height/2+4, label)
 	}
+}
+
+// barLabel prefers "12" to "chun…": a final number is what tells a bar from its
+// neighbours.
+func barLabel(name string, width float64) string {
+	label := fit(name, width)
+	stem := strings.TrimRight(name, "0123456789")
+	if label != xmlText(name) && stem != name && strings.HasSuffix(stem, " ") {
+		return fit(name[len(stem):], width)
+	}
+	return label
 }
 
 func tooltip(s *Span) string {

@@ -123,6 +123,17 @@ func TestLargeTimelinesStaySmallAndShowFailures(t *testing.T) {
 	}
 }
 
+func TestLabelsAreShortenedToFit(t *testing.T) {
+	var spans []trace.Span
+	for i, name := range []string{"fill x", "a long name 12", "a longer name, of sha256", "no room"} {
+		start := time.Duration(i) * 250 * us
+		spans = append(spans, trace.Span{Name: name, Start: start, End: start + []time.Duration{60 * us, 60 * us, 60 * us, 10 * us}[i]})
+	}
+	if got, want := draw(t, spans).Lanes[0].Texts, []string{"fill x", "12", "a long…"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestDegenerateTimelines(t *testing.T) {
 	draw(t, nil).expectTexts(t, "Nothing was traced.")
 	draw(t, []trace.Span{{Start: us, End: us}}).expectTexts(t, "1 span in 0 ns.")
