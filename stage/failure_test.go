@@ -117,7 +117,7 @@ func TestAFailureWakesASinkThatWaitsOnTheSameChunk(t *testing.T) {
 }
 
 func TestMisbehaviourEndsTheRunWithAClearError(t *testing.T) {
-	text := func(p *stage.Pipeline, r io.Reader) *stage.Stream[byte] { return stage.FromReader[byte](p, r, 4) }
+	text := func(p *stage.Pipeline, r io.Reader) { stage.FromReader[byte](p, r, 4) }
 	step := func(p *stage.Pipeline, fn func(c *stage.Chunk, in *stage.Stream[uint32]) flow.Command) {
 		in := counter(p, 4, endless)
 		p.Step("odd one", func(c *stage.Chunk) flow.Command { return fn(c, in) })

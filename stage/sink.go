@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -68,7 +69,7 @@ func ToWriter[T any](s *Stream[T], w io.Writer) {
 		if len(data) == 0 {
 			return nil
 		}
-		n, err := w.Write(data[:len(data):len(data)])
+		n, err := w.Write(slices.Clip(data))
 		if err == nil && n < len(data) {
 			return io.ErrShortWrite
 		}

@@ -21,6 +21,11 @@ type slot struct {
 	remap  *flow.Job // the latest job that mapped the stores; it ends when they are unmapped
 }
 
+func newSlot(ctx context.Context, dev *clmem.Device, m *meter) *slot {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	return &slot{device: dev, meter: m, ctx: ctx, giveUp: giveUp}
+}
+
 // allocate makes the slots, taking the devices in turn so that the first chunks do too.
 func (r *run) allocate() error {
 	for i := 0; len(r.slots) < cap(r.free); i++ {
@@ -28,8 +33,7 @@ func (r *run) allocate() error {
 			if i >= r.depthOn(dev) {
 				continue
 			}
-			s := &slot{device: dev, meter: &r.meters.devices[d]}
-			s.ctx, s.giveUp = context.WithCancelCause(r.ctx)
+			s := newSlot(r.ctx, dev, &r.meters.devices[d])
 			r.slots = append(r.slots, s)
 			for _, st := range r.streams {
 				store, err := st.newStore(dev, fmt.Sprintf("%s[%d]", st.name, i))

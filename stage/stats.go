@@ -27,7 +27,7 @@ type Stats struct {
 }
 
 // StageStats are the figures of one stage.
-type StageStats struct {
+type StageStats struct { //nolint:revive // Stats is the whole run's
 	Name string
 	// Busy is the time for which the stage had a chunk. It includes a source's wait for data and the
 	// time until a Batch is released, but no wait for another stage.
