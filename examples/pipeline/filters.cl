@@ -1,4 +1,4 @@
-// 3x3 filters for one plane of a frame. The host defines BITS, the depth of a sample, and ROWS.
+// 3x3 filters for each plane of a frame. The host defines BITS, the depth of a sample, and ROWS.
 //
 // A work-item filters a tile of 16 columns by ROWS rows. The columns are the lanes of a vector,
 // which is what makes a CPU fast, and neighbouring work-items take neighbouring tiles, which lets
@@ -41,26 +41,34 @@ typedef union {
 	sum lane[16];
 } lanes;
 
+// A tile is where a work-item is in its plane. Nearly all are inner tiles: those and their
+// neighbours lie wholly in the plane, so they are filtered without a single test.
+typedef struct {
+	int x, top, width, height;
+	bool inner;
+} tile;
+
 // Index -1 reads index 1, and index n reads n-1.
 static INLINE int inside(int i, int n) { return min(i < 0 ? 1 : i, n - 1); }
 
-static INLINE sum16 load(global const sample *row, int x, int width) {
-	if (x + 16 <= width)
-		return CONVERT(sum16, LOAD(row + x));
-	lanes tail = {(sum16)row[width - 1]};
-	for (int i = 0; x + i < width; i++)
-		tail.lane[i] = row[x + i];
-	return tail.all;
+static INLINE sum16 load(global const sample *row, tile t) {
+	if (t.x + 16 <= t.width)
+		return CONVERT(sum16, LOAD(row + t.x));
+	lanes v = {(sum16)row[t.width - 1]};
+	for (int i = 0; i < t.width - t.x; i++)
+		v.lane[i] = row[t.x + i];
+	return v.all;
 }
 
-static INLINE void store(global sample *row, int x, int width, sum16 v) {
-	if (x + 16 <= width) {
-		STORE(row + x, CONVERT(sample16, v));
+static INLINE void store(global sample *plane, tile t, int y, sum16 all) {
+	global sample *to = plane + y * t.width + t.x;
+	if (t.inner || t.x + 16 <= t.width) {
+		STORE(to, CONVERT(sample16, all));
 		return;
 	}
-	lanes tail = {v};
-	for (int i = 0; x + i < width; i++)
-		row[x + i] = tail.lane[i];
+	lanes v = {all};
+	for (int i = 0; i < t.width - t.x; i++)
+		to[i] = v.lane[i];
 }
 
 // The horizontal half of both filters.
@@ -69,11 +77,21 @@ typedef struct {
 	sum16 slope;  // weights -1 0 1
 } across;
 
-static INLINE across scan(global const sample *row, int x, int width) {
-	sum16 middle = load(row, x, width);
-	sum16 left = middle.s00123456789abcde, right = middle.s123456789abcdeff;
-	left.s0 = row[inside(x - 1, width)];
-	right.sf = row[inside(x + 16, width)];
+static INLINE across scan(global const sample *plane, tile t, int y) {
+	sum16 left, middle, right;
+	if (t.inner) {
+		global const sample *p = plane + y * t.width + t.x;
+		left = CONVERT(sum16, LOAD(p - 1));
+		middle = CONVERT(sum16, LOAD(p));
+		right = CONVERT(sum16, LOAD(p + 1));
+	} else {
+		global const sample *row = plane + inside(y, t.height) * t.width;
+		middle = load(row, t);
+		left = middle.s00123456789abcde;
+		left.s0 = row[inside(t.x - 1, t.width)];
+		right = middle.s123456789abcdeff;
+		right.sf = row[inside(t.x + 16, t.width)];
+	}
 	across h = {left + middle + middle + right, right - left};
 	return h;
 }
@@ -94,33 +112,44 @@ static INLINE sum16 magnitude(sum16 gx, sum16 gy) {
 	return CONVERT(sum16, root < PEAK ? root : PEAK);
 }
 
-static INLINE void filter(bool edges, global const sample *in, global sample *out, int width, int height) {
-	int x = get_global_id(0) * 16, top = get_global_id(1) * ROWS;
-	if (x >= width)
-		return;
-	across above = scan(in + inside(top - 1, height) * width, x, width);
-	across here = scan(in + top * width, x, width);
-	for (int y = top; y < min(top + ROWS, height); y++) {
-		across below = scan(in + inside(y + 1, height) * width, x, width);
+static INLINE void filter_tile(bool edges, global const sample *in, global sample *out, tile t) {
+	int rows = t.inner ? ROWS : min(ROWS, t.height - t.top);
+	across above = scan(in, t, t.top - 1), here = scan(in, t, t.top);
+	for (int i = 0; i < rows; i++) {
+		across below = scan(in, t, t.top + i + 1);
 		sum16 v;
 		if (edges)
 			v = magnitude(above.slope + here.slope + here.slope + below.slope, below.smooth - above.smooth);
 		else
 			v = (above.smooth + here.smooth + here.smooth + below.smooth + (sum)8) >> 4;
-		store(out + y * width, x, width, v);
+		store(out, t, t.top + i, v);
 		above = here;
 		here = below;
 	}
 }
 
+// The planes follow one another: Y, Cb, Cr, alpha. The third work dimension picks one.
+static INLINE void filter(bool edges, global const sample *in, global sample *out, int2 luma, int2 chroma) {
+	int x = get_global_id(0) * 16, top = get_global_id(1) * ROWS, plane = get_global_id(2);
+	int2 size = plane == 1 || plane == 2 ? chroma : luma;
+	int start = plane == 0 ? 0 : luma.x * luma.y + (plane - 1) * chroma.x * chroma.y;
+
+	// With inner a constant in each call, the compiler makes two versions.
+	tile inner = {x, top, size.x, size.y, true}, border = {x, top, size.x, size.y, false};
+	if (x > 0 && top > 0 && x + 16 < size.x && top + ROWS < size.y)
+		filter_tile(edges, in + start, out + start, inner);
+	else if (x < size.x && top < size.y)
+		filter_tile(edges, in + start, out + start, border);
+}
+
 // Without the hint, Intel's compiler vectorizes the vectors again, and runs ten times slower.
 #define VECTORIZED __attribute__((vec_type_hint(float16)))
 
-// The frames are bytes at any depth. The plane starts offset samples into each.
-kernel VECTORIZED void blur(global const uchar *in, global uchar *out, int offset, int width, int height) {
-	filter(false, (global const sample *)in + offset, (global sample *)out + offset, width, height);
+// The frames are bytes at any depth. luma and chroma are the planes' widths and heights.
+kernel VECTORIZED void blur(global const uchar *in, global uchar *out, int2 luma, int2 chroma) {
+	filter(false, (global const sample *)in, (global sample *)out, luma, chroma);
 }
 
-kernel VECTORIZED void sobel(global const uchar *in, global uchar *out, int offset, int width, int height) {
-	filter(true, (global const sample *)in + offset, (global sample *)out + offset, width, height);
+kernel VECTORIZED void sobel(global const uchar *in, global uchar *out, int2 luma, int2 chroma) {
+	filter(true, (global const sample *)in, (global sample *)out, luma, chroma);
 }

@@ -21,7 +21,7 @@ var filterNames = []string{"blur", "sobel"}
 
 const (
 	tileWidth, tileHeight = 16, 8 // the samples of one work-item
-	// Some drivers compile a kernel again for each work-group size, so all planes use one.
+	// Some drivers compile a kernel again for each work-group size, so all videos use one.
 	tilesPerGroup = 64
 )
 
@@ -35,15 +35,15 @@ type filter struct {
 
 // apply returns the command that filters each plane of the frame src into dst.
 func (f filter) apply(dev *clmem.Device, src, dst clmem.Region[byte]) flow.Command {
-	var cmds []flow.Command
-	for _, p := range f.planes {
-		across := divideUp(p.Width, tileWidth*f.group) * f.group
-		down := divideUp(p.Height, tileHeight)
-		kernel := f.kernels[dev].Over(across, down).Local(f.group, 1)
-		cmds = append(cmds, kernel.With(src, dst, p.Offset, p.Width, p.Height))
-	}
-	return flow.Group(f.name, cmds...)
+	luma, chroma := f.planes[0], f.planes[min(1, len(f.planes)-1)]
+	across := divideUp(luma.Width, tileWidth*f.group) * f.group
+	down := divideUp(luma.Height, tileHeight)
+	return f.kernels[dev].Over(across, down, len(f.planes)).Local(f.group, 1, 1).
+		With(src, flow.Out(dst), size(luma), size(chroma))
 }
+
+// size returns a plane's size as an OpenCL int2.
+func size(p y4m.Plane) [2]int32 { return [2]int32{int32(p.Width), int32(p.Height)} }
 
 func divideUp(n, by int) int { return (n + by - 1) / by }
 

@@ -74,7 +74,7 @@ func TestFiltersAreExact(t *testing.T) {
 	for _, tags := range []string{
 		"W1 H1", "W2 H2 C420", "W1 H9 C420mpeg2", "W9 H1 C420paldv", "W3 H3 C411", "W15 H7 C422", "W16 H8 C444",
 		"W17 H9 C444alpha", "W32 H2 Cmono", "W33 H17 C420jpeg", "W1025 H2 Cmono",
-		"W1 H1 C444p10", "W35 H9 C420p10", "W17 H3 C422p16", "W48 H16 Cmono16",
+		"W1 H1 C444p10", "W35 H9 C420p10", "W17 H3 C422p16", "W48 H16 Cmono16", "W66 H34 C420p16",
 	} {
 		t.Run("as defined on "+tags, func(t *testing.T) {
 			clip := noise(t, tags, 2)
@@ -143,7 +143,7 @@ func TestFiltersAreTheSameWithoutClangsExtensions(t *testing.T) {
 		t.Fatal("filters.cl has no branch for clang")
 	}
 	source = portable
-	clip := noise(t, "W35 H9 Cmono12", 2)
+	clip := noise(t, "W35 H17 Cmono12", 2)
 	wantVideo(t, run(t, clip.encode(), "-filter", "sobel").video(t), clip.filtered("sobel"), 0)
 }
 

@@ -96,7 +96,7 @@ func (c *command) flagSet() *flag.FlagSet {
 }
 
 // filterVideo creates the output last, so that an early failure leaves an older output alone.
-func (c *command) filterVideo(ctx context.Context, in *input) (err error) {
+func (c *command) filterVideo(ctx context.Context, in *input) error {
 	names, err := parseFilters(c.filter)
 	if err != nil {
 		return err
@@ -113,7 +113,7 @@ func (c *command) filterVideo(ctx context.Context, in *input) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, devs.Close()) }()
+	defer devs.Close()
 	filters, err := buildFilters(devs, video.Header, names)
 	if err != nil {
 		return err
@@ -139,6 +139,12 @@ func (c *command) filterVideo(ctx context.Context, in *input) (err error) {
 	if err := cmp.Or(in.explainFrame(err), out.Close(), picture.write(), c.WriteTrace()); err != nil {
 		return err
 	}
-	report.summary(stats, interrupted, c.png)
+	if interrupted {
+		// A read may still be waiting for its frame, and Close would report that memory as in use.
+		fmt.Fprintln(c.stderr, "interrupted; finished the frames already read")
+	} else if err := devs.Close(); err != nil {
+		return err
+	}
+	report.summary(stats, c.png)
 	return nil
 }

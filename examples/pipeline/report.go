@@ -32,18 +32,15 @@ func (r report) endProgress() {
 	}
 }
 
-func (r report) summary(s stage.Stats, interrupted bool, picture string) {
-	if interrupted {
-		fmt.Fprintln(r.w, "interrupted; finished the frames already read")
-	}
+func (r report) summary(s stage.Stats, picture string) {
 	fmt.Fprintf(r.w, "%s of %dx%d %s through %s in %.2f s: %.1f frames/s\n", count(s.Chunks, "frame"),
 		r.header.Width, r.header.Height, r.header.Chroma, strings.Join(r.filters, ","), s.Elapsed.Seconds(), rate(s))
 	for _, d := range s.Devices {
 		fmt.Fprintf(r.w, "device:  %s (%s)\n", d.Device.Info().Name, count(d.Chunks, "frame"))
 	}
 	var stages []string
-	for _, stage := range s.Stages {
-		stages = append(stages, fmt.Sprintf("%s %.2f s", stage.Name, stage.Busy.Seconds()))
+	for _, st := range s.Stages {
+		stages = append(stages, fmt.Sprintf("%s %.2f s", st.Name, st.Busy.Seconds()))
 	}
 	fmt.Fprintf(r.w, "busy:    %s\n", strings.Join(stages, ", "))
 

@@ -18,7 +18,6 @@ type Header struct {
 
 // A Plane is a rectangle of samples in a frame, row after row with no padding.
 type Plane struct {
-	Name          string
 	Width, Height int
 	Offset        int // in samples, from the start of the frame
 }
@@ -115,10 +114,10 @@ func parseSide(name, tag string) (int, error) {
 func (f format) layOut(width, height int) []Plane {
 	chromaWidth, chromaHeight := (width+f.across-1)/f.across, (height+f.down-1)/f.down
 	planes := []Plane{
-		{Name: "Y", Width: width, Height: height},
-		{Name: "Cb", Width: chromaWidth, Height: chromaHeight},
-		{Name: "Cr", Width: chromaWidth, Height: chromaHeight},
-		{Name: "alpha", Width: width, Height: height},
+		{Width: width, Height: height},
+		{Width: chromaWidth, Height: chromaHeight},
+		{Width: chromaWidth, Height: chromaHeight},
+		{Width: width, Height: height},
 	}[:f.planes]
 	for i, before := range planes[:f.planes-1] {
 		planes[i+1].Offset = before.Offset + before.Width*before.Height

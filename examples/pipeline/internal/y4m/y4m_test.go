@@ -75,9 +75,9 @@ func TestChromaPlanesRoundUp(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := []y4m.Plane{
-		{Name: "Y", Width: 7, Height: 5},
-		{Name: "Cb", Width: 4, Height: 3, Offset: 35},
-		{Name: "Cr", Width: 4, Height: 3, Offset: 47},
+		{Width: 7, Height: 5},
+		{Width: 4, Height: 3, Offset: 35},
+		{Width: 4, Height: 3, Offset: 47},
 	}
 	if !slices.Equal(r.Header.Planes, want) {
 		t.Errorf("planes = %v, want %v", r.Header.Planes, want)
