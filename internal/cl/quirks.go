@@ -25,6 +25,8 @@ const (
 	SilentLoss
 	// FalselyUnified: the device claims to share the host's memory, but is behind a network. Treat it as discrete.
 	FalselyUnified
+	// LateStackWrite: a driver thread writes to the stack of a call that has returned. See OnSpareThreads.
+	LateStackWrite
 )
 
 var quirkTable = []struct {
@@ -33,7 +35,7 @@ var quirkTable = []struct {
 }{
 	{"NVIDIA", SpinningWait | BlockingPageable},
 	{"Oclgrind", RunsInFlush | NotThreadSafe},
-	{"pocl-remote", PackedHostRects | NoSubBuffers | SilentLoss | FalselyUnified},
+	{"pocl-remote", PackedHostRects | NoSubBuffers | SilentLoss | FalselyUnified | LateStackWrite},
 }
 
 // Quirks returns the workarounds that the device needs.

@@ -89,6 +89,9 @@ func Open(id string, info cl.DeviceInfo, config Config) (DeviceRef, error) {
 	if d.quirks.Has(cl.NotThreadSafe) {
 		d.driver = cl.Serialized(d.driver)
 	}
+	if d.quirks.Has(cl.LateStackWrite) {
+		d.driver = cl.OnSpareThreads(d.driver)
+	}
 	d.issuesInBackground = d.quirks.Has(cl.RunsInFlush)
 	d.dispatcher.sender.device = d
 	if err := d.create(); err != nil {

@@ -65,6 +65,7 @@ func (d *Device) runProbe(source, options string, count int) ([]uint32, error) {
 	if k := probe.kernels[sizeKernel]; k != nil {
 		_, err = d.runNow(d.side, func(s *sender) {
 			out := s.temporary(4*count, nil)
+			s.zero(out.handle, 4*count)
 			s.setArg(k, 0, setArg{serial: serials.Add(1), size: handleSize}, binary.NativeEndian.AppendUint64(nil, uint64(out.handle)))
 			call := s.next(cl.OpKernel)
 			call.Kernel, call.Range = k.Handle, &cl.Range{Rank: 1, Global: [3]int{1}}
