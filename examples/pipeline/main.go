@@ -47,7 +47,7 @@ type command struct {
 }
 
 func main() {
-	c := command{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, demoClip: clip{960, 540, 240}}
+	c := command{stdin: cli.Stdin(), stdout: os.Stdout, stderr: os.Stderr, demoClip: clip{960, 540, 240}}
 	if err := c.run(context.Background(), os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "pipeline:", err)
 		os.Exit(1)

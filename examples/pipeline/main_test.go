@@ -29,7 +29,7 @@ func TestHeadersPassThroughTheDefaultFilters(t *testing.T) {
 
 func TestVideoWithNoFramesIsItsHeader(t *testing.T) {
 	t.Chdir(t.TempDir())
-	clip := noise(t, "W4 H4", 0)
+	clip := noise(t, "W16384 H16384", 0)
 	r := run(t, clip.encode(), "-png", "a.png")
 	wantVideo(t, r.video(t), clip, 0)
 	wantParts(t, r.stderr, "0 frames", "picture: none")
@@ -197,12 +197,33 @@ func TestFailedWriteFailsTheRun(t *testing.T) {
 	}
 }
 
-func TestProgramFailsWithOneLineAndStatusOne(t *testing.T) {
+// runProgram runs the program as a process of its own.
+func runProgram(t *testing.T, input []byte) (stdout []byte, stderr string, status int) {
+	t.Helper()
+	var messages strings.Builder
 	cmd := exec.CommandContext(cltest.Context(t), os.Args[0])
 	cmd.Env = append(os.Environ(), asProgram+"=1")
-	cmd.Stdin = strings.NewReader("GIF89a and so on")
-	out, err := cmd.CombinedOutput()
-	if cmd.ProcessState.ExitCode() != 1 || !bytes.HasPrefix(out, []byte("pipeline: ")) || bytes.Count(out, []byte("\n")) != 1 {
-		t.Errorf("%v, and wrote %q", err, out)
+	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &messages
+	stdout, err := cmd.Output()
+	if cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return stdout, messages.String(), cmd.ProcessState.ExitCode()
+}
+
+// The clip is longer than the header's buffer, so most of it is still in the pipe when the driver starts.
+func TestProgramFiltersAPipe(t *testing.T) {
+	clip := noise(t, "W64 H48", 3)
+	stdout, stderr, status := runProgram(t, clip.encode())
+	if status != 0 {
+		t.Fatalf("exit status %d: %s", status, stderr)
+	}
+	wantVideo(t, stdout, clip.filtered("blur", "sobel"), 0)
+}
+
+func TestProgramFailsWithOneLineAndStatusOne(t *testing.T) {
+	stdout, stderr, status := runProgram(t, []byte("GIF89a and so on"))
+	if status != 1 || len(stdout) > 0 || !strings.HasPrefix(stderr, "pipeline: ") || strings.Count(stderr, "\n") != 1 {
+		t.Errorf("exit status %d, with the output %q and the message %q", status, stdout, stderr)
 	}
 }

@@ -18,7 +18,7 @@ func connect(p *stage.Pipeline, video *y4m.Reader, filters []filter, out io.Writ
 	// A frame's header line travels beside its samples, on the host.
 	var line stage.Var[string]
 
-	before = stage.FromFunc(p, video.Header.FrameSize(), func(_ context.Context, c *stage.Chunk, frame []byte) (n int, err error) {
+	before = stage.FromFunc(p, video.BufferSize(), func(_ context.Context, c *stage.Chunk, frame []byte) (n int, err error) {
 		if *line.At(c), err = video.ReadFrame(frame); err != nil {
 			return 0, err
 		}

@@ -61,7 +61,18 @@ func NewReader(r io.Reader) (*Reader, error) {
 	return &Reader{Header: header, in: in}, nil
 }
 
-// ReadFrame reads the next frame into samples, which must hold Header.FrameSize bytes, and returns
+// BufferSize returns the room that ReadFrame needs. That is Header.FrameSize, unless the stream is
+// seen to end sooner: a few bytes that promise frames of a gigabyte are not worth the memory. It
+// blocks until a frame has begun to arrive.
+func (r *Reader) BufferSize() int {
+	near := min(r.Header.FrameSize(), MaxLine)
+	if _, err := r.in.Peek(near); errors.Is(err, io.EOF) {
+		return near
+	}
+	return r.Header.FrameSize()
+}
+
+// ReadFrame reads the next frame into samples, whose length must be BufferSize, and returns
 // its FRAME line. The error is [io.EOF] after the last frame, and otherwise a [*FrameError].
 func (r *Reader) ReadFrame(samples []byte) (line string, err error) {
 	line, err = readLine(r.in, "FRAME")
@@ -69,7 +80,7 @@ func (r *Reader) ReadFrame(samples []byte) (line string, err error) {
 		return "", io.EOF
 	}
 	if err == nil {
-		err = r.readSamples(samples[:r.Header.FrameSize()])
+		err = r.readSamples(samples)
 	}
 	if err != nil {
 		return "", &FrameError{Frame: r.frames + 1, Err: r.explain(err)}
@@ -80,8 +91,11 @@ func (r *Reader) ReadFrame(samples []byte) (line string, err error) {
 
 func (r *Reader) readSamples(samples []byte) error {
 	n, err := io.ReadFull(r.in, samples)
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return fmt.Errorf("%w after %d of %d bytes", ErrCutOff, n, len(samples))
+	switch {
+	case n == r.Header.FrameSize():
+		return nil
+	case err == nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("%w after %d of %d bytes", ErrCutOff, n, r.Header.FrameSize())
 	}
 	return err
 }

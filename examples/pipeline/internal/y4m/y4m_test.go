@@ -22,7 +22,7 @@ func readAll(in io.Reader) (string, error) {
 	}
 	var out bytes.Buffer
 	out.WriteString(r.Header.Line)
-	samples := make([]byte, r.Header.FrameSize())
+	samples := make([]byte, r.BufferSize())
 	for {
 		line, err := r.ReadFrame(samples)
 		if errors.Is(err, io.EOF) {
@@ -84,6 +84,18 @@ func TestChromaPlanesRoundUp(t *testing.T) {
 	}
 }
 
+func TestStreamThatEndsAtOnceNeedsLittleRoom(t *testing.T) {
+	for rest, want := range map[int]int{0: y4m.MaxLine, 100: y4m.MaxLine, y4m.MaxLine: 1000 * 1000} {
+		r, err := y4m.NewReader(strings.NewReader("YUV4MPEG2 W1000 H1000 Cmono\n" + strings.Repeat("x", rest)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := r.BufferSize(); got != want {
+			t.Errorf("with %d bytes to come, BufferSize = %d; want %d", rest, got, want)
+		}
+	}
+}
+
 func TestLinesAndSamplesComeBackUnchanged(t *testing.T) {
 	longest := "FRAME X" + strings.Repeat("x", y4m.MaxLine-8) + "\n"
 	for _, stream := range []string{
@@ -122,6 +134,7 @@ var badStreams = []struct{ whole, rest, want string }{
 	{tiny + "FRAME\nabcd", "FRAMES\nabcd", "frame 2: no FRAME line"},
 	{tiny + "FRAME\nabcd", tiny, "frame 2: no FRAME line"},
 	{tiny, "FRAME " + strings.Repeat("x", y4m.MaxLine), "frame 1: the header is longer than 4096 bytes"},
+	{"YUV4MPEG2 W16384 H16384\n", "FRAME\nabc", "frame 1: cut off after 3 of 402653184 bytes"},
 	{"YUV4MPEG2 W3 H1 C422p10\n", "FRAME\n123456123123", "ffmpeg write 422p10 wrongly at odd widths"},
 }
 
@@ -155,7 +168,7 @@ func FuzzReader(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream string) {
 		if r, err := y4m.NewReader(strings.NewReader(stream)); err == nil {
 			checkLayout(t, r.Header)
-			if r.Header.FrameSize() > 1<<20 {
+			if r.BufferSize() > 1<<20 {
 				return
 			}
 		}
