@@ -15,6 +15,7 @@ import (
 
 	"github.com/clflow/clflow/bench/internal/work"
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/cltest"
 )
 
@@ -122,7 +123,7 @@ func TestMappingUnifiedMemoryHasNoRate(t *testing.T) {
 
 func TestDeviceNamesStayTextInTheReport(t *testing.T) {
 	const name = `</title><b>"GPU" & co`
-	res := results{Device: device{Name: name, Platform: name, Driver: name}}
+	res := results{Device: device{Name: name, Platform: name, Driver: name}, timeline: new(flow.Trace)}
 	for _, memory := range memories {
 		for _, direction := range directions {
 			res.Transfers = append(res.Transfers, newTransfer(memory, direction, mib, 1e-3, false))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"time"
@@ -83,8 +84,8 @@ func (p plan) measure(ctx context.Context, prog *progress) (*results, error) {
 	return res, p.trace(ctx, res, work.Stream{Ring: ring, Chunk: chunks[max(len(chunks)-2, 0)], Rate: ioLimit})
 }
 
-// trace records a short pipeline whose stages are all long enough to see. It
-// opens the device again, because timestamps would slow the other measurements.
+// trace keeps the median run of a short pipeline whose stages are all long enough
+// to see. It opens the device again, as timestamps would slow the other figures.
 func (p plan) trace(ctx context.Context, res *results, s work.Stream) error {
 	const chunks = 10
 	s.Depth = 3
@@ -96,11 +97,17 @@ func (p plan) trace(ctx context.Context, res *results, s work.Stream) error {
 		if err := rig.Balance(ctx, &s); err != nil {
 			return err
 		}
-		if _, err := rig.Flow(ctx, s, chunks, 0); err != nil { // warm-up
-			return err
+		traces := map[float64]*flow.Trace{} // by rate
+		for range 2*p.rounds - 1 {
+			t := new(flow.Trace)
+			rates, err := rig.Flow(flow.WithTrace(ctx, t), s, chunks, 0)
+			if err != nil {
+				return err
+			}
+			traces[rates.Whole] = t
 		}
-		_, err := rig.Flow(flow.WithTrace(ctx, &res.timeline), s, chunks, 0)
-		return err
+		res.timeline = traces[slices.Sorted(maps.Keys(traces))[len(traces)/2]]
+		return nil
 	})
 }
 

@@ -18,7 +18,7 @@ type results struct {
 	Streams   []sweep    `json:"streams"`
 	Commands  []cost     `json:"commands"`
 
-	timeline        flow.Trace
+	timeline        *flow.Trace
 	timelineSetting setting
 }
 

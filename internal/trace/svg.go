@@ -19,7 +19,7 @@ const svgStyle = `<style>@media (prefers-color-scheme:dark){` +
 	`.clflow-timeline .note{fill:#9da7b3}.clflow-timeline .arrow{stroke:#e6edf3}}</style>`
 
 // Lane colours stand out on both backgrounds, and white text stands out on them.
-var laneColours = []string{"#0f8578", "#8a5cd6", "#2f74d0", "#b8620e", "#45852d", "#6c7889"}
+var laneColours = []string{"#6c7889", "#0f8578", "#b8620e", "#2f74d0", "#8a5cd6", "#45852d", "#b5478f"}
 
 const (
 	failedColour = "#d92d3a"
@@ -42,8 +42,8 @@ func WriteSVG(w io.Writer, spans []Span) error {
 	if len(spans) > 0 {
 		p.axis()
 	}
-	for i, l := range p.lanes {
-		p.lane(l, laneColours[i%len(laneColours)])
+	for _, l := range p.lanes {
+		p.lane(l, laneColours[l.family%len(laneColours)])
 	}
 	p.printf(`<text x="%d" y="%g" font-size="11" %s>%s</text>`, margin, height-11, note, p.caption(spans, p.arrows()))
 	p.printf(`</svg>`)
@@ -140,9 +140,8 @@ func (p painter) bar(s *Span, y, height float64) {
 // neighbours.
 func barLabel(name string, width float64) string {
 	label := fit(name, width)
-	stem := strings.TrimRight(name, "0123456789")
-	if label != xmlText(name) && stem != name && strings.HasSuffix(stem, " ") {
-		return fit(name[len(stem):], width)
+	if stem := withoutNumber(name); stem != name && label != xmlText(name) {
+		return fit(name[len(stem)+1:], width)
 	}
 	return label
 }

@@ -123,6 +123,18 @@ func TestLargeTimelinesStaySmallAndShowFailures(t *testing.T) {
 	}
 }
 
+func TestLanesAreGroupedByDeviceAndFamily(t *testing.T) {
+	var spans []trace.Span
+	for i, lane := range [][2]string{{"gpu", "queue 10"}, {"", "source"}, {"", "sink 2"}, {"gpu", "queue 9"}, {"", "log"}, {"", "sink"}} {
+		spans = append(spans, trace.Span{Device: lane[0], Lane: lane[1], Start: time.Duration(i) * us})
+	}
+	want := []string{"Host", "source", "sink", "sink 2", "log", "gpu", "queue 9", "queue 10"}
+	got := slices.DeleteFunc(draw(t, spans).Texts, func(text string) bool { return !slices.Contains(want, text) })
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestLabelsAreShortenedToFit(t *testing.T) {
 	var spans []trace.Span
 	for i, name := range []string{"fill x", "a long name 12", "a longer name, of sha256", "no room"} {

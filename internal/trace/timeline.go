@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -36,6 +37,7 @@ type timeline struct {
 
 type lane struct {
 	laneKey
+	family       int // shared by "queue 1" and "queue 2", which go together in one colour
 	opensGroup   bool
 	rows         [][]*Span // each in order of Start
 	atOnce       int       // rows needed, which may be more than are drawn
@@ -49,7 +51,7 @@ func (l *lane) rowY(row int) float64 { return l.y + l.rowHeight*float64(row) }
 func newTimeline(spans []Span) *timeline {
 	t := &timeline{bottom: axisHeight}
 	byLane := map[laneKey][]*Span{}
-	deviceRank := map[string]int{"": 0}
+	deviceRank, familyRank := map[string]int{"": 0}, map[laneKey]int{}
 	for i, s := range byStart(spans) {
 		if i == 0 {
 			t.origin = s.Start
@@ -57,14 +59,15 @@ func newTimeline(spans []Span) *timeline {
 		t.span = max(t.span, s.end()-t.origin)
 		key := laneKey{s.Device, s.Lane}
 		if byLane[key] == nil {
-			t.lanes = append(t.lanes, &lane{laneKey: key})
+			family := laneKey{s.Device, withoutNumber(s.Lane)}
+			t.lanes = append(t.lanes, &lane{laneKey: key, family: rank(familyRank, family)})
+			rank(deviceRank, s.Device)
 		}
 		byLane[key] = append(byLane[key], s)
-		if _, ok := deviceRank[s.Device]; !ok {
-			deviceRank[s.Device] = len(deviceRank)
-		}
 	}
-	slices.SortStableFunc(t.lanes, func(a, b *lane) int { return cmp.Compare(deviceRank[a.device], deviceRank[b.device]) })
+	slices.SortFunc(t.lanes, func(a, b *lane) int {
+		return cmp.Or(deviceRank[a.device]-deviceRank[b.device], a.family-b.family, len(a.lane)-len(b.lane), cmp.Compare(a.lane, b.lane))
+	})
 	for i, l := range t.lanes {
 		l.arrange(byLane[l.laneKey])
 		if l.opensGroup = i == 0 || l.device != t.lanes[i-1].device; l.opensGroup {
@@ -74,6 +77,22 @@ func newTimeline(spans []Span) *timeline {
 		t.bottom += l.height() + laneGap
 	}
 	return t
+}
+
+// rank numbers keys in the order in which they are first seen.
+func rank[K comparable](ranks map[K]int, key K) int {
+	if _, seen := ranks[key]; !seen {
+		ranks[key] = len(ranks)
+	}
+	return ranks[key]
+}
+
+// withoutNumber makes "sink" of "sink 2", and leaves "sha256" alone.
+func withoutNumber(name string) string {
+	if stem := strings.TrimRight(name, "0123456789"); stem != name && strings.HasSuffix(stem, " ") {
+		return stem[:len(stem)-1]
+	}
+	return name
 }
 
 // arrange spreads spans, which are in order of Start, over the lane's rows.
