@@ -35,7 +35,8 @@ func From[T any](d *Device, data []T, opts ...BufferOption) (*Buffer[T], error) 
 // touched only through a mapping, until [Buffer.Released] is closed. It then holds the buffer's contents.
 //
 // A device with unified memory works on the slice itself, most surely if it starts on a
-// 4096-byte boundary. Others keep a copy. Kernels that use vector types need it aligned to their size.
+// 4096-byte boundary. Others keep a copy. A kernel's pointer to a vector type refuses a
+// slice that is not aligned to the vector's size; one to a typedef or a struct cannot check.
 func Wrap[T any](d *Device, data []T, opts ...BufferOption) (*Buffer[T], error) {
 	return newBuffer(d, engine.Spec{Dims: [3]int{len(data), 1, 1}, Flags: cl.UseHostPtr}, data, opts)
 }

@@ -27,6 +27,14 @@ const (
 	FalselyUnified
 	// LateStackWrite: a driver thread writes to the stack of a call that has returned. See OnSpareThreads.
 	LateStackWrite
+	// PhysicalLines: diagnostics ignore #line. Subtract the lines that were put before the user's source.
+	PhysicalLines
+	// NoSubBufferImageCopies: a copy between an image and a sub-buffer crashes (PoCL), or misses
+	// the sub-buffer's bytes (Rusticl). Go through a temporary buffer.
+	NoSubBufferImageCopies
+	// AlignedWrapOnly: a buffer over a misaligned host pointer loses what is written through its
+	// sub-buffers. Give the driver a copy of such a slice, and copy it back at the end.
+	AlignedWrapOnly
 )
 
 var quirkTable = []struct {
@@ -34,7 +42,10 @@ var quirkTable = []struct {
 	quirks Quirks
 }{
 	{"NVIDIA", SpinningWait | BlockingPageable},
-	{"Oclgrind", RunsInFlush | NotThreadSafe},
+	{"Intel(R) OpenCL", AlignedWrapOnly},
+	{"Oclgrind", RunsInFlush | NotThreadSafe | PhysicalLines},
+	{"Portable Computing Language", NoSubBufferImageCopies},
+	{"rusticl", NoSubBufferImageCopies},
 	{"pocl-remote", PackedHostRects | NoSubBuffers | SilentLoss | FalselyUnified | LateStackWrite},
 }
 

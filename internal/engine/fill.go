@@ -58,9 +58,9 @@ func (s *sender) tile(at place, pattern []byte) {
 		at.shape = layout.Linear(at.shape.Offset, at.shape.Bytes())
 	}
 	// One repetition more than a piece needs lets it start anywhere in the pattern.
-	repeats := (min(at.shape.Bytes(), tileSize)-1)/len(pattern) + 2
-	contents := bytes.Repeat(pattern, repeats)
-	tile := s.temporary(len(contents), unsafe.Pointer(&contents[0]))
+	size := min(at.shape.Bytes(), tileSize+len(pattern))
+	contents := bytes.Repeat(pattern, (size-1)/len(pattern)+1)
+	tile := s.temporary(size, unsafe.Pointer(&contents[0]))
 	for piece := range at.shape.Pieces(tileSize) {
 		part := at.shape.Part(piece)
 		s.copy(place{at.handle, part}, place{tile.handle, layout.Linear(piece.Before%len(pattern), part.Bytes())})

@@ -136,5 +136,8 @@ func (m *Memory) fetchWrapped() error {
 	if err != nil {
 		return fmt.Errorf("its slice may be out of date: %w", d.loseUnlocked(err))
 	}
+	if host != m.host {
+		copy(unsafe.Slice((*byte)(m.host), m.Bytes), unsafe.Slice((*byte)(host), m.Bytes))
+	}
 	return d.unmapNow(m.handle, host)
 }

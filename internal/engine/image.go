@@ -96,13 +96,14 @@ func CopyImage(direction cl.Op, image Region, origin, size [3]int, buffer Region
 	if a, b := pixels.memory(), buffer.memory(); a.device != b.device {
 		return c.invalid(fmt.Errorf("%s and %s are on different devices; Copy between buffers first", a.Name, b.Name))
 	}
+	// The buffer side of an image copy has no pitches.
+	indirect := !buffer.shape.Contiguous() || buffer.memory().Parent != nil && c.device.quirks.Has(cl.NoSubBufferImageCopies)
 	return c.enqueues(computeLane, func(s *sender, _ *op) {
-		// The buffer side of an image copy has no pitches.
-		linear, gaps := buffer.place(), !buffer.shape.Contiguous()
-		if gaps {
+		linear := buffer.place()
+		if indirect {
 			linear = s.temporary(buffer.shape.Bytes(), nil)
 		}
-		if gaps && toImage {
+		if indirect && toImage {
 			s.copy(linear, buffer.place())
 		}
 		call := s.next(direction)
@@ -112,7 +113,7 @@ func CopyImage(direction cl.Op, image Region, origin, size [3]int, buffer Region
 		} else {
 			call.Dst, call.Src, call.To.Offset = linear.handle, pixels.memory().handle, linear.shape.Offset
 		}
-		if gaps && !toImage {
+		if indirect && !toImage {
 			s.copy(buffer.place(), linear)
 		}
 	})

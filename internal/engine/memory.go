@@ -50,9 +50,10 @@ type allocation struct {
 	space space
 
 	// For wrapped and pinned memory.
-	host unsafe.Pointer
-	pin  runtime.Pinner
-	loan *loan
+	host      unsafe.Pointer
+	wrappedAt uintptr // the slice's address, which unlike host never changes; 0 unless wrapped
+	pin       runtime.Pinner
+	loan      *loan
 
 	// PoCL crashes if an unmap is enqueued while a map of the same memory is unfinished.
 	// So unmaps wait for the maps in flight, and, lest they starve, new maps wait for them.
@@ -98,7 +99,7 @@ func (d *Device) NewBuffer(spec Spec, data unsafe.Pointer) (Region, error) {
 		return Region{}, unsupportedf("buffer properties need OpenCL 3.0, and the device has %s", d.Info.Version)
 	}
 	if spec.Flags&cl.UseHostPtr != 0 && m.Bytes > 0 {
-		m.host = data
+		m.host, m.wrappedAt = data, uintptr(data)
 	}
 	if err := m.allocate(func() error { return m.createBuffer(data) }); err != nil {
 		return Region{}, err
@@ -164,10 +165,14 @@ func (m *Memory) createBuffer(data unsafe.Pointer) (err error) {
 
 // driverFlags keeps a wrapped buffer's host flags from the driver: making its data current takes a map.
 func (m *Memory) driverFlags() cl.MemFlags {
-	if m.Flags&cl.UseHostPtr != 0 {
+	switch d := m.device; {
+	case !m.wrapped():
+		return m.Flags
+	case d.quirks.Has(cl.AlignedWrapOnly) && m.wrappedAt%uintptr(d.Info.Align) != 0:
+		return m.Flags&^(cl.HostFlags|cl.UseHostPtr) | cl.CopyHostPtr
+	default:
 		return m.Flags &^ cl.HostFlags
 	}
-	return m.Flags
 }
 
 // Sub makes a sub-buffer of the elements from lo up to hi of a whole buffer.
@@ -220,6 +225,17 @@ func (m *Memory) checkAligned(offset, size int) error {
 			offset/m.Element.Size, m.Name, offset, align)
 	}
 	return nil
+}
+
+// checkPointer checks that a kernel's pointer of type t may point to r. A driver aligns its own
+// memory for any type, but on a wrapped slice a misaligned vector load kills the process.
+func (r Region) checkPointer(t layout.Type) error {
+	m := r.memory()
+	if t.Known() && r.shape.Bytes() > 0 && m.wrappedAt%uintptr(t.Size) != 0 {
+		return Invalidf("%s needs an alignment of %d bytes, and the slice that %s wraps starts %d past it; use From, or an aligned slice",
+			t.Name, t.Size, m.Name, m.wrappedAt%uintptr(t.Size))
+	}
+	return m.checkAligned(r.shape.Offset, r.shape.Bytes())
 }
 
 func (m *Memory) checkOpen() error {

@@ -101,17 +101,19 @@ func Copy(dst, src Region) *Command {
 		return c
 	}
 	to, from := dst.place(), src.place()
+	// Within one allocation drivers want equal pitches, and disagree on which rectangles overlap.
+	indirect := a.root == b.root && (!to.shape.Contiguous() || !from.shape.Contiguous())
 	if a.root == b.root {
-		// OpenCL leaves a copy between overlapping objects undefined, so go through the one that holds the other.
+		// OpenCL leaves a copy between overlapping objects undefined, so go through the one that holds the other, if one does.
 		switch {
 		case a.extent().Contains(b.extent()):
 			from = place{a.handle, src.inRoot().Shift(a.base - a.Offset)}
 		case b.extent().Contains(a.extent()):
 			to = place{b.handle, dst.inRoot().Shift(b.base - b.Offset)}
+		case layout.Linear(a.Offset, a.Bytes).Overlaps(layout.Linear(b.Offset, b.Bytes)):
+			indirect = true
 		}
 	}
-	// Within one allocation drivers want equal pitches, and disagree on which rectangles overlap.
-	indirect := a.root == b.root && (!to.shape.Contiguous() || !from.shape.Contiguous())
 	return c.enqueues(computeLane, func(s *sender, _ *op) {
 		if !indirect {
 			s.copy(to, from)
