@@ -25,12 +25,12 @@ kernel void sum(global uint *dst, global const uint *a, constant uint *b) {
 	size_t i = get_global_id(0);
 	dst[i] += a[i] + b[i];
 }
-// Adds 1 to each of n elements, after about turns*1000 steps. Rusticl ends any loop after 65,535.
-kernel void slow(global uint *dst, global const uint *src, uint n, uint turns) {
+// Many work-items make it slow, not a long loop, which Rusticl would cut short.
+kernel void slow(global uint *dst, global const uint *src, uint n) {
 	volatile uint x = 1;
-	for (uint i = 0; i < turns; i++)
-		for (uint j = 0; j < 1000; j++) x = x * 1664525u + 1013904223u;
-	for (uint i = 0; i < n; i++) dst[i] = src[i] + 1;
+	for (uint j = 0; j < 2000; j++) x = x * 1664525u + 1013904223u;
+	size_t i = get_global_size(0) - 1 - get_global_id(0);
+	if (i < n) dst[i] = src[i] + 1;
 }`
 
 // size is the length of most buffers in these tests.
@@ -149,9 +149,14 @@ func (f *fixture) fails(err, want error, words ...string) {
 	if !errors.Is(err, want) {
 		f.Fatalf("got error %v, want %v", err, want)
 	}
+	f.mentions(err.Error(), words...)
+}
+
+func (f *fixture) mentions(text string, words ...string) {
+	f.Helper()
 	for _, word := range words {
-		if !strings.Contains(err.Error(), word) {
-			f.Errorf("the error lacks %q: %v", word, err)
+		if !strings.Contains(text, word) {
+			f.Errorf("%q is missing from: %s", word, text)
 		}
 	}
 }

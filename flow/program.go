@@ -74,9 +74,7 @@ func Build(d *clmem.Device, source string, opts ...BuildOption) (*Program, error
 	if err = cmp.Or(c.err, err); err != nil {
 		return nil, fmt.Errorf("flow: build: %w", err)
 	}
-	source = c.defines.String() + "#line 1\n" + strings.TrimPrefix(source, "\ufeff")
-
-	program, log, err := device.Build(source, flags)
+	program, log, err := device.Build(c.defines.String(), strings.TrimPrefix(source, "\ufeff"), flags)
 	switch code := cl.Code(err); {
 	case err == nil:
 		return &Program{program}, nil

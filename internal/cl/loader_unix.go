@@ -17,6 +17,9 @@ func libraryNames() []string {
 }
 
 func openLibrary(name string) (uintptr, error) {
+	// The reason for a failure is kept for each thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	return purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
 }
 

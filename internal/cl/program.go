@@ -2,7 +2,9 @@ package cl
 
 import (
 	"errors"
+	"regexp"
 	"runtime"
+	"strconv"
 	"unsafe"
 )
 
@@ -39,8 +41,9 @@ type KernelInfo struct {
 const (
 	programBuildLog = 0x1183
 
-	kernelName     = 0x1190
-	kernelArgCount = 0x1191
+	kernelName       = 0x1190
+	kernelArgCount   = 0x1191
+	kernelAttributes = 0x1195
 
 	argAddressSpace = 0x1196
 	argAccess       = 0x1197
@@ -93,6 +96,8 @@ func (l *library) CreateKernels(p Program, d Device) ([]KernelInfo, error) {
 	return infos, nil
 }
 
+var requiredSize = regexp.MustCompile(`reqd_work_group_size\(\s*(\d+)\s*,\s*(\d+)\s*,\s*(\d+)\s*\)`)
+
 func (l *library) describeKernel(k Kernel, d Device) (KernelInfo, error) {
 	q := newQuery(l.getKernelInfo, uintptr(k))
 	group := newQuery(l.getWorkGroupInfo, uintptr(k), uintptr(d))
@@ -100,6 +105,12 @@ func (l *library) describeKernel(k Kernel, d Device) (KernelInfo, error) {
 		Handle: k, Name: q.text(kernelName), Params: make([]Param, q.count(kernelArgCount)),
 		MaxLocal: group.size(kernelWorkGroupSize), RequiredLocal: property[[3]int](group, kernelRequiredSize),
 		LocalMemory: group.long(kernelLocalMemory),
+	}
+	// PoCL-Remote gives the required size only as text, and silently skips a launch with any other.
+	if sizes := requiredSize.FindStringSubmatch(q.text(kernelAttributes)); sizes != nil && info.RequiredLocal[0] == 0 {
+		for axis := range info.RequiredLocal {
+			info.RequiredLocal[axis], _ = strconv.Atoi(sizes[1+axis])
+		}
 	}
 	for i := range info.Params {
 		arg := newQuery(l.getArgInfo, uintptr(k), uintptr(i))

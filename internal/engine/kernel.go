@@ -234,5 +234,5 @@ func checkMemoryParam(param cl.Param, t layout.Type, r Region) error {
 	if err := t.CheckPointee(m.Element); err != nil {
 		return fmt.Errorf("%s: %w", m.Name, err)
 	}
-	return m.checkAligned(r.shape.Offset, r.shape.Bytes())
+	return r.checkPointer(t)
 }

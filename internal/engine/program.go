@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/clflow/clflow/internal/cl"
@@ -28,8 +30,8 @@ type kernel struct {
 	set     []setArg      // what the kernel object holds now; the dispatcher's own
 }
 
-// Build compiles source. If the compiler rejects it, log says why.
-func (d *Device) Build(source, options string) (p *Program, log string, err error) {
+// Build compiles source after the whole lines of prelude. If the compiler rejects it, log says why.
+func (d *Device) Build(prelude, source, options string) (p *Program, log string, err error) {
 	lock()
 	err = d.enter()
 	unlock()
@@ -38,7 +40,14 @@ func (d *Device) Build(source, options string) (p *Program, log string, err erro
 	}
 	// Parameters' qualifiers are what the wait lists are derived from.
 	options = strings.TrimSpace("-cl-kernel-arg-info " + options)
+	if prelude != "" {
+		prelude += "#line 1\n"
+	}
+	source = prelude + source
 	built, log, err := d.compile(source, options)
+	if d.quirks.Has(cl.PhysicalLines) {
+		log = renumber(log, strings.Count(prelude, "\n"))
+	}
 	if err == nil {
 		err = d.measureTypes(built, source, options)
 	}
@@ -58,6 +67,16 @@ func (d *Device) Build(source, options string) (p *Program, log string, err erro
 	p = &Program{built}
 	runtime.AddCleanup(p, (*resource).Close, &built.resource)
 	return p, "", nil
+}
+
+var sourceLine = regexp.MustCompile(`\binput\.cl:\d+`)
+
+func renumber(log string, preludeLines int) string {
+	return sourceLine.ReplaceAllStringFunc(log, func(position string) string {
+		file, number, _ := strings.Cut(position, ":")
+		line, _ := strconv.Atoi(number)
+		return fmt.Sprintf("%s:%d", file, max(line-preludeLines, 0))
+	})
 }
 
 // compile runs without the lock.

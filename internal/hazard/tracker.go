@@ -35,11 +35,20 @@ func (h *history[U]) reset() {
 	*h = history[U]{readers: h.readers[:0]}
 }
 
-// addReader drops needless readers only when the list is full, so that the cost
-// of each read stays the same however many came before.
+// recentReaders is how far back a new reader looks for one to replace. It is more than there are queues.
+const recentReaders = 16
+
+// addReader costs the same however many reads came before: it looks only at the
+// latest, and drops the finished ones only when the list is full.
 func (h *history[U]) addReader(user U) {
+	for i := max(len(h.readers)-recentReaders, 0); i < len(h.readers); i++ {
+		if user.Implies(h.readers[i]) {
+			h.readers[i] = user
+			return
+		}
+	}
 	if len(h.readers) == cap(h.readers) {
-		h.readers = slices.DeleteFunc(h.readers, func(r U) bool { return r.Finished() || user.Implies(r) })
+		h.readers = slices.DeleteFunc(h.readers, U.Finished)
 		h.readers = slices.Grow(h.readers, len(h.readers))
 	}
 	h.readers = append(h.readers, user)

@@ -1,0 +1,94 @@
+package flow_test
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/cltest"
+)
+
+func TestTraceHasASpanForEachCommandWithItsWaits(t *testing.T) {
+	f := setUp(t, clmem.Profile(), cltest.Discrete())
+	x, y := f.buffer("x", 0), f.buffer("y", 0)
+	f.run(flow.Fill(x, 1)) // not traced
+	var trace flow.Trace
+	f.ctx = flow.WithTrace(f.ctx, &trace)
+	add := f.add(y, x, 1)
+	end := flow.BeginSpan(f.ctx, "main", "everything")
+	f.run(flow.Write(x, repeat(1)), add)
+	f.fails(f.try(failing(y), flow.Read(repeat(0), y)), errBoom)
+	end()
+
+	spans := trace.Spans()
+	byID := map[int64]flow.Span{}
+	var lines []string
+	for _, span := range spans {
+		byID[span.ID] = span
+		line := span.Name
+		for _, id := range span.WaitsFor {
+			earlier := byID[id]
+			line += " < " + earlier.Name
+			onOneClock := span.Device == earlier.Device && !span.Estimated
+			if onOneClock && span.Start < earlier.End && !strings.Contains(f.dev.Info().Version, "remote") {
+				t.Errorf("%+v starts before the end of %+v", span, earlier)
+			}
+		}
+		if span.Err != "" {
+			line += " !"
+		}
+		if lines = append(lines, line); span.Start < 0 || span.End < span.Start || span.Lane == "" {
+			t.Errorf("bad span %+v", span)
+		}
+	}
+	want := []string{"everything", "write x", "add < write x", "map y < add", "map y < map y !", "unmap y < map y !", "read y < unmap y !"}
+	if !slices.Equal(lines, want) {
+		t.Fatalf("got %q, want %q", lines, want)
+	}
+	hasClock := f.dev.Info().Platform != "rusticl"
+	if write := spans[1]; write.Bytes != 4*size || write.Job != spans[2].Job || write.Job == spans[3].Job || write.Estimated == hasClock {
+		t.Errorf("bad span %+v", write)
+	}
+
+	var asJSON, asSVG strings.Builder
+	f.check(trace.WriteJSON(&asJSON))
+	f.check(trace.WriteSVG(&asSVG))
+	f.mentions(asJSON.String(), "unmap y", "host functions")
+	f.mentions(asSVG.String(), "<svg", "compute")
+}
+
+func TestTraceWithoutProfileIsEstimated(t *testing.T) {
+	f := setUp(t)
+	var trace flow.Trace
+	f.check(flow.Run(flow.WithTrace(f.ctx, &trace), flow.Fill(f.buffer("a", 0), 1)))
+	if spans := trace.Spans(); len(spans) != 1 || !spans[0].Estimated {
+		t.Errorf("got %+v, want one estimated span", spans)
+	}
+}
+
+func TestEnvironmentTracesAProgramThatNeverCleansUp(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "trace.json")
+	inChildProcess(t, func() {
+		f := setUp(t)
+		a := f.buffer(`"a"`, 0)
+		f.run(flow.Fill(a, 1), flow.MapFunc(a, flow.ForRead, func(context.Context, []uint32) error { return nil }))
+	}, "CLFLOW_TRACE="+path)
+
+	text, err := os.ReadFile(path)
+	if err != nil || !json.Valid(text) || !strings.Contains(string(text), `unmap \"a\"`) {
+		t.Fatalf("got error %v and the trace:\n%s", err, text)
+	}
+}
+
+func TestUnwritableTraceFileFailsOpen(t *testing.T) {
+	inChildProcess(t, func() {
+		_, err := clmem.Open()
+		(&fixture{T: t}).fails(err, os.ErrNotExist, "CLFLOW_TRACE")
+	}, "CLFLOW_TRACE="+filepath.Join(t.TempDir(), "missing", "trace.json"))
+}

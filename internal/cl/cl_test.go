@@ -1,0 +1,48 @@
+package cl
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestErrorsPrintTheCodesName(t *testing.T) {
+	for code, want := range map[int32]string{
+		-5:    "clFlush: CL_OUT_OF_RESOURCES (-5)",
+		-54:   "clFlush: CL_INVALID_WORK_GROUP_SIZE (-54)",
+		-1001: "clFlush: CL_PLATFORM_NOT_FOUND_KHR (-1001)",
+		-9999: "clFlush: OpenCL error -9999",
+	} {
+		err := function{name: "clFlush"}.check(code)
+		var value Error
+		if wrapped := fmt.Errorf("outer: %w", err); err.Error() != want || Code(wrapped) != code || !errors.As(wrapped, &value) || value.Code != code {
+			t.Errorf("got %q with code %d, want %q", err, Code(wrapped), want)
+		}
+	}
+}
+
+func TestMissingLoaderSaysWhatToInstall(t *testing.T) {
+	_, err := loadFirst([]string{"libNoSuchOpenCL.so"})
+	if err == nil || !strings.Contains(err.Error(), "libNoSuchOpenCL.so") || !strings.Contains(err.Error(), InstallAdvice()) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestQuirksGoOnlyToTheirDrivers(t *testing.T) {
+	for _, test := range []struct {
+		platform, version string
+		quirk             Quirks
+		want              bool
+	}{
+		{"NVIDIA CUDA", "OpenCL 3.0 CUDA", SpinningWait, true},
+		{"Oclgrind", "OpenCL 1.2 (Oclgrind 21.10)", NotThreadSafe, true},
+		{"Portable Computing Language", "OpenCL 3.0 PoCL HSTR: pocl-remote: cpu", NoSubBuffers, true},
+		{"Portable Computing Language", "OpenCL 3.0 PoCL HSTR: cpu-x86_64", NoSubBuffers, false},
+	} {
+		info := DeviceInfo{Platform: test.platform, Version: test.version}
+		if got := info.Quirks().Has(test.quirk); got != test.want {
+			t.Errorf("%s: got %v for quirk %b", test.version, got, test.quirk)
+		}
+	}
+}
