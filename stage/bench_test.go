@@ -38,7 +38,7 @@ func BenchmarkStream(b *testing.B) {
 			must(b, err)
 			defer prog.Close()
 			kernel := prog.Kernel("f").Over(bench.chunkLen)
-			stream := func(chunks int) {
+			stream := func(chunks int) stage.Stats {
 				p := stage.New(dev)
 				in := stage.FromFunc(p, bench.chunkLen, func(_ context.Context, c *stage.Chunk, dst []uint32) (int, error) {
 					if c.Seq() == int64(chunks) {
@@ -53,15 +53,21 @@ func BenchmarkStream(b *testing.B) {
 					time.Sleep(bench.ioDelay)
 					return nil
 				})
-				_, err := p.Run(b.Context())
+				stats, err := p.Run(b.Context())
 				must(b, err)
+				return stats
 			}
 			stream(1) // compiles the kernel for this size
 			clear(output[:bench.chunkLen])
 			b.SetBytes(int64(4 * bench.chunkLen))
 			b.ReportAllocs()
 			b.ResetTimer()
-			stream(b.N)
+			stats := stream(b.N)
+			var busiest time.Duration
+			for _, s := range stats.Stages {
+				busiest = max(busiest, s.Busy)
+			}
+			b.ReportMetric(100*busiest.Seconds()/stats.Elapsed.Seconds(), "%-of-slowest-stage")
 			equal(b, "output", output[5], 16)
 		})
 	}

@@ -6,11 +6,13 @@ import (
 	"io"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/cltest"
 	"github.com/clflow/clflow/stage"
 )
@@ -215,6 +217,46 @@ func TestARecordCutOffByAReadErrorIsNotDelivered(t *testing.T) {
 	_, err := run(t, p)
 	wantError(t, err, errBoom)
 	equal(t, "output", out.String(), "one\ntwo\n")
+}
+
+func TestARefusedCommandNeverPassesForSuccess(t *testing.T) {
+	const chunkLen, chunks = 4, 3
+	var countdown atomic.Int64
+	refuseOne := cltest.Wrap(func(d cl.Driver) cl.Driver {
+		return cl.Around(d, func(name string, call func() error) error {
+			refusable := name == "clCreateBuffer" || strings.HasPrefix(name, "clEnqueue")
+			if refusable && countdown.Add(-1) == 0 {
+				return errBoom
+			}
+			return call()
+		})
+	})
+	onBothPaths(t, func(t *testing.T, dev *clmem.Device) {
+		failures := 0
+		for nth := int64(1); countdown.Load() <= 0; nth++ {
+			countdown.Store(nth)
+			p := stage.New(dev, stage.Depth(2))
+			out, counts := copied(counter(p, chunkLen, chunks)), stage.NewStream[uint32](p, 1)
+			p.Step("count", func(c *stage.Chunk) flow.Command { return flow.Fill(counts.At(c), chunkLen) })
+			out.Trim(counts)
+			got := record(out)
+			if _, err := run(t, p); err != nil {
+				wantError(t, err, errBoom)
+				failures++
+			} else {
+				equal(t, "chunks without an error", len(got.chunks), chunks)
+			}
+			equalSlices(t, "output", got.all(), ramp(chunkLen*len(got.chunks)))
+			equal(t, "live bytes", dev.Usage().Live, 0)
+		}
+		countdown.Store(0)
+		if err := dev.Close(); err != nil { // a refusal while a buffer is freed is reported here
+			wantError(t, err, errBoom)
+		}
+		if failures < 3*chunks {
+			t.Errorf("only %d runs failed", failures)
+		}
+	}, refuseOne)
 }
 
 func TestAPanicInProgressEndsTheRun(t *testing.T) {

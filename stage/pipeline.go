@@ -104,7 +104,8 @@ func (p *Pipeline) addDevice(dev *clmem.Device) {
 //
 // Step functions are called one at a time: chunk by chunk, and within a chunk in the order in which
 // they were added. One chunk's commands are then started together, so state that lasts across chunks
-// is an ordinary buffer. The commands run after fn has returned; fn itself should not block.
+// is an ordinary buffer. The commands run after fn has returned, and the sinks get the chunk when all
+// of them are done. fn itself should not block.
 func (p *Pipeline) Step(name string, fn func(c *Chunk) flow.Command) {
 	p.declare()
 	if fn == nil {

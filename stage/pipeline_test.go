@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -180,6 +182,34 @@ func TestUnifiedMemoryIsNotCopiedAndOtherMemoryIsStaged(t *testing.T) {
 		}
 		equal(t, "peak bytes", dev.Usage().Peak, wantPeak)
 	})
+}
+
+func TestOnlyIOThatCannotBlockUsesStagingMemory(t *testing.T) {
+	file, err := os.Create(filepath.Join(t.TempDir(), "file"))
+	must(t, err)
+	defer file.Close()
+	_, err = file.WriteString("text")
+	must(t, err)
+	pipeOut, pipeIn, err := os.Pipe()
+	must(t, err)
+	defer pipeOut.Close()
+	must(t, pipeIn.Close())
+	for name, test := range map[string]struct {
+		r      io.Reader
+		w      io.Writer
+		staged int64
+	}{
+		"memory":       {strings.NewReader("text"), new(bytes.Buffer), 2},
+		"file":         {io.LimitReader(file, 4), file, 2},
+		"pipe to file": {pipeOut, file, 1},
+		"pipe":         {pipeOut, pipeIn, 0},
+	} {
+		dev := cltest.Open(t, cltest.Discrete())
+		p := stage.New(dev, stage.Depth(1))
+		stage.ToWriter(copied(stage.FromReader[byte](p, test.r, 1024)), test.w)
+		mustRun(t, p)
+		equal(t, name+": staging buffers", dev.Usage().Peak/1024-2, test.staged)
+	}
 }
 
 func TestStagingGivesWayToTheBudget(t *testing.T) {

@@ -36,7 +36,7 @@ func (r *run) allocate() error {
 			s := newSlot(r.ctx, dev, &r.meters.devices[d])
 			r.slots = append(r.slots, s)
 			for _, st := range r.streams {
-				store, err := st.newStore(dev, fmt.Sprintf("%s[%d]", st.name, i))
+				store, err := st.newStore(dev, fmt.Sprintf("%s#%d", st.name, i))
 				if err != nil {
 					return fmt.Errorf("stage: allocating %s: %w", st.name, err)
 				}

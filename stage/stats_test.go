@@ -3,6 +3,7 @@ package stage_test
 import (
 	"context"
 	"io"
+	"strings"
 	"testing"
 	"time"
 
@@ -76,6 +77,24 @@ func TestStatsPrintAsOneLine(t *testing.T) {
 	}}
 	equal(t, "line", stats.String(), "2 chunks, 30 bytes in, 4 out in 1.5s; source 1µs, sink 1s; bottleneck: sink")
 	equal(t, "zero line", stage.Stats{}.String(), "0 chunks, 0 bytes in, 0 out in 0s")
+}
+
+func TestTrimDownloadsOnlyTheKeptPart(t *testing.T) {
+	var trace flow.Trace
+	p := stage.New(cltest.Open(t, cltest.Discrete()))
+	in, counts := counter(p, 1000, 3), stage.NewStream[uint32](p, 1)
+	p.Step("count", func(c *stage.Chunk) flow.Command { return flow.Fill(counts.At(c), uint32(c.Seq())) })
+	in.Trim(counts)
+	got := record(in)
+	must(t, receive(t, start(flow.WithTrace(cltest.Context(t), &trace), p)).err)
+	equalSlices(t, "output", got.all(), []uint32{1000, 2000, 2001})
+	var downloaded int64
+	for _, span := range trace.Spans() {
+		if strings.HasPrefix(span.Name, "read") {
+			downloaded += span.Bytes
+		}
+	}
+	equal(t, "bytes downloaded, with the three counts", downloaded, 4*(3+3))
 }
 
 func TestTracesHaveALaneForEachStage(t *testing.T) {

@@ -119,7 +119,7 @@ func TestAFillThatIgnoresItsContextIsLeftBehindWithValidMemory(t *testing.T) {
 		if err := dev.Close(); dev.Info().Unified {
 			must(t, err)
 		} else {
-			wantError(t, err, nil, "source[2] staging")
+			wantError(t, err, nil, "source#2 staging")
 		}
 		trap.open(t)
 		eventually(t, "the staging memory to be freed", func() bool { return dev.Usage().Live == 0 })
