@@ -19,7 +19,8 @@ type Job struct{ job engine.Job }
 // a claimed mapping or wait behind one do not count, so that its holder can always go on; see [ErrLimit].
 //
 // When ctx ends, the commands that the driver does not have yet are dropped, and unclaimed
-// mappings are unmapped. The rest run out before the job is done.
+// mappings are unmapped. The rest run out before the job is done. Done does not wait for what
+// a dropped command waited for, except on a device that is more than 8,192 commands behind.
 func Start(ctx context.Context, cmds ...Command) (*Job, error) {
 	run := engine.NewRun()
 	for _, c := range cmds {

@@ -156,7 +156,7 @@ func (h *hold) release() {
 func (o *op) drop(cause error) {
 	o.err = cause
 	left := o.failure()
-	o.spoilLenders(left)
+	o.tellLenders(left)
 	t := o.ticket
 	for i := range o.accesses {
 		h := &t.holds[i]

@@ -25,7 +25,7 @@ func (d *Device) NewPinned(spec Spec) (*Memory, unsafe.Pointer, error) {
 		lock()
 		defer unlock()
 		m.handle, m.host = handle, host
-		m.loan = lend(&loan{span: hostSpan(host, m.Bytes), memory: m})
+		m.loan = lendAnew(&loan{span: hostSpan(host, m.Bytes), memory: m})
 		return nil
 	})
 	return m, m.host, err

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -29,6 +30,12 @@ func lend(l *loan) *loan {
 }
 
 func loansOn(span hazard.Span) []*loan { return order.loans.Conflicts(nil, span, true) }
+
+// lendAnew is for an address that the driver has just handed out, and that may have been another's.
+func lendAnew(l *loan) *loan {
+	order.host.spoils.Heal(l.span)
+	return lend(l)
+}
 
 func (l *loan) end() {
 	l.ended = true
@@ -107,13 +114,27 @@ func (o *op) findLoans() error {
 	return nil
 }
 
-// spoilLenders remembers that a download into a mapping failed, for the unmap to pass on to the buffer.
-func (o *op) spoilLenders(f *failure) {
+// tellLenders remembers how a download into a mapping went, for the unmap to pass on to the buffer.
+func (o *op) tellLenders(f *failure) {
 	for _, l := range o.loans {
-		if a := o.hostAccess(); l.mapping != nil && a.writes() {
+		if a := o.hostAccess(); l.mapping != nil && a.writes() && (f != nil || len(l.mapping.gaps) > 0) {
 			buffer := *l.mapping.access
 			buffer.shape = a.shape.Shift(buffer.shape.Offset - int(l.span.Lo))
-			l.mapping.gaps = append(l.mapping.gaps, gap{buffer, f})
+			l.mapping.gaps = append(l.mapping.gaps, gap{buffer, f, o.run.job.started, o.index})
+		}
+	}
+}
+
+// passOnGaps goes by the order of the starts, since a dropped download fails ahead of its turn.
+func (m *Mapping) passOnGaps() {
+	slices.SortStableFunc(m.gaps, func(a, b gap) int {
+		return cmp.Or(cmp.Compare(a.started, b.started), cmp.Compare(a.index, b.index))
+	})
+	for _, g := range m.gaps {
+		if g.failure == nil {
+			g.access.heal()
+		} else if g.failure.concerns(m.closedAt) {
+			g.access.spoil(g.failure)
 		}
 	}
 }

@@ -77,9 +77,12 @@ type Mapping struct {
 	closedAt  uint64 // on the order's clock
 }
 
+// gap is a download into a mapping that failed or, with no failure, one that may have made up for it.
 type gap struct {
 	access  access
 	failure *failure
+	started uint64
+	index   int
 }
 
 func newMapping(o *op) *Mapping {
@@ -150,7 +153,7 @@ func (m *Mapping) failed(cause error) {
 
 func (m *Mapping) claim() {
 	m.state = claimed
-	m.loan = lend(&loan{span: hostSpan(m.data, m.op.bytes), mapping: m})
+	m.loan = lendAnew(&loan{span: hostSpan(m.data, m.op.bytes), mapping: m})
 }
 
 type insideMapFunc struct{}
@@ -250,11 +253,7 @@ func (m *Mapping) tryUnmap() {
 		a.waitingUnmaps = append(a.waitingUnmaps, m)
 		return
 	}
-	for _, g := range m.gaps {
-		if g.failure.concerns(m.closedAt) {
-			g.access.spoil(g.failure)
-		}
-	}
+	m.passOnGaps()
 	m.state = unmapping
 	m.hold.release()
 	if m.data == nil {

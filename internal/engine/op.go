@@ -113,6 +113,8 @@ func (o *op) finish() {
 	r := o.run
 	if o.err != nil {
 		r.report(o)
+	} else {
+		o.tellLenders(nil)
 	}
 	for i := range o.accesses {
 		if a := &o.accesses[i]; a.host == nil {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/clflow/clflow/internal/hazard"
 )
@@ -10,11 +11,25 @@ import (
 type failure struct {
 	cause error // the first failure, with the name of its command
 	job   *Job  // the job that should have written the bytes
+
+	// In host memory, an earlier failure to write the same bytes, whose job may end later.
+	earlier *failure
 }
+
+// never is a time that only the failures of unfinished jobs concern.
+const never = math.MaxUint64
 
 // concerns reports whether a host slice is spoiled for what started at the given time.
 // Whoever starts later has seen the job's error, and may have rewritten the slice unseen.
 func (f *failure) concerns(started uint64) bool { return f.job.run != nil || started <= f.job.ended }
+
+// concerning returns the latest of f and those before it that concerns what started at the given time, or nil.
+func (f *failure) concerning(started uint64) *failure {
+	for f != nil && !f.concerns(started) {
+		f = f.earlier
+	}
+	return f
+}
 
 // spoiledError is the error of a command that did not run.
 type spoiledError struct {
@@ -39,9 +54,9 @@ func (o *op) failure() *failure {
 		}
 	}
 	if spoiled, ok := o.err.(*spoiledError); ok { //nolint:errorlint // one that a host function wrapped is a new failure
-		return &failure{spoiled.cause, o.run.job}
+		return &failure{cause: spoiled.cause, job: o.run.job}
 	}
-	return &failure{o.blame(o.err), o.run.job}
+	return &failure{cause: o.blame(o.err), job: o.run.job}
 }
 
 // fail spoils the op's outputs. Every command that conflicts with it must be either
@@ -54,7 +69,7 @@ func (o *op) fail(err error) {
 			a.spoil(f)
 		}
 	}
-	o.spoilLenders(f)
+	o.tellLenders(f)
 }
 
 func (a *access) spoil(f *failure) {
@@ -62,7 +77,16 @@ func (a *access) spoil(f *failure) {
 		return
 	}
 	for lo, hi := range a.shape.Runs() {
-		a.space.spoils.Spoil(hazard.Span{Lo: uintptr(lo), Hi: uintptr(hi)}, f)
+		span := hazard.Span{Lo: uintptr(lo), Hi: uintptr(hi)}
+		for run, old := range a.space.spoils.In(span) {
+			if old = old.concerning(never); old != nil && a.host != nil {
+				a.space.spoils.Spoil(hazard.Span{Lo: span.Lo, Hi: max(span.Lo, run.Lo)}, f)
+				run = hazard.Span{Lo: max(span.Lo, run.Lo), Hi: min(span.Hi, run.Hi)}
+				a.space.spoils.Spoil(run, &failure{f.cause, f.job, old})
+				span.Lo = run.Hi
+			}
+		}
+		a.space.spoils.Spoil(span, f)
 	}
 }
 
@@ -87,10 +111,14 @@ func (o *op) screen() {
 	}
 	for i := range o.accesses {
 		if a := &o.accesses[i]; a.writes() && !a.space.spoils.Empty() {
-			for lo, hi := range a.shape.Runs() {
-				a.space.spoils.Heal(hazard.Span{Lo: uintptr(lo), Hi: uintptr(hi)})
-			}
+			a.heal()
 		}
+	}
+}
+
+func (a *access) heal() {
+	for lo, hi := range a.shape.Runs() {
+		a.space.spoils.Heal(hazard.Span{Lo: uintptr(lo), Hi: uintptr(hi)})
 	}
 }
 
@@ -100,7 +128,10 @@ func (a *access) findFailure(started uint64) *failure {
 	}
 	for lo, hi := range a.shape.Runs() {
 		for _, f := range a.space.spoils.In(hazard.Span{Lo: uintptr(lo), Hi: uintptr(hi)}) {
-			if a.host == nil || f.concerns(started) {
+			if a.host != nil {
+				f = f.concerning(started)
+			}
+			if f != nil {
 				return f
 			}
 		}
@@ -121,7 +152,7 @@ func (s *space) tidy(span hazard.Span) {
 		return
 	}
 	for run, f := range s.spoils.In(span) {
-		if f.job.run == nil && s.idle(run) {
+		if f.concerning(never) == nil && s.idle(run) {
 			s.spoils.Heal(run)
 		}
 	}
