@@ -1,0 +1,103 @@
+// Package natstest runs a real nats-server for tests, on loopback, with a port and a store of its own.
+package natstest
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+)
+
+const startWait = time.Minute
+
+// A Server is a process with JetStream. Its methods are for one goroutine at a time.
+type Server struct {
+	port, store string
+	kill        context.CancelFunc
+	cmd         *exec.Cmd
+	logEnded    chan struct{}
+}
+
+// Start returns once the server is ready. The caller closes it.
+func Start() (*Server, error) {
+	store, err := os.MkdirTemp("", "natstest")
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{port: "-1", store: store} // the server picks a port
+	if err := s.Resume(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// URL is where the server listens, also after Resume.
+func (s *Server) URL() string { return "nats://127.0.0.1:" + s.port }
+
+// Resume starts a stopped server again, with the same port and store.
+func (s *Server) Resume() error {
+	program, err := exec.LookPath("nats-server")
+	if err != nil {
+		program = "/usr/sbin/nats-server" // Debian's, outside an ordinary user's PATH
+	}
+	ctx, kill := context.WithCancel(context.Background())
+	cmd := exec.CommandContext(ctx, program, "--jetstream", "--addr", "127.0.0.1", "--port", s.port, "--store_dir", s.store)
+	log, err := cmd.StderrPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		kill()
+		return fmt.Errorf("%w (make test installs nats-server)", err)
+	}
+	s.kill, s.cmd, s.logEnded = kill, cmd, make(chan struct{})
+	defer time.AfterFunc(startWait, kill).Stop()
+
+	lines := bufio.NewScanner(log)
+	var said strings.Builder
+	ready := false
+	for !ready && lines.Scan() {
+		fmt.Fprintln(&said, lines.Text())
+		if _, port, ok := strings.Cut(lines.Text(), "client connections on 127.0.0.1:"); ok {
+			s.port = port
+		}
+		ready = strings.HasSuffix(lines.Text(), "Server is ready")
+	}
+	go func() {
+		defer close(s.logEnded)
+		for lines.Scan() { // or the server would block on a full pipe
+		}
+	}()
+	if !ready {
+		return fmt.Errorf("nats-server did not start:\n%s", &said)
+	}
+	return nil
+}
+
+// Stop shuts the server down, and keeps its store.
+func (s *Server) Stop() {
+	if s.cmd == nil {
+		return
+	}
+	if s.cmd.Process.Signal(os.Interrupt) != nil {
+		s.kill()
+	}
+	defer s.kill()
+	defer time.AfterFunc(startWait, s.kill).Stop()
+	<-s.logEnded
+	_ = s.cmd.Wait() // its status after a signal says nothing
+	s.cmd = nil
+}
+
+// Close ends the server and removes its store.
+func (s *Server) Close() error {
+	if s.cmd != nil {
+		s.kill()
+	}
+	s.Stop()
+	return os.RemoveAll(s.store)
+}

@@ -1,0 +1,24 @@
+// Package jetstream connects a [stage.Pipeline] to NATS JetStream, so that any number of workers, on
+// any number of machines, can share one stream of messages.
+//
+// [FromConsumer] packs a durable consumer's messages into chunks, and [Source.Publish] publishes a
+// result for each. Workers scale by using the same consumer: there is nothing else to coordinate.
+//
+// # Guarantees
+//
+// A message is acknowledged only after every sink of the pipeline has finished its chunk, so each is
+// processed at least once, whichever worker dies. A result carries an ID made from its message, so
+// the stream that stores it drops a repeat that comes within its duplicate window. Results are in no
+// particular order.
+//
+// However long a chunk takes, the server is told that its messages are in progress and does not
+// redeliver them. Those of a chunk that fails are handed back at once. A message that can never fit
+// is terminated and reported as a [*TooLargeError], and the stream goes on.
+//
+// While the connection is down, the source and the sinks wait for it, and only cancelling the run
+// makes a sink give up. The run fails if the connection is closed, so connect with
+// nats.MaxReconnects(-1). It fails too if the consumer or a stream is deleted.
+//
+// This package shares its name with the client that it builds on. The examples import that one,
+// github.com/nats-io/nats.go/jetstream, as natsjs.
+package jetstream

@@ -1,0 +1,190 @@
+package jetstream
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	natsjs "github.com/nats-io/nats.go/jetstream"
+
+	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/stage"
+)
+
+// storeWait is how long the stream may take to confirm a result before it is sent again.
+const storeWait = 5 * time.Second
+
+// headerSize is what an empty ID adds to a message on the wire.
+const headerSize = len("NATS/1.0\r\n" + natsjs.MsgIDHeader + ": \r\n\r\n")
+
+// Publish adds a sink that publishes each message's result on subject. data and ends are laid out as
+// the source's own streams are: ends has an element for each message, and the result of message i is
+// data[ends[i-1]:ends[i]]. An empty result is not published. Ends that do not fit that layout fail
+// the run with [clmem.ErrInvalid].
+//
+// The sink finishes a chunk when all its results are stored. It retries while the server is away or
+// the stream is full. A result's ID is made from the message, the consumer and the subject, so call
+// Publish once for each subject.
+//
+// Call it while declaring the pipeline. It blocks, until ctx ends, to ask the server for the stream
+// that stores subject. That stream's duplicate window must be at least twice the consumer's
+// acknowledgement wait, or the error is [clmem.ErrInvalid]. After an error the pipeline is unchanged.
+func (s *Source) Publish(ctx context.Context, subject string, data *stage.Stream[byte], ends *stage.Stream[uint32]) error {
+	switch {
+	case data == nil || ends == nil:
+		return invalid("publishing on %s: a stream is nil", subject)
+	case !isLiteral(subject):
+		return invalid("cannot publish on %q: a subject has no wildcards, spaces or empty parts", subject)
+	}
+	p := &publisher{source: s, subject: subject}
+	stream, err := p.lookUp(ctx)
+	if err != nil {
+		return fmt.Errorf("jetstream: looking for the stream that stores %s: %w", subject, err)
+	}
+	if err := s.checkOutput(stream, subject); err != nil {
+		return err
+	}
+	p.maxSize = within(int(s.js.Conn().MaxPayload()), int(stream.MaxMsgSize))
+
+	// A sink has one stream, so one sink hands each chunk's ends to the other.
+	handOver := make(chan []uint32)
+	stage.ToFunc(ends, func(ctx context.Context, _ *stage.Chunk, ends []uint32) error {
+		select {
+		case handOver <- slices.Clone(ends):
+		case <-ctx.Done():
+		}
+		return ctx.Err()
+	})
+	stage.ToFunc(data, func(ctx context.Context, c *stage.Chunk, data []byte) error {
+		select {
+		case ends := <-handOver:
+			if ctx.Err() == nil { // or else they may be a later chunk's
+				return p.publish(ctx, s.batches.At(c), data, ends)
+			}
+		case <-ctx.Done():
+		}
+		return ctx.Err()
+	})
+	return nil
+}
+
+type publisher struct {
+	source  *Source
+	subject string
+	maxSize int // of a result with its headers
+}
+
+func (p *publisher) lookUp(ctx context.Context) (natsjs.StreamConfig, error) {
+	name, err := p.source.js.StreamNameBySubject(ctx, p.subject)
+	if err != nil {
+		return natsjs.StreamConfig{}, err
+	}
+	stream, err := p.source.js.Stream(ctx, name)
+	if err != nil {
+		return natsjs.StreamConfig{}, err
+	}
+	return stream.CachedInfo().Config, nil
+}
+
+func (p *publisher) publish(ctx context.Context, b *batch, data []byte, ends []uint32) error {
+	results, err := p.results(b, data, ends)
+	if err != nil {
+		return err
+	}
+	retry := retrier{source: p.source, doing: "publishing on " + p.subject, probe: func(ctx context.Context) error {
+		_, err := p.lookUp(ctx)
+		return err
+	}}
+	for len(results) > 0 {
+		results, err = p.store(ctx, results)
+		if err := retry.after(ctx, err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// results cuts data into the messages to publish.
+func (p *publisher) results(b *batch, data []byte, ends []uint32) ([]*nats.Msg, error) {
+	switch {
+	case len(ends) != len(b.messages):
+		return nil, fmt.Errorf("jetstream: %w: %d ends for %d messages", clmem.ErrInvalid, len(ends), len(b.messages))
+	case !slices.IsSorted(ends) || int64(ends[len(ends)-1]) > int64(len(data)):
+		return nil, fmt.Errorf("jetstream: %w: the ends must rise, and stay within the %d bytes of results", clmem.ErrInvalid, len(data))
+	}
+	var results []*nats.Msg
+	var start uint32
+	for i, msg := range b.messages {
+		result := data[start:ends[i]]
+		if start = ends[i]; len(result) == 0 {
+			continue
+		}
+		if p.source.lacksTerminator(msg) {
+			result = bytes.TrimSuffix(result, []byte{p.source.terminator})
+		}
+		id, err := p.id(msg)
+		if err != nil {
+			return nil, err
+		}
+		if size := headerSize + len(id) + len(result); size > p.maxSize {
+			b.reject(i)
+			p.source.reportTooLarge(msg, p.subject, size, p.maxSize)
+			continue
+		}
+		results = append(results, &nats.Msg{Subject: p.subject, Header: nats.Header{natsjs.MsgIDHeader: {id}}, Data: result})
+	}
+	return results, nil
+}
+
+// id is the same for every delivery of msg. The time tells it from the message with the same number
+// in a stream that was deleted and made again.
+func (p *publisher) id(msg natsjs.Msg) (string, error) {
+	meta, err := msg.Metadata()
+	if err != nil {
+		return "", fmt.Errorf("jetstream: %w", err)
+	}
+	return fmt.Sprintf("%s.%s.%d.%x.%s", meta.Stream, meta.Consumer, meta.Sequence.Stream, meta.Timestamp.UnixNano(), p.subject), nil
+}
+
+// store makes one attempt, and returns the results that are not known to be stored, with the reason.
+func (p *publisher) store(ctx context.Context, results []*nats.Msg) (left []*nats.Msg, err error) {
+	conn := p.source.js.Conn()
+	if err := connected(conn); err != nil {
+		return results, err
+	}
+	// A publisher for this attempt alone, so that answers that never come leave nothing behind.
+	js, err := natsjs.New(conn, natsjs.WithPublishAsyncMaxPending(len(results)))
+	if err != nil {
+		return results, err
+	}
+	defer js.CleanupPublisher()
+
+	answers := make([]natsjs.PubAckFuture, 0, len(results))
+	for _, result := range results {
+		var answer natsjs.PubAckFuture
+		if answer, err = js.PublishMsgAsync(result, natsjs.WithRetryAttempts(0)); err != nil {
+			break
+		}
+		answers = append(answers, answer)
+	}
+
+	patience := time.NewTimer(storeWait)
+	defer patience.Stop()
+	for i, answer := range answers {
+		select {
+		case <-answer.Ok():
+			patience.Reset(storeWait)
+		case failure := <-answer.Err():
+			left, err = append(left, results[i]), cmp.Or(err, failure)
+		case <-patience.C:
+			return append(left, results[i:]...), nats.ErrTimeout
+		case <-ctx.Done():
+			return append(left, results[i:]...), ctx.Err()
+		}
+	}
+	return append(left, results[len(answers):]...), err
+}

@@ -1,0 +1,150 @@
+package jetstream_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	natsjs "github.com/nats-io/nats.go/jetstream"
+
+	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/stage"
+	"github.com/clflow/clflow/stage/jetstream"
+)
+
+func TestResultsKeepTheirMessagesEndings(t *testing.T) {
+	f := newFixture(t, natsjs.ConsumerConfig{})
+	f.Publish("in", "bare", "ended\n", "", "\n", "two\nlines")
+	w := f.worker(1000, jetstream.Terminator('\n')).echo()
+	var seen strings.Builder
+	stage.ToWriter(w.Data, &seen)
+	w.start(f.ctx).finish()
+
+	f.wantOutput("bare", "ended\n", "\n", "two\nlines")
+	if want := "bare\nended\n\ntwo\nlines\n"; seen.String() != want {
+		t.Errorf("Data was %q; want %q", &seen, want)
+	}
+}
+
+func TestOnlyARedeliveryIsADuplicate(t *testing.T) {
+	f := newFixture(t, natsjs.ConsumerConfig{})
+	again := func(name string) {
+		t.Helper()
+		must(t, f.JS.DeleteConsumer(f.ctx, "in", f.consumer.CachedInfo().Name))
+		f.consumer = f.Consumer("in", natsjs.ConsumerConfig{Durable: name})
+		f.worker(1000).echo().start(f.ctx).finish()
+	}
+	f.Publish("in", "a", "a")
+	again("workers")
+	again("workers")
+	f.wantOutput("a", "a")
+
+	again("others")
+	f.wantOutput("a", "a", "a", "a")
+
+	must(t, f.JS.DeleteStream(f.ctx, "in"))
+	f.Stream(natsjs.StreamConfig{Name: "in"})
+	f.consumer = f.Consumer("in", natsjs.ConsumerConfig{Durable: "others"})
+	f.Publish("in", "new")
+	again("others")
+	f.wantOutput("a", "a", "a", "a", "new")
+}
+
+func TestWorkersShareAConsumerThroughAServerRestart(t *testing.T) {
+	f := newFixture(t, natsjs.ConsumerConfig{AckWait: time.Second, MaxRequestExpires: 250 * time.Millisecond})
+	f.Publish("in", numbers(1000)...)
+	var workers []*worker
+	opened := make(chan struct{})
+	for range 2 {
+		w := f.worker(1<<12, jetstream.MaxMessages(20)).echo()
+		g := w.gate()
+		workers = append(workers, w.start(f.ctx))
+		receive(f, g.reached)
+		go func() { <-opened; close(g.opened) }()
+	}
+	f.Stop()
+	close(opened)
+	for _, w := range workers {
+		if trouble := receive(f, w.troubles); !strings.Contains(trouble.Error(), "retrying") {
+			t.Errorf("reported %v; want a retry", trouble)
+		}
+	}
+	f.Resume()
+	for _, w := range workers {
+		w.finish()
+	}
+	f.wantOutput(numbers(1000)...)
+}
+
+func TestFullStreamHoldsTheWorkerBackAndLosesNothing(t *testing.T) {
+	f := newFixture(t, natsjs.ConsumerConfig{})
+	out := natsjs.StreamConfig{Name: "out", Duplicates: time.Hour, MaxMsgs: 10, Discard: natsjs.DiscardNew}
+	f.Stream(out)
+	f.Publish("in", numbers(30)...)
+	w := f.worker(1 << 12).echo().start(f.ctx)
+	receive(f, w.troubles)
+	if acked := f.Info(f.consumer).AckFloor.Stream; acked > 10 {
+		t.Errorf("%d messages are acknowledged, but only 10 results are stored", acked)
+	}
+	out.MaxMsgs = -1
+	f.Stream(out)
+	w.finish()
+	f.wantOutput(numbers(30)...)
+}
+
+func TestResultThatCanNeverBeStoredIsTerminatedAndReported(t *testing.T) {
+	for name, streamLimit := range map[string]int32{"the server's limit": -1, "the stream's limit": 500} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, natsjs.ConsumerConfig{})
+			f.Stream(natsjs.StreamConfig{Name: "out", Duplicates: time.Hour, MaxMsgSize: streamLimit})
+			limit := int(streamLimit)
+			if limit < 0 {
+				limit = int(f.JS.Conn().MaxPayload())
+			}
+			headers := len("NATS/1.0\r\nNats-Msg-Id: in.workers.1.0123456789abcdef.out\r\n\r\n")
+			fits := strings.Repeat("x", limit-headers)
+			f.Publish("in", fits+"x", fits, "after")
+			w := f.worker(limit).echo()
+			w.start(f.ctx).finish()
+
+			f.wantOutput(fits, "after")
+			w.wantTooLarge(jetstream.TooLargeError{Stream: "in", Sequence: 1, Subject: "out", Size: limit + 1, Limit: limit})
+		})
+	}
+}
+
+func TestBadEndsFailTheRun(t *testing.T) {
+	f := newFixture(t, natsjs.ConsumerConfig{MaxAckPending: 1})
+	f.Publish("in", "abc")
+	for part, bad := range map[string][]uint32{"2 ends for 1 messages": {1, 2}, "within the 3 bytes": {4}} {
+		w := f.worker(1000)
+		ends := stage.NewStream[uint32](w.Pipeline, len(bad))
+		w.Step("bad ends", func(c *stage.Chunk) flow.Command { return flow.Write(ends.At(c), bad) })
+		must(t, w.Publish(f.ctx, "out", w.Data, ends))
+		wantInvalid(t, w.start(f.ctx).wait(), part)
+	}
+	f.wantOutput()
+}
+
+func TestUnsafeOutputIsRefused(t *testing.T) {
+	f := newFixture(t, natsjs.ConsumerConfig{AckWait: time.Minute})
+	f.Stream(natsjs.StreamConfig{Name: "forgetful", Duplicates: time.Minute})
+	f.Stream(natsjs.StreamConfig{Name: "mute", NoAck: true})
+	w := f.worker(100)
+	for subject, part := range map[string]string{
+		"forgetful": "Duplicates to at least 2m0s", "mute": "NoAck", "in": "its own results", "out.*": "wildcards", "": "empty",
+	} {
+		wantInvalid(t, w.Publish(f.ctx, subject, w.Data, w.Ends), part)
+	}
+	if err := w.Publish(f.ctx, "nowhere", w.Data, w.Ends); !errors.Is(err, natsjs.ErrStreamNotFound) {
+		t.Errorf("got %v; want ErrStreamNotFound", err)
+	}
+
+	f.Stream(natsjs.StreamConfig{Name: "both", Subjects: []string{"logs.>"}})
+	f.consumer = f.Consumer("both", natsjs.ConsumerConfig{Durable: "raw", FilterSubject: "logs.*.raw.>"})
+	w = f.worker(100)
+	wantInvalid(t, w.Publish(f.ctx, "logs.web.raw.a.b", w.Data, w.Ends), "its own results")
+	must(t, w.Publish(f.ctx, "logs.web.raw", w.Data, w.Ends))
+	must(t, w.Publish(f.ctx, "logs.web.clean.a", w.Data, w.Ends))
+}

@@ -1,0 +1,103 @@
+package jetstream
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	natsjs "github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	minAckWait = 10 * linger // leaves time to fetch a chunk and then renew it
+	// maxFetchBytes is half of what a server buffers for a client, by default, before it drops it as slow.
+	maxFetchBytes = 32 << 20
+)
+
+// limits are what the consumer's settings allow.
+type limits struct {
+	messages, bytes           int           // in one request
+	idleWait                  time.Duration // for one request
+	shortestWait, longestWait time.Duration // before a message is delivered again
+}
+
+// checkConsumer sets s.limits, or says why the guarantees cannot hold.
+func (s *Source) checkConsumer(chunkLen int) error {
+	config, name := s.info.Config, s.info.Name
+	waits := config.BackOff // which overrides AckWait
+	if len(waits) == 0 {
+		waits = []time.Duration{config.AckWait}
+	}
+	s.limits = limits{
+		messages:     within(within(s.maxMessages, (config.MaxAckPending+3)/4), config.MaxRequestBatch),
+		bytes:        within(min(chunkLen, maxFetchBytes), config.MaxRequestMaxBytes),
+		idleWait:     within(idleWait, config.MaxRequestExpires),
+		shortestWait: slices.Min(waits),
+		longestWait:  slices.Max(waits),
+	}
+	switch {
+	case config.Durable == "":
+		return invalid("consumer %s is not durable, so it would forget its place; set Durable", name)
+	case config.AckPolicy != natsjs.AckExplicitPolicy:
+		return invalid("consumer %s has the policy %v, under which a dead worker's messages are lost; use AckExplicitPolicy",
+			name, config.AckPolicy)
+	case config.HeadersOnly:
+		return invalid("consumer %s delivers no payloads; unset HeadersOnly", name)
+	case s.limits.shortestWait < minAckWait:
+		return invalid("consumer %s waits %v for an acknowledgement; set AckWait and BackOff to at least %v",
+			name, s.limits.shortestWait, minAckWait)
+	case s.limits.idleWait < minAckWait:
+		return invalid("consumer %s lets a request wait %v; set MaxRequestExpires to at least %v", name, s.limits.idleWait, minAckWait)
+	case config.MaxDeliver > 0:
+		s.report(fmt.Errorf("jetstream: consumer %s has MaxDeliver %d, so a message is dropped if that many workers fail with it",
+			name, config.MaxDeliver))
+	}
+	return nil
+}
+
+// within applies one of the server's limits, which are off unless positive.
+func within[T int | time.Duration](value, limit T) T {
+	if limit > 0 {
+		return min(value, limit)
+	}
+	return value
+}
+
+// checkOutput says why results cannot safely be published on a subject of this stream.
+func (s *Source) checkOutput(stream natsjs.StreamConfig, subject string) error {
+	switch {
+	case stream.NoAck:
+		return invalid("stream %s does not confirm what it stores; unset NoAck", stream.Name)
+	case stream.Duplicates < 2*s.limits.longestWait:
+		return invalid("stream %s drops duplicates for %v, but consumer %s may redeliver after %v; set Duplicates to at least %v",
+			stream.Name, stream.Duplicates, s.info.Name, s.limits.longestWait, 2*s.limits.longestWait)
+	case stream.Name == s.info.Stream && s.reads(subject):
+		return invalid("consumer %s would read its own results from %s; publish on another subject", s.info.Name, subject)
+	}
+	return nil
+}
+
+// reads reports whether the consumer's filters pass a subject of its stream.
+func (s *Source) reads(subject string) bool {
+	filters := s.info.Config.FilterSubjects
+	if filter := s.info.Config.FilterSubject; filter != "" {
+		filters = []string{filter}
+	}
+	return len(filters) == 0 || slices.ContainsFunc(filters, func(filter string) bool { return matches(filter, subject) })
+}
+
+func matches(filter, subject string) bool {
+	want, got := strings.Split(filter, "."), strings.Split(subject, ".")
+	if n := len(want); want[n-1] == ">" && len(got) >= n {
+		want, got = want[:n-1], got[:n-1]
+	}
+	return slices.EqualFunc(want, got, func(w, g string) bool { return w == "*" || w == g })
+}
+
+// isLiteral reports whether one can publish on the subject.
+func isLiteral(subject string) bool {
+	return !strings.ContainsAny(subject, " \t\r\n") && !slices.ContainsFunc(strings.Split(subject, "."), func(token string) bool {
+		return token == "" || token == "*" || token == ">"
+	})
+}
