@@ -1,0 +1,92 @@
+// Ingest filters logs on an OpenCL device, while they stream.
+//
+//	tail -f /var/log/syslog | ingest -match error
+//
+// It prints what grep -ahF would, from files, gzip files, pipes and TCP connections, or works as one
+// of many on a NATS JetStream subject. Matching, compaction and the running totals are on the
+// device. Start reading at stream.go, which holds the dataflow. The manual is docs/ingest.md.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/clflow/clflow/examples/internal/cli"
+)
+
+// A command is one run of the program.
+type command struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	options
+}
+
+func main() {
+	signal.Ignore(syscall.SIGPIPE) // a closed output is then an error like any other
+	interrupt, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(interrupt, restore) // a second Ctrl-C ends the process at once
+
+	c := command{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	if err := c.run(context.Background(), interrupt, os.Args[1:]); err != nil {
+		if !errors.Is(err, errReported) {
+			fmt.Fprintln(os.Stderr, "ingest:", err)
+		}
+		os.Exit(1)
+	}
+}
+
+// run gives up when ctx ends. When interrupt ends, it stops reading and finishes what it has read.
+func (c *command) run(ctx, interrupt context.Context, args []string) (err error) {
+	flags := c.flagSet()
+	c.files, err = cli.Parse(flags, args)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Fprint(c.stdout, usage)
+		flags.SetOutput(c.stdout)
+		flags.PrintDefaults()
+		return nil
+	case err != nil:
+		return fmt.Errorf("%w; -h lists the flags", err)
+	case c.List:
+		return cli.ListDevices(c.stdout)
+	case len(c.files) == 0 && c.listen == "" && c.natsURL == "":
+		c.files = []string{"-"}
+	}
+	if err := cmp.Or(c.check(), cli.CheckOutputs(stat(c.stdin), c.Trace)); err != nil {
+		return err
+	}
+	return c.filter(c.Context(ctx), interrupt)
+}
+
+func (c *command) filter(ctx, interrupt context.Context) (err error) {
+	devs, err := c.Open()
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, devs.Close()) }()
+
+	// A chunk has room for the longest line and its newline.
+	d, err := newDataflow(ctx, devs, *c.match, int(c.chunk)+1, newConsole(c.stdout, c.stderr))
+	if err != nil {
+		return err
+	}
+	if c.natsURL != "" {
+		err = c.filterMessages(ctx, interrupt, d)
+	} else {
+		err = c.filterInputs(ctx, interrupt, d)
+	}
+
+	outputClosed := errors.Is(err, syscall.EPIPE) // as by head, which has seen all that it wants
+	d.console.finish(!outputClosed)
+	if outputClosed {
+		err = nil
+	}
+	return cmp.Or(err, c.WriteTrace())
+}

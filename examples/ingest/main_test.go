@@ -1,0 +1,182 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/clflow/clflow/clmem"
+)
+
+var awkwardFiles = []string{
+	"an error\r\nfine\r\n\r\nerror\r\n",
+	"\xef\xbb\xbferror after a byte-order mark\n",
+	"",
+	"error\x00with NUL\n\x00\n\xff\xc3 error in no encoding\n",
+	"no newline, err", "or, nor here: error", "\n\n",
+	"\x1f", "\xff",
+	strings.Repeat("a longer line, with an error\nand one without\n", 20),
+}
+
+func TestOutputIsGreps(t *testing.T) {
+	files := writeFiles(t, awkwardFiles...)
+	for match, chunk := range map[string]string{"error": "40", "": "4MiB", "fine\n\xc3\n-x": "300"} {
+		want := grep(t, match, files...)
+		totals := fmt.Sprintf("%d lines, %d matches, %d bytes\n",
+			strings.Count(grep(t, "", files...), "\n"), strings.Count(want, "\n"), len(strings.Join(awkwardFiles, "")))
+		r := start(t, nil, append([]string{"-match", match, "-chunk", chunk}, files...)...)
+		r.want(t, want)
+		wantText(t, r.stderr.String(), totals)
+	}
+}
+
+func TestDevicesShareTheChunksAndTheTotals(t *testing.T) {
+	infos, err := clmem.Devices()
+	must(t, err)
+	if os.Getenv("CLFLOW_TEST_DEVICES") == "2" && len(infos) < 2 {
+		t.Fatalf("%d devices; want 2", len(infos))
+	}
+	var log strings.Builder
+	for i := range 1000 {
+		fmt.Fprintf(&log, "line %03d\n", i)
+	}
+	files := writeFiles(t, log.String())
+	start(t, nil, "-match", "7", "-chunk", "1k", "-device", infos[0].ID+","+infos[len(infos)-1].ID, "-trace", "t.json", "1").
+		want(t, grep(t, "7", files...), "1000 lines, 271 matches, 9000 bytes")
+	trace, err := os.ReadFile("t.json")
+	must(t, err)
+	wantParts(t, string(trace), "search", "compact")
+}
+
+func TestBadFilesAreReportedAndTheRestRead(t *testing.T) {
+	whole := gzipped(t, "x cut\nx before its checksum")
+	writeFiles(t,
+		gzipped(t, "x one\nx spl")+gzipped(t, "it\nother\n"),
+		whole[:len(whole)-3],
+		"\xff\xfex\x00\n\x00",
+		gzipped(t, "\xfe\xff\x00x\x00\n"),
+		"\xff\xfe\x00\x00x\x00\x00\x00",
+		strings.Repeat("a\x00", 8),
+		gzipped(t, "x checked\n")+"trailing rubbish",
+		"\x1f\x8b\x08",
+	)
+	start(t, strings.NewReader(gzipped(t, "x piped")), "-match", "x", "1", "missing", "2", ".", "3", "4", "5", "6", "7", "8", "-").
+		wantFailure(t, "x one\nx split\nx cut\nx before its checksum\nx checked\nx piped\n",
+			"ingest: missing: ", "ingest: .: ", "2: the gzip data is cut off", "3: the text is UTF-16", "4: the text is UTF-16",
+			"5: the text is UTF-32", "6: this looks like UTF-16LE", "7: gzip: invalid header", "8: the gzip data is cut off", "6 matches")
+}
+
+func TestLongLineEndsTheRunAfterTheEarlierMatches(t *testing.T) {
+	longest := strings.Repeat("x", 100)
+	writeFiles(t, longest+"\n"+longest, gzipped(t, "x first\n"+longest+"x"), "x never read\n")
+	start(t, nil, "-match", "x", "-chunk", "100", "1", "2", "3").
+		wantFailure(t, longest+"\n"+longest+"\nx first\n", "2: the line at offset 8 ", "100 bytes", "raise -chunk")
+}
+
+func TestQuietStreamComesOutAndAnInterruptDrainsIt(t *testing.T) {
+	stdin, feed := io.Pipe()
+	defer feed.Close()
+	r := start(t, stdin, "-match", "")
+	send(t, feed, "\n") // shorter than any signature
+	r.stdout.waitFor(t, "\n")
+	send(t, feed, "whole\nhalf a li")
+	r.interrupt()
+	r.want(t, "\nwhole\nhalf a li\n", "3 lines, 3 matches, 16 bytes")
+}
+
+func TestConnectionsNeverMixAndCannotStopEachOther(t *testing.T) {
+	r := start(t, nil, "-match", "x", "-chunk", "1K", "-listen", ":0")
+	address := "127.0.0.1:" + r.stderr.waitFor(t, "listening on 127.0.0.1:")
+	dial := func(text string) *net.TCPConn {
+		conn, err := net.Dial("tcp", address)
+		must(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		send(t, conn, text)
+		return conn.(*net.TCPConn)
+	}
+	want := ""
+	expect := func(lines string) {
+		t.Helper()
+		want += lines
+		r.stdout.waitFor(t, want)
+	}
+
+	dial("") // says nothing, ever
+	stalled := dial("x stalled\nx to be cont")
+	expect("x stalled\n")
+	dial("x short\n" + strings.Repeat("x", 2000))
+	expect("x short\n")
+	r.stderr.waitFor(t, "the line at offset 8 ")
+	dial("\xff\xfex\x00")
+	r.stderr.waitFor(t, "UTF-16")
+	must(t, dial("x unended").Close())
+	expect("x unended\n")
+	must(t, dial(gzipped(t, "x packed\n")).Close())
+	expect("x packed\n")
+	reset := dial("x reset\n")
+	expect("x reset\n")
+	must(t, reset.SetLinger(0))
+	must(t, reset.Close())
+	send(t, stalled, "inued\n")
+	expect("x to be continued\n")
+
+	r.interrupt()
+	r.want(t, want, "6 lines, 6 matches")
+}
+
+func send(t *testing.T, w io.Writer, text string) {
+	t.Helper()
+	_, err := io.WriteString(w, text)
+	must(t, err)
+}
+
+func TestListenBindsLoopbackUnlessGivenAHost(t *testing.T) {
+	for address, want := range map[string]string{
+		"514": "127.0.0.1:514", ":514": "127.0.0.1:514", "[::1]:514": "[::1]:514", "localhost:514": "localhost:514",
+	} {
+		if got := onLoopback(address); got != want {
+			t.Errorf("%s binds %s; want %s", address, got, want)
+		}
+	}
+}
+
+func TestSizesAreReadAsPeopleWriteThem(t *testing.T) {
+	for text, want := range map[string]size{
+		"1": 1, "100B": 100, "64k": 64 << 10, "64KB": 64 << 10, "16MiB": 16 << 20, "512 M": 512 << 20,
+		"": 0, "0": 0, "-1": 0, "1.5M": 0, "513M": 0, "1G": 0, "99999999999999999999": 0,
+	} {
+		var got size
+		if err := got.Set(text); got != want || (err != nil) != (want == 0) {
+			t.Errorf("%q is %d, %v; want %d", text, got, err, want)
+		}
+	}
+}
+
+func TestMistakesAreNamedBeforeAnythingIsRead(t *testing.T) {
+	writeFiles(t, "x\n")
+	for part, args := range map[string]string{
+		"-match TEXT is missing": "1",
+		"-h lists the flags":     "-match x -chunk big",
+		"the most is 32768":      "-match " + strings.Repeat("x", maxText+1),
+		"need -nats":             "-match x -publish out",
+		"needs -subject":         "-match x -nats nats://127.0.0.1:0",
+		"cannot be combined":     "-match x -nats nats://127.0.0.1:0 -subject in 1",
+		"1 is the input":         "-match x -trace 1 1",
+		"nonesuch":               "-match x -device nonesuch 1",
+	} {
+		start(t, nil, strings.Fields(args)...).wantFailure(t, "", part)
+	}
+}
+
+func TestOutputIsNeverReadAsInput(t *testing.T) {
+	writeFiles(t, "x one\n", "x two\n")
+	out, err := os.OpenFile("2", os.O_WRONLY|os.O_APPEND, 0)
+	must(t, err)
+	defer out.Close()
+	var r running
+	r.start(t, &command{stdout: out, stderr: &r.stderr}, "-match", "x", "1", "2")
+	r.wantFailure(t, "", "2: it is also the output", "1 line, 1 match, 6 bytes")
+}
