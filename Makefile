@@ -29,7 +29,7 @@ test-large: ## Test a buffer of over 4 GiB
 
 soak: ## Check random programs against the serial model for ten minutes
 	@scripts/need device
-	go test ./flow -run TestSoak -soak 10m -timeout 20m
+	go test ./internal/proof -run TestSoak -soak 10m -timeout 20m
 
 fuzz: ## Run each fuzz target for FUZZTIME (30s)
 	@scripts/need device

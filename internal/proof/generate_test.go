@@ -1,0 +1,218 @@
+package proof
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"pgregory.net/rapid"
+
+	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/clsim"
+)
+
+// heavyWords makes a few cells enough for the copy queues, and for NVIDIA's blocking uploads.
+const heavyWords = 4096
+
+func programs(minScripts, maxScripts int) *rapid.Generator[program] {
+	return rapid.Custom(func(t *rapid.T) program {
+		p := program{
+			seed:    rapid.Uint64().Draw(t, "seed"),
+			models:  [2]clsim.Model{oneOf(t, clsim.Models...), oneOf(t, clsim.Models...)},
+			words:   oneOf(t, 1, 1, 1, 1, 1, 3, 3, heavyWords),
+			maxJobs: oneOf(t, manyJobs, manyJobs, manyJobs, manyJobs, 1, 2, 3),
+			serial:  rarely(t, 10),
+		}
+		for range between(t, minScripts, maxScripts) {
+			g := generator{program: &p, alone: maxScripts == 1}
+			g.layOut(t)
+			rounds := rapid.SliceOfN(rapid.SliceOfN(rapid.Custom(g.action), 1, 16), 1, 8).Draw(t, "actions")
+			p.scripts = append(p.scripts, script{g.memories, slices.Concat(rounds...)})
+		}
+		return p
+	})
+}
+
+// between is nearly uniform, unlike rapid's ranges, which would leave late choices rare. It still shrinks to lo.
+func between(t *rapid.T, lo, hi int) int {
+	n := 0
+	for span := 4 * (hi - lo); span > 0; span /= 2 {
+		if n *= 2; rapid.Bool().Draw(t, "bit") {
+			n++
+		}
+	}
+	return lo + n%(hi-lo+1)
+}
+
+func oneOf[T any](t *rapid.T, choices ...T) T { return choices[between(t, 0, len(choices)-1)] }
+
+func rarely(t *rapid.T, oneIn int) bool { return between(t, 1, oneIn) == oneIn }
+
+type generator struct {
+	*program
+	alone    bool
+	memories []*memory
+}
+
+func (g *generator) add(m *memory) {
+	m.name = fmt.Sprint([]string{"plain", "copied", "wrapped", "hostMemory", "sub", "image", "slice", "pinned"}[m.kind], len(g.memories))
+	if m.kind == copied || m.kind == wrapped || m.onHost() {
+		m.first = uint32(100 * (len(g.memories) + 1))
+	}
+	g.memories = append(g.memories, m)
+}
+
+// layOut puts the first buffer, the image and the pinned memory on device 0, which stays open.
+func (g *generator) layOut(t *rapid.T) {
+	box := [3]int{4, 4, 2}
+	for i := range between(t, 2, 4) {
+		g.add(&memory{kind: oneOf(t, plain, plain, plain, copied, wrapped, hostMemory), dims: box})
+		if m := g.memories[i]; m.kind == copied || m.kind == wrapped {
+			m.dims = linear(m.len())
+		}
+		if i > 0 && rarely(t, 3) {
+			g.memories[i].device = 1
+		}
+	}
+	for range between(t, 0, 4) {
+		parent := oneOf(t, g.memories...)
+		lo := between(t, 0, parent.len()-1)
+		n := between(t, 1, min(parent.len()-lo, 16))
+		g.add(&memory{kind: sub, device: parent.device, dims: linear(n), parent: parent, offset: parent.offset + lo})
+	}
+	if g.words == 1 && rarely(t, 2) {
+		g.add(&memory{kind: image, dims: box})
+	}
+	g.add(&memory{kind: goSlice, dims: [3]int{5, 5, 2}})
+	g.add(&memory{kind: oneOf(t, goSlice, pinned), dims: [3]int{5, 5, 2}})
+}
+
+func (g *generator) action(t *rapid.T) action {
+	a := action{pick: between(t, 0, 59), kind: oneOf(t,
+		doStart, doStart, doStart, doStart, doStart, doStart, doStart, doStart, doStart, doStart, doStart, doStart,
+		doAgain, doAgain, doBorrow, doBorrow, doBorrow, doUnmap, doUnmap, doUnmap, doCancel, doSettle, doPause, doPause, doPause, doStep,
+	)}
+	if rarely(t, 60) {
+		a.kind = doCloseBuffer
+	} else if g.alone && rarely(t, 100) {
+		a.kind = doCloseDevice
+	}
+	if a.kind == doStart || a.kind == doBorrow {
+		a.commands = rapid.SliceOfN(rapid.Custom(g.command), 1, 4).Draw(t, "commands")
+		a.packing, a.traced = oneOf(t, loose, loose, asGroup, asGraph), rarely(t, 10)
+		a.racing = rarely(t, 15) && !slices.ContainsFunc(a.commands, func(c *command) bool { return c.kind == mapHeld })
+	}
+	return a
+}
+
+func (g *generator) memory(t *rapid.T, fits func(*memory) bool) *memory {
+	candidates := slices.DeleteFunc(slices.Clone(g.memories), func(m *memory) bool { return !fits(m) })
+	if len(candidates) == 0 {
+		return nil
+	}
+	return oneOf(t, candidates...)
+}
+
+func isBuffer(m *memory) bool { return m.kind <= sub }
+
+// part returns a region of m of any size.
+func part(t *rapid.T, m *memory, mayBeRect bool) *region {
+	switch {
+	case mayBeRect && m.dims[1] > 1 && rarely(t, 2):
+		return placed(t, m, true, [3]int{between(t, 1, 4), between(t, 1, 4), between(t, 1, 2)})
+	case rarely(t, 4):
+		return slice(m, 0, m.len())
+	case rarely(t, 30):
+		return slice(m, 0, 0)
+	}
+	return placed(t, m, false, linear(between(t, 1, min(m.len(), 12))))
+}
+
+func placed(t *rapid.T, m *memory, rect bool, size [3]int) *region {
+	if n := size[0] * size[1] * size[2]; !rect {
+		return slice(m, between(t, 0, m.len()-n), n)
+	}
+	r := &region{memory: m, rect: true, size: size}
+	for axis := range 3 {
+		r.origin[axis] = between(t, 0, m.dims[axis]-size[axis])
+	}
+	return r
+}
+
+func holdsBox(m *memory, size [3]int) bool {
+	return m.dims[1] > 1 && size[0] <= m.dims[0] && size[1] <= m.dims[1] && size[2] <= m.dims[2]
+}
+
+// partner returns a region of m that goes with r.
+func partner(t *rapid.T, m *memory, r *region, mayBeRect bool) *region {
+	// A host box takes the size of the device side, which for a whole buffer is its Dims.
+	mayBeRect = mayBeRect && holdsBox(m, r.size) && (r.rect || r.len() < r.memory.len())
+	return placed(t, m, mayBeRect && rarely(t, 2), r.size)
+}
+
+func shareCells(a, b *region) bool {
+	return a.root() == b.root() && slices.ContainsFunc(a.cells(), func(cell int) bool { return slices.Contains(b.cells(), cell) })
+}
+
+func (g *generator) command(t *rapid.T) *command {
+	c := &command{salt: uint32(between(t, 1, 99)), kind: oneOf(t,
+		move, move, move, move, move, move, move, move, fill, fill, mix, mix, mix, derive, derive,
+		recovers, native, mapFunc, mapFunc, mapHeld, mapHeld,
+	)}
+	if rarely(t, 40) {
+		c.kind = oneOf(t, refused, refused, refused, mistake)
+	}
+	c.dst = part(t, g.memory(t, isBuffer), c.kind == move || c.kind == fill || c.kind == recovers)
+	switch c.kind {
+	case move:
+		g.completeMove(t, c)
+	case mix, derive, refused, native:
+		other := g.memory(t, func(m *memory) bool { return isBuffer(m) && m.device == c.dst.device && m.len() >= c.dst.len() })
+		c.src, c.byRef = partner(t, other, c.dst, false), rarely(t, 3)
+		if c.kind != native && shareCells(c.dst, c.src) {
+			c.src = c.dst
+		}
+	case mapFunc, mapHeld:
+		c.mode = oneOf(t, flow.ForRead, flow.ForUpdate, flow.ForOverwrite)
+		// An unclaimed mapping counts against MaxJobs, so a few of them would rightly block Start for good.
+		c.unclaimed = c.kind == mapHeld && g.maxJobs == manyJobs && rarely(t, 4)
+	}
+	if (c.kind == move || c.kind == native) && shareCells(c.dst, c.src) || c.kind == native && c.dst.len() == 0 {
+		c.kind, c.src = fill, nil
+	}
+	if c.kind == fill {
+		period := between(t, 1, 6)
+		for c.dst.len()%period != 0 {
+			period--
+		}
+		for i := range period {
+			c.pattern = append(c.pattern, c.salt+uint32(i))
+		}
+	}
+	if (c.kind == mapFunc || c.kind == native) && rarely(t, 6) {
+		c.fails, c.panics = errors.New("the function gave up"), rarely(t, 2)
+	}
+	return c
+}
+
+func (g *generator) completeMove(t *rapid.T, c *command) {
+	other := g.memory(t, func(m *memory) bool {
+		if m.kind == image {
+			return c.dst.device == 0 && holdsBox(m, c.dst.size)
+		}
+		return m.len() >= c.dst.len()
+	})
+	switch {
+	case rarely(t, 6):
+		c.dst, c.src = slice(freshSlice(c.dst.len()), 0, c.dst.len()), c.dst
+		return
+	case rarely(t, 3):
+		other = g.memory(t, (*memory).onHost)
+	}
+	if c.src = partner(t, other, c.dst, true); other.kind == image {
+		c.src = placed(t, other, true, c.dst.size)
+	}
+	if rarely(t, 2) {
+		c.dst, c.src = c.src, c.dst
+	}
+}

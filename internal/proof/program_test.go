@@ -1,0 +1,211 @@
+package proof
+
+import (
+	"fmt"
+
+	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/clsim"
+)
+
+// A random program deals in cells. A cell is one element, all of whose words are equal,
+// so that the model stays small when the elements are large.
+
+type memoryKind int
+
+const (
+	plain memoryKind = iota
+	copied
+	wrapped
+	hostMemory
+	sub
+	image
+	// The rest are the host's.
+	goSlice
+	pinned
+	mappedSlice
+)
+
+type memory struct {
+	name   string
+	kind   memoryKind
+	device int
+	dims   [3]int
+	parent *memory // of a sub-buffer
+	offset int     // from the start of the root
+	first  uint32  // cell i starts as first+i, or as zero if this is
+}
+
+func (m *memory) len() int     { return m.dims[0] * m.dims[1] * m.dims[2] }
+func (m *memory) onHost() bool { return m.kind >= goSlice }
+
+func (m *memory) root() *memory {
+	if m.parent != nil {
+		return m.parent.root()
+	}
+	return m
+}
+
+func (m *memory) initial(i int) uint32 {
+	if m.first == 0 {
+		return 0
+	}
+	return m.first + uint32(i)
+}
+
+func linear(n int) [3]int { return [3]int{n, 1, 1} }
+
+func freshSlice(n int) *memory {
+	return &memory{name: "fresh", kind: goSlice, dims: linear(n), first: 900}
+}
+
+// region is a box in a memory. Unless it is a rect, it is one row that may be longer than the memory's.
+type region struct {
+	*memory
+	rect         bool
+	origin, size [3]int
+}
+
+func slice(m *memory, lo, n int) *region {
+	return &region{memory: m, origin: [3]int{lo}, size: linear(n)}
+}
+
+func (r *region) len() int { return r.size[0] * r.size[1] * r.size[2] }
+
+// cells returns indices into the root, x fastest.
+func (r *region) cells() []int {
+	cells := make([]int, r.len())
+	for i := range cells {
+		x, y, z := i%r.size[0], i/r.size[0]%r.size[1], i/(r.size[0]*r.size[1])
+		cells[i] = r.offset + r.origin[0] + x + r.dims[0]*(r.origin[1]+y+r.dims[1]*(r.origin[2]+z))
+	}
+	return cells
+}
+
+func (r *region) String() string {
+	if r.rect {
+		return fmt.Sprintf("%s[%v+%v]", r.name, r.origin, r.size)
+	}
+	return fmt.Sprintf("%s[%d:%d]", r.name, r.origin[0], r.origin[0]+r.len())
+}
+
+type commandKind string
+
+const (
+	move     commandKind = "move" // whichever transfer or copy fits the two sides
+	fill     commandKind = "fill"
+	mix      commandKind = "mixin"
+	derive   commandKind = "derive" // with Out and In
+	refused  commandKind = "refused"
+	recovers commandKind = "recover"
+	native   commandKind = "native"
+	mapFunc  commandKind = "mapFunc"
+	mapHeld  commandKind = "mapHeld"
+	mistake  commandKind = "mistake" // Start refuses it
+)
+
+type command struct {
+	kind     commandKind
+	dst, src *region // a map has only dst
+	pattern  []uint32
+	salt     uint32
+	byRef    bool // the salt is its job's, through Ref
+
+	mode      flow.MapMode
+	unclaimed bool
+	fails     error // what its function returns, or panics with
+	panics    bool
+}
+
+func (c *command) String() string {
+	text := fmt.Sprint(c.kind, " ", c.dst)
+	if c.src != nil {
+		text += fmt.Sprint(" from ", c.src)
+	}
+	if c.isMap() {
+		text += []string{" ForRead", " ForUpdate", " ForOverwrite"}[c.mode]
+	}
+	if c.unclaimed {
+		text += " unclaimed"
+	}
+	if c.fails != nil {
+		text += " failing"
+	}
+	return text
+}
+
+func (c *command) isMap() bool { return c.kind == mapFunc || c.kind == mapHeld }
+
+func (c *command) readsDst() bool {
+	return c.kind == mix || c.kind == refused || c.isMap() && c.mode != flow.ForOverwrite
+}
+
+func (c *command) writesDst() bool { return !c.isMap() || c.mode != flow.ForRead }
+
+// result is what the command makes of cell i. For a map, that is what its holder writes.
+func (c *command) result(i int, old, src, salt uint32) uint32 {
+	switch {
+	case c.kind == move || c.kind == native:
+		return src
+	case c.kind == fill:
+		return c.pattern[i%len(c.pattern)]
+	case c.kind == derive:
+		return derived(src, salt)
+	case c.kind == mix || c.readsDst():
+		return mixed(old, src, salt)
+	}
+	return salt + uint32(i)
+}
+
+type actionKind int
+
+const (
+	doStart  actionKind = iota
+	doAgain             // start an earlier job's commands once more
+	doBorrow            // start, with transfers whose host side is a claimed mapping
+	doUnmap
+	doCancel
+	doSettle
+	doPause
+	doStep
+	doCloseBuffer
+	doCloseDevice
+)
+
+type packing int
+
+const (
+	loose packing = iota
+	asGroup
+	asGraph
+)
+
+type action struct {
+	kind     actionKind
+	pick     int // chooses among whatever there is when the action's time comes
+	commands []*command
+	packing  packing
+	racing   bool // cancel as soon as Start has returned
+	traced   bool
+}
+
+// script is what one goroutine does, with memory that no other uses.
+type script struct {
+	memories []*memory
+	actions  []action
+}
+
+type program struct {
+	seed    uint64
+	models  [2]clsim.Model
+	words   int // in a cell
+	maxJobs int
+	serial  bool
+	scripts []script
+}
+
+const manyJobs = 1024
+
+// GoString keeps rapid's log short. A failure prints what was done.
+func (p program) GoString() string {
+	return fmt.Sprintf("%d goroutines on %v, with cells of %d words, MaxJobs %d, Serial %t", len(p.scripts), p.models, p.words, p.maxJobs, p.serial)
+}
