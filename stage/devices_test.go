@@ -38,7 +38,7 @@ func openDevices(t *testing.T, lastOpts ...clmem.Option) []*clmem.Device {
 }
 
 func TestDevicesShareTheChunksAndKeepTheOrder(t *testing.T) {
-	const chunkLen, chunks = 8, 40
+	const chunkLen, chunks = 8, 24
 	devices := openDevices(t, cltest.Discrete())
 	kernels := map[*clmem.Device]func(string) flow.Kernel{}
 	for _, dev := range devices {

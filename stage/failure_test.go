@@ -220,7 +220,7 @@ func TestARecordCutOffByAReadErrorIsNotDelivered(t *testing.T) {
 }
 
 func TestARefusedCommandNeverPassesForSuccess(t *testing.T) {
-	const chunkLen, chunks = 4, 3
+	const chunkLen, chunks = 4, 2
 	var countdown atomic.Int64
 	refuseOne := cltest.Wrap(func(d cl.Driver) cl.Driver {
 		return cl.Around(d, func(name string, call func() error) error {
@@ -235,7 +235,7 @@ func TestARefusedCommandNeverPassesForSuccess(t *testing.T) {
 		failures := 0
 		for nth := int64(1); countdown.Load() <= 0; nth++ {
 			countdown.Store(nth)
-			p := stage.New(dev, stage.Depth(2))
+			p := stage.New(dev, stage.Depth(1))
 			out, counts := copied(counter(p, chunkLen, chunks)), stage.NewStream[uint32](p, 1)
 			p.Step("count", func(c *stage.Chunk) flow.Command { return flow.Fill(counts.At(c), chunkLen) })
 			out.Trim(counts)

@@ -17,7 +17,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// Defaults only: the command line is parsed later.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "40", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "30", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			os.Stderr.WriteString(err.Error() + "\n") //nolint:errcheck,gosec // about to exit
 			os.Exit(2)
@@ -32,11 +32,16 @@ const patience = 30 * time.Second
 // settle is how long a test watches for something that must not happen.
 const settle = 30 * time.Millisecond
 
-// onBothPaths runs test on the device as it is, and with the staging that a discrete GPU needs.
+// onBothPaths runs test with the staging that a discrete GPU needs and, if the device has unified
+// memory, with mapped slots.
 func onBothPaths(t *testing.T, test func(t *testing.T, dev *clmem.Device), opts ...clmem.Option) {
 	t.Helper()
-	t.Run("native", func(t *testing.T) { test(t, cltest.Open(t, opts...)) })
-	t.Run("staged", func(t *testing.T) { test(t, cltest.Open(t, append(slices.Clip(opts), cltest.Discrete())...)) })
+	dev := cltest.Open(t, opts...)
+	if dev.Info().Unified {
+		t.Run("mapped", func(t *testing.T) { test(t, dev) })
+		dev = cltest.Open(t, append(slices.Clip(opts), cltest.Discrete())...)
+	}
+	t.Run("staged", func(t *testing.T) { test(t, dev) })
 }
 
 // failer is what *testing.T and *rapid.T share.

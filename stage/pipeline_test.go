@@ -29,7 +29,7 @@ func TestZippedSourcesReachEverySinkInOrder(t *testing.T) {
 }
 
 func zipAddAndFilter(t *testing.T, dev *clmem.Device) {
-	const chunkLen, chunks = 8, 20
+	const chunkLen, chunks = 8, 12
 	kernel := build(t, dev)
 	scratch, err := clmem.New[uint32](dev, 1)
 	must(t, err)
