@@ -57,7 +57,7 @@ func sweepSimulator(t *testing.T, arm func(*clsim.Sim, int), namesFault func(cls
 						sim := newSim(uint64(n))
 						arm(sim, n)
 						o.failures = work.run(cltest.Context(t), on(sim, model)...)
-						leaks := cltest.Leaks()
+						leaks := leaksInBubble()
 						o.faulted = sim.Stats().Faults > 0
 						wrong := o.judge(func(err error) bool { return namesFault(model, err) })
 						if err := errors.Join(wrong, sim.Misuse(), leaks); err != nil {

@@ -70,6 +70,12 @@ func injected(err error) bool { return cl.Code(err) == clsim.Injected }
 // settle returns once every goroutine of the bubble has been blocked. Unlike synctest.Wait, several may call it.
 func settle() { time.Sleep(time.Millisecond) }
 
+// leaksInBubble first lets time pass, which is free there, while each look for leaks is not.
+func leaksInBubble() error {
+	time.Sleep(time.Second)
+	return cltest.Leaks()
+}
+
 func isClosed(ch <-chan struct{}) bool {
 	select {
 	case <-ch:
@@ -92,7 +98,7 @@ func onModel(t *testing.T, model clsim.Model, test func(*bench), opts ...clmem.O
 	t.Run(model.String(), func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			b := &bench{T: t, sim: newSim(1)}
-			t.Cleanup(func() { b.must(errors.Join(b.sim.Misuse(), cltest.Leaks())) })
+			t.Cleanup(func() { b.must(errors.Join(b.sim.Misuse(), leaksInBubble())) })
 			b.dev = cltest.Open(t, on(b.sim, model, opts...)...)
 			var err error
 			b.program, err = flow.Build(b.dev, source)

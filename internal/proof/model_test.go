@@ -84,7 +84,7 @@ func (e *entry) conflicts(other *entry) bool {
 func (e *entry) holding() *holding { return e.job.holdings[e.index] }
 
 func (e *entry) borrows(from *entry) bool {
-	return !e.ghost && from.open && slices.ContainsFunc(e.accesses, func(a access) bool { return a.memory == from.holding().view })
+	return from.open && slices.ContainsFunc(e.accesses, func(a access) bool { return a.memory == from.holding().view })
 }
 
 func (e *entry) onDevice(device int) bool {

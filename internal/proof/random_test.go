@@ -51,7 +51,7 @@ func givesTheSerialResult(minScripts, maxScripts int) func(*rapid.T) {
 	return func(t *rapid.T) {
 		p := programs(minScripts, maxScripts).Draw(t, "program")
 		rapid.SyncTest(t, func(t *rapid.T) {
-			if err := errors.Join(p.run(), cltest.Leaks()); err != nil {
+			if err := errors.Join(p.run(), leaksInBubble()); err != nil {
 				t.Log(err) // a goroutine that is left makes the bubble panic, and that would hide the message
 				t.FailNow()
 			}
