@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/clflow/clflow/clmem"
@@ -44,12 +45,7 @@ func Define(name, value string) BuildOption {
 var literalsAndComments = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|//.*|/\*.*?\*/|/\*`)
 
 func opensComment(line string) bool {
-	for _, token := range literalsAndComments.FindAllString(line, -1) {
-		if token == "/*" {
-			return true
-		}
-	}
-	return false
+	return slices.Contains(literalsAndComments.FindAllString(line, -1), "/*")
 }
 
 // Flags passes options to the compiler as they are, such as "-cl-std=CL2.0 -cl-fast-relaxed-math".

@@ -8,15 +8,21 @@ package cl
 // Handle is an OpenCL object of any kind. Zero is no object.
 type Handle uintptr
 
-// The kinds of handle.
 type (
-	Device  Handle
+	// Device is a cl_device_id.
+	Device Handle
+	// Context is a cl_context.
 	Context Handle
-	Queue   Handle
-	Mem     Handle
+	// Queue is a cl_command_queue.
+	Queue Handle
+	// Mem is a cl_mem.
+	Mem Handle
+	// Program is a cl_program.
 	Program Handle
-	Kernel  Handle
-	Event   Handle
+	// Kernel is a cl_kernel.
+	Kernel Handle
+	// Event is a cl_event.
+	Event Handle
 )
 
 // Kind says which release function a handle needs.

@@ -153,6 +153,5 @@ func (s *sender) setArg(k *kernel, index int, want setArg, value []byte) {
 	if s.err = s.device.driver.SetArg(k.Handle, index, want.size, value); s.err != nil {
 		want.size = 0
 	}
-	want.value = append(have.value[:0], value...)
-	*have = want
+	*have = setArg{want.size, want.serial, append(have.value[:0], value...)}
 }
