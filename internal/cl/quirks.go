@@ -29,9 +29,9 @@ const (
 	LateStackWrite
 	// PhysicalLines: diagnostics ignore #line. Subtract the lines that were put before the user's source.
 	PhysicalLines
-	// NoSubBufferImageCopies: a copy between an image and a sub-buffer crashes (PoCL), or misses
-	// the sub-buffer's bytes (Rusticl). Go through a temporary buffer.
-	NoSubBufferImageCopies
+	// NoSubBufferRects: a copy between a sub-buffer and a rectangle or an image crashes (PoCL 3), or
+	// misses the sub-buffer's bytes (Rusticl, with an image). Go through a temporary buffer.
+	NoSubBufferRects
 	// AlignedWrapOnly: a buffer over a misaligned host pointer loses what is written through its
 	// sub-buffers. Give the driver a copy of such a slice, and copy it back at the end.
 	AlignedWrapOnly
@@ -44,8 +44,8 @@ var quirkTable = []struct {
 	{"NVIDIA", SpinningWait | BlockingPageable},
 	{"Intel(R) OpenCL", AlignedWrapOnly},
 	{"Oclgrind", RunsInFlush | NotThreadSafe | PhysicalLines},
-	{"Portable Computing Language", NoSubBufferImageCopies},
-	{"rusticl", NoSubBufferImageCopies},
+	{"Portable Computing Language", NoSubBufferRects},
+	{"rusticl", NoSubBufferRects},
 	{"pocl-remote", PackedHostRects | NoSubBuffers | SilentLoss | FalselyUnified | LateStackWrite},
 }
 

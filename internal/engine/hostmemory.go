@@ -62,8 +62,9 @@ func (d *Device) mapNow(handle cl.Mem, size int, flags cl.MapFlags) (unsafe.Poin
 // unmapNow tries twice, because memory that stays mapped can never be freed.
 func (d *Device) unmapNow(handle cl.Mem, host unsafe.Pointer) error {
 	unmap := func(s *sender) { s.unmap(handle, host) }
-	_, err := d.runNow(d.side, unmap)
-	if err != nil && !errors.Is(err, ErrDeviceLost) {
+	first := d.fly(d.side, unmap)
+	err := first.land()
+	if first.refused != nil && !errors.Is(err, ErrDeviceLost) {
 		_, _ = d.runNow(d.side, unmap)
 	}
 	return err

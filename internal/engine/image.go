@@ -97,7 +97,7 @@ func CopyImage(direction cl.Op, image Region, origin, size [3]int, buffer Region
 		return c.invalid(fmt.Errorf("%s and %s are on different devices; Copy between buffers first", a.Name, b.Name))
 	}
 	// The buffer side of an image copy has no pitches.
-	indirect := !buffer.shape.Contiguous() || buffer.memory().Parent != nil && c.device.quirks.Has(cl.NoSubBufferImageCopies)
+	indirect := !buffer.shape.Contiguous() || buffer.memory().mishandledInRects()
 	return c.enqueues(computeLane, func(s *sender, _ *op) {
 		linear := buffer.place()
 		if indirect {

@@ -89,6 +89,10 @@ func (c *Command) checkCopy() bool {
 	return c.err == nil
 }
 
+func (m *Memory) mishandledInRects() bool {
+	return m.Parent != nil && m.device.quirks.Has(cl.NoSubBufferRects)
+}
+
 // Copy copies src to dst, which may be on another device.
 func Copy(dst, src Region) *Command {
 	c := &Command{verb: "copy", dst: dst, src: src}
@@ -102,7 +106,8 @@ func Copy(dst, src Region) *Command {
 	}
 	to, from := dst.place(), src.place()
 	// Within one allocation drivers want equal pitches, and disagree on which rectangles overlap.
-	indirect := a.root == b.root && (!to.shape.Contiguous() || !from.shape.Contiguous())
+	awkward := a.root == b.root || a.mishandledInRects() || b.mishandledInRects()
+	indirect := awkward && (!to.shape.Contiguous() || !from.shape.Contiguous())
 	if a.root == b.root {
 		// OpenCL leaves a copy between overlapping objects undefined, so go through the one that holds the other, if one does.
 		switch {
