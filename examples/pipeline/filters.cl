@@ -19,8 +19,9 @@
 #define sum16 int16
 #endif
 
-// PoCL's convert_T, vload16 and vstore16 work piece by piece. Clang's own forms are twice as fast.
-#ifdef __clang__
+// PoCL's convert_T, vload16 and vstore16 work piece by piece. Where it compiles for a CPU, clang's
+// own forms are twice as fast. All other devices get standard OpenCL C.
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #pragma clang diagnostic ignored "-Wunknown-warning-option"
 #pragma clang diagnostic ignored "-Wpsabi"
 typedef sample16 __attribute__((aligned(1))) unaligned16;
@@ -42,7 +43,7 @@ typedef union {
 } lanes;
 
 // A tile is where a work-item is in its plane. Nearly all are inner tiles: those and their
-// neighbours lie wholly in the plane, so they are filtered without a single test.
+// neighbours lie wholly in the plane, so they are filtered with no bounds checks.
 typedef struct {
 	int x, top, width, height;
 	bool inner;
@@ -51,6 +52,7 @@ typedef struct {
 // Index -1 reads index 1, and index n reads n-1.
 static INLINE int inside(int i, int n) { return min(i < 0 ? 1 : i, n - 1); }
 
+// load returns the tile's part of a row. Past the row's end, it repeats the last sample.
 static INLINE sum16 load(global const sample *row, tile t) {
 	if (t.x + 16 <= t.width)
 		return CONVERT(sum16, LOAD(row + t.x));

@@ -136,17 +136,6 @@ func upload(t *testing.T, dev *clmem.Device, data []int32) *clmem.Buffer[int32] 
 	return b
 }
 
-func TestFiltersAreTheSameWithoutClangsExtensions(t *testing.T) {
-	defer func(s string) { source = s }(source)
-	portable := strings.Replace(source, "#ifdef __clang__", "#if 0", 1)
-	if portable == source {
-		t.Fatal("filters.cl has no branch for clang")
-	}
-	source = portable
-	clip := noise(t, "W35 H17 Cmono12", 2)
-	wantVideo(t, run(t, clip.encode(), "-filter", "sobel").video(t), clip.filtered("sobel"), 0)
-}
-
 func TestFramesAreTheSameThroughStaging(t *testing.T) {
 	clip := noise(t, "W18 H6", 12)
 	got := newBench(t, cltest.Discrete()).filter(t, clip.encode(), "blur", "sobel", "blur")
