@@ -87,7 +87,6 @@ func (p plan) measure(ctx context.Context, prog *progress) (*results, error) {
 // trace keeps the median run of a short pipeline whose stages are all long enough
 // to see. It opens the device again, as timestamps would slow the other figures.
 func (p plan) trace(ctx context.Context, res *results, s work.Stream) error {
-	const chunks = 10
 	s.Depth = 3
 	if !res.Device.Unified {
 		s.Depth += 2 // for the upload and the download
@@ -100,7 +99,7 @@ func (p plan) trace(ctx context.Context, res *results, s work.Stream) error {
 		traces := map[float64]*flow.Trace{} // by rate
 		for range 2*p.rounds - 1 {
 			t := new(flow.Trace)
-			rates, err := rig.Flow(flow.WithTrace(ctx, t), s, chunks, 0)
+			rates, err := rig.Flow(flow.WithTrace(ctx, t), s, 4*s.Depth, 0)
 			if err != nil {
 				return err
 			}

@@ -120,7 +120,7 @@ func (r *Rig) Flow(ctx context.Context, s Stream, chunks int, atLeast time.Durat
 		}
 		return len(dst), nil
 	})
-	out := stage.Apply(in, "transform", func(_ *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
+	out := stage.Apply(in, "kernel", func(_ *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
 		return r.transform(s, in, out)
 	})
 	stage.ToFunc(out, func(_ context.Context, _ *stage.Chunk, data []uint32) error {
