@@ -3,6 +3,7 @@ package stage_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"runtime"
 	"strings"
@@ -198,7 +199,8 @@ func TestMisbehaviourEndsTheRunWithAClearError(t *testing.T) {
 
 func TestWholeElementsBeforeAReadErrorAreDelivered(t *testing.T) {
 	dev := cltest.Open(t)
-	for _, test := range []struct{ end, want error }{{errBoom, errBoom}, {io.EOF, io.ErrUnexpectedEOF}} {
+	wrappedEOF := fmt.Errorf("connection reset: %w", io.EOF)
+	for _, test := range []struct{ end, want error }{{errBoom, errBoom}, {wrappedEOF, wrappedEOF}, {io.EOF, io.ErrUnexpectedEOF}} {
 		p := stage.New(dev)
 		input := io.MultiReader(strings.NewReader("aabbccd"), iotest.ErrReader(test.end))
 		var out strings.Builder

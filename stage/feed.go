@@ -50,7 +50,7 @@ func (r *run) watchStop() {
 // nextSlot waits for a free slot. It returns nil if there is no need of one, and finds that out
 // without a slot where it can: they may all be in Batches that are kept until Run has returned.
 func (r *run) nextSlot() *slot {
-	if !slices.ContainsFunc(r.sources, func(s *source) bool { return !errors.Is(s.end, io.EOF) }) {
+	if !slices.ContainsFunc(r.sources, func(s *source) bool { return !isEnd(s.end) }) {
 		return nil
 	}
 	for {

@@ -47,13 +47,18 @@ func (in *funcInput[T]) read(ctx context.Context, c *Chunk, dst []byte, _ <-chan
 		return 0, errStopped
 	}
 	err := fill.err
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && !errors.Is(err, errPanic) {
-		err = errStopped
-	}
 	switch {
-	case err != nil && !isEnd(err):
+	case err == nil || isEnd(err):
+	case errors.Is(err, errPanic):
 		return 0, err
-	case n < 0 || n > len(elements):
+	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
+		err = errStopped
+	case in.stream.pipeline.stopped(): // as for a Reader
+		return 0, errStopped
+	default:
+		return 0, err
+	}
+	if n < 0 || n > len(elements) {
 		return 0, fmt.Errorf("%w: fill returned %d for a slice of %d elements", clmem.ErrInvalid, n, len(elements))
 	}
 	return n * in.stream.elemSize, err
@@ -148,7 +153,10 @@ func (in *readerInput) readAtLeast(ctx context.Context, dst []byte, want int) er
 			empty = 0
 		}
 		switch {
-		case ctx.Err() != nil: // err may be of the caller's making, who closed the Reader after Stop
+		case ctx.Err() != nil:
+			return errStopped
+		case err != nil && in.stream.pipeline.stopped():
+			// The caller may have closed the Reader after Stop, and ctx ends only a little later.
 			return errStopped
 		case err != nil:
 			return err

@@ -291,7 +291,6 @@ func TestMistakesAreRefusedBeforeTheRun(t *testing.T) {
 		{"stream of bytes", nil, func(p *stage.Pipeline) { stage.FromReader[uint16](p, input, 4, stage.Delimiter(0)) }},
 		{"Overlap(-1)", nil, func(p *stage.Pipeline) { bytesOf(p, stage.Overlap(-1)) }},
 		{"Linger(-1s)", nil, func(p *stage.Pipeline) { bytesOf(p, stage.Linger(-time.Second)) }},
-		{"Linger does not apply", nil, func(p *stage.Pipeline) { stage.FromFunc(p, 4, fill, stage.Linger(1)) }},
 		{"0 elements", nil, func(p *stage.Pipeline) { stage.FromFunc(p, 0, fill, stage.Overlap(3)) }},
 		{"-1 elements", nil, func(p *stage.Pipeline) { stage.NewStream[byte](p, -1) }},
 		{"larger than", nil, func(p *stage.Pipeline) { stage.FromReader[uint64](p, input, 1<<62) }},

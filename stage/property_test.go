@@ -27,7 +27,7 @@ func drawSource[T any](t *rapid.T, p *stage.Pipeline, data []T, chunkLen int, op
 	}
 	earlyEOF := rapid.Bool().Draw(t, "EOF with the last data")
 	kind := rapid.SampledFrom([]string{"reader", "bytes", "chan", "func"}).Draw(t, "source")
-	if kind != "func" && rapid.Bool().Draw(t, "lingers") {
+	if rapid.Bool().Draw(t, "lingers") {
 		opts = append(opts, stage.Linger(rapid.SampledFrom([]time.Duration{0, time.Hour}).Draw(t, "linger")))
 	}
 	raw, err := binary.Append(nil, binary.NativeEndian, data)

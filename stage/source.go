@@ -37,7 +37,8 @@ func Overlap(n int) SourceOption {
 }
 
 // Linger sends a partial chunk once its oldest data has waited for d, which bounds the latency of a
-// quiet stream. It never splits an element or a record. It is for [FromReader] and [FromChan].
+// quiet stream. It never splits an element or a record. It changes nothing for [FromFunc], whose
+// chunks never wait.
 func Linger(d time.Duration) SourceOption {
 	return func(o *sourceOptions) { o.lingers, o.linger = true, d }
 }
@@ -58,15 +59,13 @@ func (e *RecordTooLongError) Error() string {
 // the chunk holds a whole record.
 //
 // fill ends the stream with [io.EOF]; elements returned with it still count. Any other error fails
-// the chunk. ctx ends on Stop, and an error that wraps ctx's then counts as io.EOF. A call that is
-// still running half a second after ctx has ended is left behind, and its result is ignored.
+// the chunk. ctx ends on Stop. An error that wraps ctx's then counts as io.EOF, and any other ends the
+// stream without that call's elements. A call that is still running half a second after ctx has ended
+// is left behind, and its result is ignored.
 func FromFunc[T any](p *Pipeline, chunkLen int, fill func(ctx context.Context, c *Chunk, dst []T) (int, error), opts ...SourceOption) *Stream[T] {
 	st, s := addSource[T](p, chunkLen, opts)
 	if fill == nil {
 		p.refuse("%s: the function is nil", st.name)
-	}
-	if s.lingers {
-		p.refuse("%s: Linger does not apply to FromFunc, which sends a chunk whenever fill returns", st.name)
 	}
 	s.input, s.eager = &funcInput[T]{&st.stream, fill}, true
 	return st
@@ -115,10 +114,11 @@ type source struct {
 	input  input
 	eager  bool // every read makes a chunk
 
-	history  []byte // the overlap for the next chunk
-	carry    []byte // the start of an element or record that the last chunk could not take
-	position int64  // of the next chunk
-	end      error  // why the input ended, if it has
+	history  []byte        // the overlap for the next chunk
+	carry    []byte        // the start of an element or record that the last chunk could not take
+	position int64         // of the next chunk
+	waited   time.Duration // by the carry, up to the moment when the last chunk left
+	end      error         // why the input ended, if it has
 }
 
 func addSource[T any](p *Pipeline, chunkLen int, opts []SourceOption) (*Stream[T], *source) {
@@ -188,12 +188,16 @@ func (s *source) next(ctx context.Context, c *Chunk) (int, error) {
 
 // gather reads until the chunk should go. Of the n bytes then in dst, whole end on a boundary.
 func (s *source) gather(ctx context.Context, c *Chunk, dst []byte) (n, whole int) {
-	var deadline time.Time
+	var deadline, tailArrived time.Time
 	var due <-chan time.Time
-	n = copy(dst, s.carry)
+	// The wait for a slot does not count, or back-pressure would shrink every chunk to one read.
+	linger := s.linger
+	if n = copy(dst, s.carry); n > 0 {
+		linger -= s.waited
+	}
 	for s.end == nil && n < len(dst) {
 		if s.lingers && n > 0 && due == nil {
-			deadline, due = time.Now().Add(s.linger), time.After(s.linger)
+			deadline, due = time.Now().Add(linger), time.After(linger)
 		}
 		var got int
 		got, s.end = s.input.read(ctx, c, dst[n:], due)
@@ -202,11 +206,18 @@ func (s *source) gather(ctx context.Context, c *Chunk, dst []byte) (n, whole int
 		} else if i := bytes.LastIndexByte(dst[n:n+got], s.delimiter); i >= 0 {
 			whole = n + i + 1
 		}
+		now := time.Now()
+		if whole >= n && got > 0 { // what follows the last boundary came with this read
+			tailArrived = now
+		}
 		n += got
-		overdue := due != nil && !time.Now().Before(deadline)
+		overdue := due != nil && !now.Before(deadline)
 		if whole > 0 && (s.eager || overdue) || got == 0 && s.eager {
 			break
 		}
+	}
+	if !tailArrived.IsZero() {
+		s.waited = time.Since(tailArrived)
 	}
 	return n, whole
 }

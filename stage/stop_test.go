@@ -2,6 +2,7 @@ package stage_test
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
 	"slices"
@@ -135,6 +136,32 @@ func TestStopKeepsWhatFillReturnsWithItsContextsError(t *testing.T) {
 	}))
 	mustRun(t, p)
 	equal(t, "output", string(got.all()), "last")
+}
+
+func TestClosingTheInputAfterStopIsNoError(t *testing.T) {
+	dev := cltest.Open(t)
+	for _, closed := range []error{io.ErrClosedPipe, io.EOF} {
+		for _, kind := range []string{"reader", "func"} {
+			p := stage.New(dev)
+			input := io.MultiReader(strings.NewReader("aab"), readerFunc(func([]byte) (int, error) {
+				p.Stop()
+				return 0, closed
+			}))
+			var in *stage.Stream[uint16]
+			if kind == "reader" {
+				in = stage.FromReader[uint16](p, input, 1)
+			} else {
+				in = stage.FromFunc(p, 1, func(_ context.Context, _ *stage.Chunk, dst []uint16) (int, error) {
+					return 1, binary.Read(input, binary.NativeEndian, dst)
+				})
+			}
+			counter(p, 1, endless) // zipped sources learn of Stop late
+			var out strings.Builder
+			stage.ToWriter(in, &out)
+			mustRun(t, p)
+			equal(t, kind+" output", out.String(), "aa")
+		}
+	}
 }
 
 func TestStopDeliversTheRestOfALongSlice(t *testing.T) {
