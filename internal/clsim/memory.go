@@ -174,10 +174,18 @@ func (m *memory) mapping(offset, size int, flags cl.MapFlags) *mapping {
 }
 
 func (p *mapping) fetch() {
-	if p.flags == cl.MapInvalidate {
+	switch {
+	case p.flags == cl.MapInvalidate:
 		poison(p.host)
-	} else if !bytes.Equal(p.host, p.device) { // the holder of another mapping may be reading these bytes
+	case p.private:
 		copy(p.host, p.device)
+	case p.memory.wrapped != nil:
+		// The holder of another mapping may be reading the words that are current.
+		for i := 0; i < len(p.host); i += align {
+			if end := min(i+align, len(p.host)); !bytes.Equal(p.host[i:end], p.device[i:end]) {
+				copy(p.host[i:end], p.device[i:end])
+			}
+		}
 	}
 }
 

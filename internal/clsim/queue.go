@@ -145,9 +145,10 @@ func (s *Sim) accept(c *command) {
 			c.holds = append(c.holds, h)
 		}
 	}
-	if c.Op == cl.OpMap {
+	switch c.Op {
+	case cl.OpMap:
 		s.mappings = append(s.mappings, c.mapping)
-	} else if c.Op == cl.OpUnmap {
+	case cl.OpUnmap:
 		s.mappings = slices.DeleteFunc(s.mappings, func(p *mapping) bool { return p == c.mapping })
 	}
 }

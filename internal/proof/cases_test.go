@@ -37,8 +37,9 @@ func TestKernelSeesBothUploadsWhenTheFirstIsSlow(t *testing.T) {
 func TestOverwriteWaitsForASlowReader(t *testing.T) {
 	onBlockingWaits(t, func(b *bench) {
 		x, seen := b.buffer("x", heavy), b.buffer("seen", heavy)
+		b.must(b.run(flow.Fill(x, 1)))
 		release := b.hold(isKernel)
-		b.start(flow.Fill(x, 1), b.mix(seen, x, 0))
+		b.start(b.mix(seen, x, 0))
 		overwrite := b.start(flow.Write(x, all(heavy, 9)))
 		b.wantUnfinished("the overwrite", overwrite)
 		release()
@@ -63,7 +64,7 @@ func TestSlowReaderOutlivesTheCloseOfItsInput(t *testing.T) {
 		x, seen := b.buffer("x", 8), b.buffer("seen", 8)
 		release := b.hold(isKernel)
 		b.start(flow.Fill(x, 1), b.mix(seen, x, 0))
-		x.Close()
+		b.must(x.Close())
 		y := b.buffer("y", 8)
 		b.must(b.run(flow.Fill(y, 2)))
 		if settle(); isClosed(x.Released()) || b.dev.Usage().Buffers["x"] == 0 {
@@ -139,6 +140,39 @@ func TestStartBlocksAtMaxJobsUnlessTheyWaitForAClaim(t *testing.T) {
 		release()
 		b.wantAll(x, mixed(1, 1, 1))
 	}, clmem.MaxJobs(2))
+}
+
+// The second kernel keeps the engine's waiter in clFinish, after the driver has told it of the failure.
+func TestFailedEventStaysOutOfWaitLists(t *testing.T) {
+	onModel(t, clsim.Discrete, func(b *bench) {
+		x, y := b.buffer("x", heavy), b.buffer("y", 1)
+		b.sim.FailCommand(b.sim.Stats().Commands + 1)
+		fail := b.hold(isKernel)
+		b.start(b.mix(x, x, 1))
+		release := b.hold(isKernel)
+		b.start(b.mix(y, y, 1))
+		fail()
+		settle()
+		download := b.start(flow.Read(make([]uint32, heavy), x))
+		release()
+		b.wantError(b.wait(download), clmem.ErrDeviceLost)
+	})
+}
+
+func TestLostDeviceSpoilsItsDownloadsForOthers(t *testing.T) {
+	onModel(t, clsim.Discrete, func(b *bench) {
+		x, host := b.buffer("x", 1), make([]uint32, 1)
+		y, err := clmem.New[uint32](cltest.Open(b, on(b.sim, clsim.Unified)...), 1)
+		b.must(err)
+		defer y.Close()
+		b.sim.FailCommand(b.sim.Stats().Commands + 1)
+		release := b.hold(func(c clsim.Command) bool { return c.Op == cl.OpRead })
+		download, upload := b.start(flow.Read(host, x)), b.start(flow.Write(y, host))
+		release()
+		b.wantError(b.wait(download), clmem.ErrDeviceLost)
+		b.wantError(b.wait(upload), flow.ErrSpoiled, clmem.ErrDeviceLost)
+		b.must(b.run(flow.Fill(y, 1)))
+	})
 }
 
 func TestManyWaitersShareOneWaitInTheDriver(t *testing.T) {
@@ -253,7 +287,7 @@ func ramp(n int) []uint32 {
 	return values
 }
 
-func TestUncollectedFillsLeaveNothingBehind(t *testing.T) { fillsStayFlat(t, 50_000) }
+func TestUncollectedFillsLeaveNothingBehind(t *testing.T) { fillsStayFlat(t, 30_000) }
 
 func fillsStayFlat(t *testing.T, fills int) {
 	t.Helper()
@@ -280,7 +314,7 @@ func fillsStayFlat(t *testing.T, fills int) {
 		}
 		warm := heapAfter(1000)
 		// Less than the smallest allocation for each fill.
-		if growth := heapAfter(fills) - warm; growth > 256<<10 {
+		if growth := heapAfter(fills) - warm; growth > 128<<10 {
 			b.Errorf("the heap grew by %d bytes in %d fills", growth, fills)
 		}
 		b.wantAll(x, uint32(fills-1))

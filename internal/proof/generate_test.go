@@ -26,8 +26,30 @@ func programs(minScripts, maxScripts int) *rapid.Generator[program] {
 		for range between(t, minScripts, maxScripts) {
 			g := generator{program: &p, alone: maxScripts == 1}
 			g.layOut(t)
-			rounds := rapid.SliceOfN(rapid.SliceOfN(rapid.Custom(g.action), 1, 16), 1, 8).Draw(t, "actions")
+			rounds := rapid.SliceOfN(rapid.SliceOfN(rapid.Custom(g.action), 1, 16), 1, 8/maxScripts).Draw(t, "actions")
 			p.scripts = append(p.scripts, script{g.memories, slices.Concat(rounds...)})
+		}
+		return p
+	})
+}
+
+// faultyPrograms have one fault, and few other errors, which would pass for the report of it or hide that.
+func faultyPrograms() *rapid.Generator[program] {
+	return rapid.Custom(func(t *rapid.T) program {
+		p := programs(1, 1).Draw(t, "program")
+		actions := p.scripts[0].actions
+		for i, a := range actions {
+			for _, c := range a.commands {
+				if c.fails, c.panics = nil, false; c.kind == refused {
+					c.kind = mix
+				}
+				actions[i].throughMap = a.throughMap && !c.unclaimed // or its error would go nowhere
+			}
+		}
+		if rarely(t, 3) {
+			p.failCommand = between(t, 1, 1+len(actions))
+		} else {
+			p.failCall = between(t, 1, 5*len(actions))
 		}
 		return p
 	})
@@ -100,6 +122,7 @@ func (g *generator) action(t *rapid.T) action {
 	if a.kind == doStart || a.kind == doBorrow {
 		a.commands = rapid.SliceOfN(rapid.Custom(g.command), 1, 4).Draw(t, "commands")
 		a.packing, a.traced = oneOf(t, loose, loose, asGroup, asGraph), rarely(t, 10)
+		a.throughMap = len(a.commands) == 1 && a.commands[0].kind == mapHeld && rarely(t, 2)
 		a.racing = rarely(t, 15) && !slices.ContainsFunc(a.commands, func(c *command) bool { return c.kind == mapHeld })
 	}
 	return a

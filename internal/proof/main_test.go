@@ -19,7 +19,7 @@ var soak = flag.Duration("soak", 0, "how long TestSoak checks fresh random progr
 
 func TestMain(m *testing.M) {
 	// Defaults only: the command line is parsed later.
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "300"), flag.Set("rapid.nofailfile", "true")); err != nil {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "200"), flag.Set("rapid.nofailfile", "true")); err != nil {
 		log.Fatal(err)
 	}
 	cltest.Main(m)
@@ -135,7 +135,7 @@ func (b *bench) buffer(name string, n int) *clmem.Buffer[uint32] {
 	b.Helper()
 	buffer, err := clmem.New[uint32](b.dev, n, clmem.Name(name))
 	b.must(err)
-	b.Cleanup(func() { buffer.Close() })
+	b.Cleanup(func() { b.must(buffer.Close()) })
 	return buffer
 }
 

@@ -52,12 +52,17 @@ func play[T any](ctx context.Context, r *rig, s script) error {
 	if err := p.allocate(); err != nil {
 		return err
 	}
+	if stats := p.sim.Stats(); p.failCall > 0 {
+		p.sim.FailCall(stats.Calls + p.failCall)
+	} else if p.failCommand > 0 {
+		p.sim.FailCommand(stats.Commands + p.failCommand)
+	}
 	for _, a := range s.actions {
 		p.act(ctx, a)
 	}
 	p.unmapAll()
 	p.readAll(ctx)
-	if err := errors.Join(p.finish(), check(&p.history)); err != nil {
+	if err := errors.Join(p.finish(), p.judge()); err != nil {
 		var memories string
 		for _, m := range s.memories {
 			memories += fmt.Sprintf("\n%s: %v on device %d, at %d in %s", m.name, m.dims, m.device, m.offset, m.root().name)
@@ -65,6 +70,44 @@ func play[T any](ctx context.Context, r *rig, s script) error {
 		return fmt.Errorf("%w%s", err, memories)
 	}
 	return nil
+}
+
+// judge holds the history to the model, which knows no faults. A fault that was reported excuses all but a hang.
+func (p *player[T]) judge() error {
+	var reports []error
+	hidden := false
+	for _, j := range p.jobs {
+		if j.Job != nil && !isClosed(j.Done()) {
+			return fmt.Errorf("%v never ended%s", j, p.upTo(len(p.events)))
+		}
+		if j.Job != nil {
+			// A job names only its first failure.
+			hidden = hidden || j.Err() != nil && len(j.commands) > 1
+			reports = append(reports, j.Err())
+		}
+	}
+	for _, h := range p.holdings {
+		reports = append(reports, h.err)
+	}
+	for _, ev := range p.events {
+		// What fails after Close has returned is only logged.
+		hidden = hidden || ev.kind == doCloseDevice
+		reports = append(reports, ev.err)
+	}
+	if p.faulty() {
+		// Only Close can report a failure to release, or to bring a wrapped slice up to date.
+		reports = append(reports, p.devices[0].Close(), p.devices[1].Close())
+	}
+	if hidden && p.faulty() || slices.ContainsFunc(reports, p.isFault) {
+		return nil
+	}
+	return check(&p.history)
+}
+
+func (r *rig) faulty() bool { return r.sim.Stats().Faults > 0 }
+
+func (r *rig) isFault(err error) bool {
+	return r.faulty() && (injected(err) || errors.Is(err, clmem.ErrDeviceLost))
 }
 
 func pick[T any](n int, from []T, fits func(T) bool) (chosen T, ok bool) {
@@ -211,7 +254,7 @@ func (p *player[T]) start(ctx context.Context, a action, built []flow.Command) *
 }
 
 func (p *player[T]) enter(ctx context.Context, j *job) (err error) {
-	if c := j.commands[0]; c.kind == mapHeld && len(j.commands) == 1 && j.pick%2 == 0 {
+	if c := j.commands[0]; c.kind == mapHeld && j.throughMap {
 		ch := flow.Map(ctx, p.region(c.dst), c.mode)
 		// Map has no error of its own, so ask Start's question in another way.
 		if _, err := flow.NewGraph(flow.Recover(p.region(c.dst))); err != nil {

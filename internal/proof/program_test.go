@@ -180,12 +180,13 @@ const (
 )
 
 type action struct {
-	kind     actionKind
-	pick     int // chooses among whatever there is when the action's time comes
-	commands []*command
-	packing  packing
-	racing   bool // cancel as soon as Start has returned
-	traced   bool
+	kind       actionKind
+	pick       int // chooses among whatever there is when the action's time comes
+	commands   []*command
+	packing    packing
+	racing     bool // cancel as soon as Start has returned
+	traced     bool
+	throughMap bool // flow.Map starts its one command
 }
 
 // script is what one goroutine does, with memory that no other uses.
@@ -201,11 +202,15 @@ type program struct {
 	maxJobs int
 	serial  bool
 	scripts []script
+
+	// If not zero, the driver call or command of this number fails, counted from the first action.
+	failCall, failCommand int
 }
 
 const manyJobs = 1024
 
 // GoString keeps rapid's log short. A failure prints what was done.
 func (p program) GoString() string {
-	return fmt.Sprintf("%d goroutines on %v, with cells of %d words, MaxJobs %d, Serial %t", len(p.scripts), p.models, p.words, p.maxJobs, p.serial)
+	return fmt.Sprintf("%d goroutines on %v, with cells of %d words, MaxJobs %d, Serial %t, failing call %d and command %d",
+		len(p.scripts), p.models, p.words, p.maxJobs, p.serial, p.failCall, p.failCommand)
 }

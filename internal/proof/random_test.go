@@ -18,13 +18,13 @@ import (
 	"github.com/clflow/clflow/internal/cltest"
 )
 
-func TestRandomProgramsGiveTheSerialResult(t *testing.T) { rapid.Check(t, givesTheSerialResult(1, 1)) }
+func TestRandomProgramsGiveTheSerialResult(t *testing.T) { checkPrograms(t, programs(1, 1)) }
 
-func TestRandomProgramsShareDevicesAcrossGoroutines(t *testing.T) {
-	rapid.Check(t, givesTheSerialResult(2, 4))
-}
+func TestRandomProgramsShareDevicesAcrossGoroutines(t *testing.T) { checkPrograms(t, programs(2, 4)) }
 
-// TestSoak is the long forms of other tests, and then the two above with fresh seeds. To repeat
+func TestRandomProgramsReportAFaultOrAreRight(t *testing.T) { checkPrograms(t, faultyPrograms()) }
+
+// TestSoak is the long forms of other tests, and then the three above with fresh seeds. To repeat
 // a failure of one of those, give its -rapid.seed to the test that it names.
 func TestSoak(t *testing.T) {
 	if *soak == 0 {
@@ -43,20 +43,22 @@ func TestSoak(t *testing.T) {
 		}
 		t.Run("TestRandomProgramsGiveTheSerialResult", TestRandomProgramsGiveTheSerialResult)
 		t.Run("TestRandomProgramsShareDevicesAcrossGoroutines", TestRandomProgramsShareDevicesAcrossGoroutines)
+		t.Run("TestRandomProgramsReportAFaultOrAreRight", TestRandomProgramsReportAFaultOrAreRight)
 	}
-	t.Logf("%d rounds of twice %s programs", rounds, flag.Lookup("rapid.checks").Value)
+	t.Logf("%d rounds of three times %s programs", rounds, flag.Lookup("rapid.checks").Value)
 }
 
-func givesTheSerialResult(minScripts, maxScripts int) func(*rapid.T) {
-	return func(t *rapid.T) {
-		p := programs(minScripts, maxScripts).Draw(t, "program")
+func checkPrograms(t *testing.T, generator *rapid.Generator[program]) {
+	t.Helper()
+	rapid.Check(t, func(t *rapid.T) {
+		p := generator.Draw(t, "program")
 		rapid.SyncTest(t, func(t *rapid.T) {
 			if err := errors.Join(p.run(), leaksInBubble()); err != nil {
 				t.Log(err) // a goroutine that is left makes the bubble panic, and that would hide the message
 				t.FailNow()
 			}
 		})
-	}
+	})
 }
 
 func (p program) run() (err error) {
@@ -64,7 +66,12 @@ func (p program) run() (err error) {
 	defer cancel()
 	r := &rig{program: p, sim: newSim(p.seed)}
 	defer func() {
-		err = errors.Join(r.devices[0].Close(), r.devices[1].Close(), r.sim.Misuse(), err)
+		for _, d := range r.devices {
+			if closing := d.Close(); !r.isFault(closing) {
+				err = errors.Join(err, closing)
+			}
+		}
+		err = errors.Join(r.sim.Misuse(), err)
 		runtime.KeepAlive(r) // the collector must not close its programs from outside the bubble
 	}()
 	for i, model := range p.models {

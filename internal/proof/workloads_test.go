@@ -135,7 +135,7 @@ func mixedProgram(ctx context.Context, t *tally, opts []clmem.Option) {
 	}
 
 	// Released cannot fail, so Close speaks for it.
-	wrap.Close()
+	t.ok(wrap.Close())
 	if t.ok(dev.Close()) && *wrapWritten {
 		t.ok(compare("the wrapped slice", backing, inWrap))
 	}
