@@ -99,7 +99,7 @@ func ExampleWrap() {
 		log.Fatal(err)
 	}
 	err = flow.Run(context.Background(), flow.Fill(x.Slice(1, 3), 0))
-	x.Close()
+	_ = x.Close()
 	<-x.Released() // data is ours again, and up to date
 	fmt.Println(data, err)
 	// Output: [1 0 0 4] <nil>

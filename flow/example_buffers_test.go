@@ -111,15 +111,15 @@ func ExampleCopy_rectangle() {
 		log.Fatal(err)
 	}
 	defer dev.Close()
-	cube, err1 := clmem.New3D[uint8](dev, 2, 2, 2)
-	face, err2 := clmem.New[uint8](dev, 4)
+	cube, err1 := clmem.New3D[int32](dev, 2, 2, 2)
+	face, err2 := clmem.New[int32](dev, 4)
 	if err := errors.Join(err1, err2); err != nil {
 		log.Fatal(err)
 	}
 
-	got := make([]uint8, 4)
+	got := make([]int32, 4)
 	err = flow.Run(context.Background(),
-		flow.Write(cube, []uint8{0, 1, 2, 3, 4, 5, 6, 7}),
+		flow.Write(cube, []int32{0, 1, 2, 3, 4, 5, 6, 7}),
 		flow.Copy(face, cube.Rect([3]int{1, 0, 0}, [3]int{1, 2, 2})),
 		flow.Read(got, face),
 	)

@@ -62,7 +62,7 @@ func newMirror[T comparable](f *fixture, mode allocMode, data []T, opts ...clmem
 	default:
 		b, err = clmem.New[T](f.dev, len(data), opts...)
 		f.check(err)
-		loadByCopy(f, b, data)
+		loadAnyhow(f, b, data)
 	}
 	f.check(err)
 	return mirror[T]{b, data}
@@ -74,13 +74,17 @@ func newGridMirror[T comparable](f *fixture, rng *rand.Rand, dims [3]int, opts .
 	b, err := clmem.New3D[T](f.dev, dims[0], dims[1], dims[2], opts...)
 	f.check(err)
 	m := mirror[T]{b, noise[T](rng, b.Len())}
-	loadByCopy(f, b, m.model)
+	loadAnyhow(f, b, m.model)
 	return m
 }
 
-// loadByCopy and fetchByCopy work whatever the buffer's host flags.
-func loadByCopy[T any](f *fixture, dst clmem.Region[T], data []T) {
+// loadAnyhow and fetchByCopy work whatever the buffer's host flags.
+func loadAnyhow[T any](f *fixture, dst *clmem.Buffer[T], data []T) {
 	f.Helper()
+	if info := dst.Info(); !info.NoHostAccess && info.HostAccess != clmem.ReadOnly {
+		f.run(flow.Write(dst, data))
+		return
+	}
 	plain, err := clmem.From(f.dev, data)
 	f.check(err)
 	defer plain.Close()

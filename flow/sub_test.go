@@ -130,6 +130,32 @@ func TestDisjointSiblingsAreIndependentAndOtherRelativesAreNot(t *testing.T) {
 	})
 }
 
+func TestSiblingsMayBeMappedWhileKernelsRunOnOthers(t *testing.T) {
+	f := setUp(t)
+	unit := subUnit(f)
+	for _, mode := range allocModes {
+		parent := newMirror(f, mode, make([]uint32, 4*unit))
+		var parts [4]mirror[uint32]
+		for i := range parts {
+			parts[i] = parent.sub(f, i*unit, (i+1)*unit)
+		}
+		first, low := f.claim(parts[1].Buffer, flow.ForUpdate)
+		second, high := f.claim(parts[2].Buffer, flow.ForOverwrite)
+		copy(parts[1].model, noise[uint32](seeded(4), unit))
+		copy(parts[2].model, noise[uint32](seeded(5), unit))
+		copy(low, parts[1].model)
+		copy(high, parts[2].model)
+		for _, part := range []mirror[uint32]{parts[0], parts[3]} {
+			f.run(f.kernel("add").Over(size).With(part.Buffer, part.Buffer, 9))
+			copy(part.model, repeat(9))
+			part.verify(f, fmt.Sprint(mode, ", beside the mappings"))
+		}
+		first.Unmap()
+		second.Unmap()
+		parent.verify(f, string(mode))
+	}
+}
+
 func TestKernelsOnDisjointSiblingsLoseNothing(t *testing.T) {
 	onBothKinds(t, func(f *fixture) {
 		unit := subUnit(f)

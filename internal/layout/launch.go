@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 )
 
 // Launch is the index space of a kernel. Unused dimensions are zero.
@@ -21,14 +22,7 @@ type LaunchLimits struct {
 }
 
 // Empty reports whether the launch has no work-items.
-func (l Launch) Empty() bool {
-	for _, size := range l.Global[:l.Rank] {
-		if size == 0 {
-			return true
-		}
-	}
-	return false
-}
+func (l Launch) Empty() bool { return slices.Contains(l.Global[:l.Rank], 0) }
 
 // CheckLaunch checks the sizes given to Over, Local and Offset. The last two may be empty.
 func CheckLaunch(global, local, offset []int, limits LaunchLimits) (Launch, error) {
