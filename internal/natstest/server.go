@@ -38,6 +38,9 @@ func Start() (*Server, error) {
 // URL is where the server listens, also after Resume.
 func (s *Server) URL() string { return "nats://127.0.0.1:" + s.port }
 
+// Pid returns the running server's process ID.
+func (s *Server) Pid() int { return s.cmd.Process.Pid }
+
 // Resume starts a stopped server again, with the same port and store.
 func (s *Server) Resume() error {
 	program, err := exec.LookPath("nats-server")

@@ -16,16 +16,18 @@ const confirmWait = 2 * time.Second
 // A batch is the messages of one chunk. It ignores errors in answering the server: a message whose
 // answer is lost is delivered again, and the source and the sinks report a bad connection.
 type batch struct {
-	messages []natsjs.Msg
-	ends     []uint32
-	adopted  atomic.Bool // by the pipeline, which is then sure to settle it
+	adopted atomic.Bool // by the pipeline, which is then sure to settle it
 
 	mu       sync.Mutex
+	messages []natsjs.Msg // these two change only while the chunk is filled
+	ends     []uint32
 	renewal  *time.Timer // nil once settled
 	rejected map[int]bool
 }
 
 func (b *batch) add(msg natsjs.Msg, size int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	b.ends = append(b.ends, uint32(b.size()+size))
 	b.messages = append(b.messages, msg)
 }

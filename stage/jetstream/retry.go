@@ -34,12 +34,15 @@ func (r *retrier) after(ctx context.Context, failure error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if failure == nil {
+	// A quiet stream's answer, that there is nothing, may just have been late.
+	if failure == nil || errors.Is(failure, context.DeadlineExceeded) && r.look(ctx) == nil {
 		r.pause, r.missingSince = 0, time.Time{}
 		return nil
 	}
 	if err := r.hopeless(ctx, failure); err != nil {
 		return fmt.Errorf("jetstream: %s: %w", r.doing, err)
+	} else if ctx.Err() != nil {
+		return ctx.Err()
 	}
 	if r.pause == 0 {
 		r.source.report(fmt.Errorf("jetstream: %s: %w; retrying", r.doing, failure))
@@ -58,16 +61,9 @@ func (r *retrier) hopeless(ctx context.Context, failure error) error {
 	if isRefusal(failure) {
 		return failure
 	}
-	err := connected(r.source.js.Conn())
-	if errors.Is(err, nats.ErrConnectionClosed) {
+	switch err := r.look(ctx); {
+	case errors.Is(err, nats.ErrConnectionClosed):
 		return err
-	}
-	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, probeWait)
-		defer cancel()
-		err = r.probe(ctx)
-	}
-	switch {
 	case !errors.Is(err, natsjs.ErrConsumerNotFound) && !errors.Is(err, natsjs.ErrStreamNotFound):
 		r.missingSince = time.Time{}
 	case r.missingSince.IsZero():
@@ -76,6 +72,15 @@ func (r *retrier) hopeless(ctx context.Context, failure error) error {
 		return err
 	}
 	return nil
+}
+
+func (r *retrier) look(ctx context.Context) error {
+	if err := connected(r.source.js.Conn()); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeWait)
+	defer cancel()
+	return r.probe(ctx)
 }
 
 // isRefusal reports whether the request itself is at fault. The server's codes are HTTP's.

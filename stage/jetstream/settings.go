@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	minAckWait = 10 * linger // leaves time to fetch a chunk and then renew it
+	// minWait is the least that a consumer may allow for an acknowledgement or a request.
+	minWait = 250 * time.Millisecond
 	// maxFetchBytes is half of what a server buffers for a client, by default, before it drops it as slow.
 	maxFetchBytes = 32 << 20
 )
@@ -44,11 +45,11 @@ func (s *Source) checkConsumer(chunkLen int) error {
 			name, config.AckPolicy)
 	case config.HeadersOnly:
 		return invalid("consumer %s delivers no payloads; unset HeadersOnly", name)
-	case s.limits.shortestWait < minAckWait:
+	case s.limits.shortestWait < minWait:
 		return invalid("consumer %s waits %v for an acknowledgement; set AckWait and BackOff to at least %v",
-			name, s.limits.shortestWait, minAckWait)
-	case s.limits.idleWait < minAckWait:
-		return invalid("consumer %s lets a request wait %v; set MaxRequestExpires to at least %v", name, s.limits.idleWait, minAckWait)
+			name, s.limits.shortestWait, minWait)
+	case s.limits.idleWait < minWait:
+		return invalid("consumer %s lets a request wait %v; set MaxRequestExpires to at least %v", name, s.limits.idleWait, minWait)
 	case config.MaxDeliver > 0:
 		s.report(fmt.Errorf("jetstream: consumer %s has MaxDeliver %d, so a message is dropped if that many workers fail with it",
 			name, config.MaxDeliver))

@@ -6,19 +6,12 @@ import (
 	"log/slog"
 	"math"
 	"sync"
-	"time"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/stage"
-)
-
-const (
-	linger    = 25 * time.Millisecond  // how long a request for a chunk's messages stays open
-	idleWait  = 2 * time.Second        // and one for a single message
-	stopGrace = 100 * time.Millisecond // how long the former may take to end after Stop
 )
 
 // A Source is a pipeline's share of a consumer's messages. Its streams are for that pipeline's steps
@@ -36,6 +29,9 @@ type Source struct {
 	info     *natsjs.ConsumerInfo
 	limits   limits
 	batches  stage.Var[batch]
+
+	fetching sync.Mutex // held while a request may be open
+	appetite int        // the most messages to ask for at once
 
 	reporting sync.Mutex
 }
@@ -89,7 +85,7 @@ func (e *TooLargeError) Error() string {
 }
 
 // FromConsumer adds to p a source of the consumer's messages, in chunks of up to chunkLen bytes. A
-// chunk waits about 25 ms for messages to fill it. The source never ends by itself: call
+// chunk takes the messages that are ready, and does not wait to fill up. The source never ends by itself: call
 // [stage.Pipeline.Stop].
 //
 // FromConsumer blocks, until ctx ends, to ask the server for the consumer's settings. It must be a
@@ -120,6 +116,7 @@ func FromConsumer(ctx context.Context, p *stage.Pipeline, js natsjs.JetStream, c
 		return nil, err
 	}
 
+	s.appetite = min(s.limits.messages, 16*minAppetite)
 	s.Data = stage.FromFunc(p, chunkLen, s.fill)
 	s.Ends = stage.NewStream[uint32](p, s.limits.messages)
 	p.Step("message ends", func(c *stage.Chunk) flow.Command {
@@ -128,6 +125,9 @@ func FromConsumer(ctx context.Context, p *stage.Pipeline, js natsjs.JetStream, c
 		return flow.Write(s.Ends.Resize(c, len(b.ends)), b.ends)
 	})
 	p.AfterSinks(func(ctx context.Context, c *stage.Chunk, failure error) error {
+		if failure != nil {
+			s.endRequests(ctx)
+		}
 		s.batches.At(c).settle(ctx, s.js.Conn(), failure == nil)
 		return nil
 	})
@@ -138,91 +138,6 @@ func FromConsumer(ctx context.Context, p *stage.Pipeline, js natsjs.JetStream, c
 // metadata. Steps and sinks may call it at the same time. They must neither change the messages nor
 // acknowledge them.
 func (s *Source) Messages(c *stage.Chunk) []natsjs.Msg { return s.batches.At(c).messages }
-
-// fill waits for at least one message, and packs as many as are ready.
-func (s *Source) fill(ctx context.Context, c *stage.Chunk, dst []byte) (int, error) {
-	b := s.batches.At(c)
-	retry := retrier{source: s, doing: "fetching from consumer " + s.info.Name, probe: func(ctx context.Context) error {
-		_, err := s.consumer.Info(ctx)
-		return err
-	}}
-	for len(b.messages) == 0 {
-		err := s.fetchMany(ctx, b, dst)
-		if err == nil && len(b.messages) == 0 {
-			// The stream is quiet, or its next message is more than fetchMany allows.
-			err = s.fetchOne(ctx, b, dst)
-		}
-		if len(b.messages) > 0 {
-			break
-		}
-		if err := retry.after(ctx, err); err != nil {
-			return 0, err
-		}
-	}
-	b.keepAlive(ctx, s.limits.shortestWait/3)
-	return b.size(), nil
-}
-
-// fetchMany lets its request run out even after Stop. Messages on their way would otherwise reach
-// nobody until the acknowledgement wait was over.
-func (s *Source) fetchMany(ctx context.Context, b *batch, dst []byte) error {
-	request, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cancel) })()
-	return s.fetch(request, b, dst, s.limits.messages, natsjs.FetchMaxBytes(s.limits.bytes), natsjs.FetchMaxWait(linger))
-}
-
-func (s *Source) fetchOne(ctx context.Context, b *batch, dst []byte) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	request, cancel := context.WithTimeout(ctx, s.limits.idleWait)
-	defer cancel()
-	return s.fetch(request, b, dst, 1, natsjs.FetchContext(request))
-}
-
-func (s *Source) fetch(ctx context.Context, b *batch, dst []byte, count int, opts ...natsjs.FetchOpt) error {
-	if err := connected(s.js.Conn()); err != nil {
-		return err
-	}
-	fetched, err := s.consumer.Fetch(count, opts...)
-	if err != nil {
-		return err
-	}
-	for messages := fetched.Messages(); ; {
-		select {
-		case msg, ok := <-messages:
-			if !ok {
-				return fetched.Error()
-			}
-			s.pack(b, dst, msg)
-		case <-ctx.Done():
-			if len(messages) == 0 {
-				return ctx.Err()
-			}
-		}
-	}
-}
-
-// pack ignores errors in answering the server, which then delivers the message again.
-func (s *Source) pack(b *batch, dst []byte, msg natsjs.Msg) {
-	size := len(msg.Data())
-	if s.lacksTerminator(msg) {
-		size++
-	}
-	switch room := dst[b.size():]; {
-	case size > len(dst):
-		_ = msg.Term()
-		s.reportTooLarge(msg, "", size, len(dst))
-	case size > len(room): // from a server too old to limit a request's bytes
-		_ = msg.Nak()
-	default:
-		if n := copy(room, msg.Data()); n < size {
-			room[n] = s.terminator
-		}
-		b.add(msg, size)
-	}
-}
 
 func (s *Source) lacksTerminator(msg natsjs.Msg) bool {
 	data := msg.Data()

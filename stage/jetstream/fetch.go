@@ -1,0 +1,154 @@
+package jetstream
+
+import (
+	"context"
+	"time"
+
+	natsjs "github.com/nats-io/nats.go/jetstream"
+
+	"github.com/clflow/clflow/stage"
+)
+
+// How long requests stay open.
+const (
+	idleWait  = 2 * time.Second        // for a chunk's first message
+	minLinger = 20 * time.Millisecond  // for the rest, which other workers may have taken
+	maxLinger = 200 * time.Millisecond // for the rest, if they are many
+	stopGrace = 300 * time.Millisecond // for the rest, after Stop
+)
+
+// minAppetite keeps a passing stall from shrinking the requests to nothing.
+const minAppetite = 64
+
+// fill waits for one message, and adds those that are ready behind it. It fetches nothing ahead, so
+// every message that a worker holds is in a chunk.
+func (s *Source) fill(ctx context.Context, c *stage.Chunk, dst []byte) (int, error) {
+	s.fetching.Lock()
+	defer s.fetching.Unlock()
+	b := s.batches.At(c)
+	retry := retrier{source: s, doing: "fetching from consumer " + s.info.Name, probe: func(ctx context.Context) error {
+		_, err := s.consumer.Info(ctx)
+		return err
+	}}
+	for {
+		err := s.fetchFirst(ctx, b, dst)
+		if len(b.messages) > 0 {
+			break
+		}
+		if err := retry.after(ctx, err); err != nil {
+			return 0, err
+		}
+	}
+	b.keepAlive(ctx, s.limits.shortestWait/3)
+	s.fetchRest(ctx, b, dst)
+	return b.size(), nil
+}
+
+// fetchFirst sets no limit on the bytes, or a message that is too large would block the stream.
+func (s *Source) fetchFirst(ctx context.Context, b *batch, dst []byte) error {
+	if err := connected(s.js.Conn()); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.limits.idleWait)
+	defer cancel()
+	fetched, err := s.consumer.Fetch(1, natsjs.FetchContext(ctx))
+	if err != nil {
+		return err
+	}
+	for msg := range fetched.Messages() {
+		s.pack(b, dst, msg)
+	}
+	return fetched.Error()
+}
+
+// fetchRest asks for no more than should come well before the request expires. That spares a quiet
+// stream the wait, and a busy one a fault of nats-server 2.9.10, which does not announce the end of a
+// request that expires while messages flow: the client then waits for a second more.
+//
+// It leaves errors for the next fetchFirst to meet.
+func (s *Source) fetchRest(ctx context.Context, b *batch, dst []byte) {
+	first, err := b.messages[0].Metadata()
+	if err != nil || ctx.Err() != nil {
+		return
+	}
+	ready := int(min(first.NumPending, 1<<20))
+	if first.NumDelivered > 1 { // others may be due again too, and NumPending leaves those out
+		ready += s.appetite
+	}
+	count, room := min(ready, s.appetite, s.limits.messages-1), min(len(dst)-b.size(), s.limits.bytes)
+	if count == 0 || room == 0 {
+		return
+	}
+	linger := min(minLinger+time.Duration(ready)*time.Millisecond, maxLinger)
+	fetched, err := s.consumer.Fetch(count, natsjs.FetchMaxBytes(room), natsjs.FetchMaxWait(linger))
+	if err != nil {
+		return
+	}
+
+	if flowed := s.packAll(ctx, b, dst, fetched.Messages()); flowed > maxLinger/2 {
+		s.appetite = max(s.appetite/2, minAppetite)
+	} else if len(b.messages) > s.appetite {
+		s.appetite += s.appetite / 4
+	}
+}
+
+// packAll returns the time from the first message to the last. It lets the request run out even after
+// Stop: messages on their way would otherwise reach nobody until the acknowledgement wait was over.
+func (s *Source) packAll(ctx context.Context, b *batch, dst []byte, messages <-chan natsjs.Msg) (flowed time.Duration) {
+	giveUp := make(chan struct{})
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, func() { close(giveUp) }) })()
+	var began time.Time
+	for {
+		select {
+		case msg, ok := <-messages:
+			if !ok {
+				return flowed
+			}
+			if began.IsZero() {
+				began = time.Now()
+			}
+			flowed = time.Since(began)
+			s.pack(b, dst, msg)
+		case <-giveUp:
+			go func() { // ends with the request, in about a second
+				for late := range messages {
+					_ = late.Nak()
+				}
+			}()
+			return flowed
+		}
+	}
+}
+
+// endRequests waits for a source that is ending, so that what is handed back does not go to its last
+// request. Asking for the consumer's state makes the server forget that request: nats-server 2.9.10
+// would otherwise spend a message on it, which then sits out its acknowledgement wait.
+func (s *Source) endRequests(ctx context.Context) {
+	s.fetching.Lock()
+	defer s.fetching.Unlock()
+	if connected(s.js.Conn()) == nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeWait)
+		defer cancel()
+		_, _ = s.consumer.Info(ctx)
+	}
+}
+
+// pack ignores errors in answering the server, which then delivers the message again.
+func (s *Source) pack(b *batch, dst []byte, msg natsjs.Msg) {
+	size := len(msg.Data())
+	if s.lacksTerminator(msg) {
+		size++
+	}
+	switch room := dst[b.size():]; {
+	case size > len(dst):
+		_ = msg.Term()
+		s.reportTooLarge(msg, "", size, len(dst))
+	case size > len(room): // from a server too old to limit a request's bytes
+		_ = msg.Nak()
+	default:
+		if n := copy(room, msg.Data()); n < size {
+			room[n] = s.terminator
+		}
+		b.add(msg, size)
+	}
+}
