@@ -16,6 +16,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/clflow/clflow/examples/internal/cli"
@@ -29,11 +30,12 @@ type command struct {
 }
 
 func main() {
+	debug.SetGCPercent(10) // the heap is nearly all chunks: do not let as much garbage again pile up
 	signal.Ignore(syscall.SIGPIPE) // a closed output is then an error like any other
 	interrupt, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(interrupt, restore) // a second Ctrl-C ends the process at once
 
-	c := command{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	c := command{stdin: cli.Stdin(), stdout: os.Stdout, stderr: os.Stderr}
 	if err := c.run(context.Background(), interrupt, os.Args[1:]); err != nil {
 		if !errors.Is(err, errReported) {
 			fmt.Fprintln(os.Stderr, "ingest:", err)
