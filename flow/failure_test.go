@@ -1,11 +1,14 @@
 package flow_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"weak"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
@@ -63,6 +66,82 @@ func TestRefusalInsideAJobStopsItsDependants(t *testing.T) {
 	f.allAre(independent, 5)
 	f.run(flow.Recover(b))
 	f.holds(b, 2)
+}
+
+func TestNoKindOfFailureHidesAnother(t *testing.T) {
+	f := setUp(t)
+	a, b := f.buffer("a", 1), f.buffer("b", 2)
+	f.claim(a, flow.ForRead)
+	job, cancel := f.startCancellable(flow.Fill(a, 1), failing(b), flow.Read(repeat(0), b))
+	f.fails(f.try(flow.Read(repeat(0), b)), errBoom)
+	cancel()
+	for _, want := range []error{context.Canceled, errBoom, flow.ErrSpoiled} {
+		f.fails(f.wait(job), want, "flow: command 0 (fill a): context canceled; command 1 (map b): boom")
+	}
+}
+
+type printsBufferError struct{ buffer *clmem.Buffer[uint32] }
+
+func (e printsBufferError) Error() string { return "bad data in " + e.buffer.String() }
+
+// Buffer.String takes the engine's lock.
+func TestUsersErrorsMayCallTheLibrary(t *testing.T) {
+	f := setUp(t)
+	a := f.buffer("a", 1)
+	cause := printsBufferError{a}
+	f.fails(f.try(flow.MapFunc(a, flow.ForUpdate, func(context.Context, []uint32) error { return cause })), cause, "bad data in a")
+	f.fails(f.try(flow.Read(repeat(0), a)), cause, "bad data in a")
+
+	ctx, cancel := context.WithCancelCause(f.ctx)
+	m := receive(f, flow.Map(ctx, a, flow.ForOverwrite))
+	cancel(cause)
+	_, err := m.Claim()
+	f.fails(err, cause, "bad data in a")
+}
+
+func TestBlockedStartLearnsOfAFailureThatItWaitedOut(t *testing.T) {
+	f := setUp(t, clmem.MaxJobs(1))
+	a, b, carrier, g := f.buffer("a", 1), f.buffer("b", 2), repeat(7), newGate()
+	f.start(g.on(a), failing(a), flow.Read(carrier, a))
+	result := make(chan error)
+	go func() { result <- flow.Run(f.ctx, flow.Write(b, carrier)) }()
+	for stacks := make([]byte, 1<<20); !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("awaitRoom")); {
+		f.check(f.ctx.Err())
+		runtime.Gosched()
+	}
+	g.open()
+	f.fails(receive(f, result), flow.ErrSpoiled, "boom")
+	f.run(flow.Write(b, carrier))
+}
+
+func TestSliceIsKeptExactlyAsLongAsItsFailureMatters(t *testing.T) {
+	f := setUp(t)
+	a, b := f.buffer("a", 1), f.buffer("b", 2)
+	f.claim(a, flow.ForUpdate)
+	f.start(failing(b))
+	read := func(src *clmem.Buffer[uint32]) (flow.Command, weak.Pointer[uint32]) {
+		out := repeat(0)
+		return flow.Read(out, src), weak.Make(&out[0])
+	}
+
+	// While the job lasts its slice is spoiled, and a new slice at that address would be too.
+	cmd, spoiled := read(b)
+	job, cancel := f.startCancellable(cmd, flow.Fill(a, 0))
+	f.pending(job)
+	if runtime.GC(); spoiled.Value() == nil {
+		t.Error("the spoiled slice of an unfinished job was collected")
+	}
+	cancel()
+	f.fails(f.wait(job), errBoom)
+
+	cmd, dropped := read(a)
+	job, cancel = f.startCancellable(cmd)
+	cancel()
+	f.fails(f.wait(job), context.Canceled)
+	for dropped.Value() != nil || spoiled.Value() != nil {
+		f.check(f.ctx.Err())
+		runtime.GC()
+	}
 }
 
 func TestRefusedMapAndUnmapAreReportedAndLeaveNothingMapped(t *testing.T) {

@@ -48,7 +48,8 @@ func Run(ctx context.Context, cmds ...Command) error {
 // slice of the job, and its mappings are unmapped.
 func (j *Job) Done() <-chan struct{} { return j.job.Done() }
 
-// Err returns nil until the job is done. Then it returns the error of the first command that failed, if any did.
+// Err returns nil until the job is done. Then, if any command failed, the error leads with the first.
+// It also matches the first failure of each other kind: a command's own, [ErrSpoiled], and an interruption.
 func (j *Job) Err() error { return j.job.Err() }
 
 // Wait blocks until the job is done and returns its error. If ctx ends first it returns

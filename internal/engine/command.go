@@ -52,9 +52,9 @@ func (s Step) name() string {
 // blame puts the step's name before an error, and its index if it has company.
 func (s Step) blame(index, steps int, err error) error {
 	if steps > 1 {
-		return fmt.Errorf("command %d (%s): %w", index, s.name(), err)
+		return chain(fmt.Sprintf("command %d (%s)", index, s.name()), err)
 	}
-	return fmt.Errorf("%s: %w", s.name(), err)
+	return chain(s.name(), err)
 }
 
 // Invalid returns a command that Start refuses with err.

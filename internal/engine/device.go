@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/clflow/clflow/internal/cl"
 )
 
@@ -40,6 +42,7 @@ type Device struct {
 	busy      int   // goroutines that are using the driver outside the queues
 	jobs      map[*Job]struct{}
 	stalled   int // jobs that hold or wait behind a claimed mapping, as of the census
+	turnstile *semaphore.Weighted
 	resources map[*resource]struct{}
 	ledger    ledger
 	lastSeq   uint64
@@ -52,7 +55,7 @@ type Device struct {
 	dispatcher  dispatcher
 
 	staging     staging
-	nativeTurn  sync.Mutex
+	disposing   sync.Mutex   // so that thousands of host buffers are not freed on as many threads
 	clockOffset atomic.Int64 // host clock minus device clock
 }
 
@@ -81,7 +84,7 @@ func Open(id string, info cl.DeviceInfo, config Config) (DeviceRef, error) {
 	d := &Device{
 		Info: info, label: id, driver: config.Driver, quirks: info.Quirks(), config: config,
 		swept: make(chan struct{}), jobs: map[*Job]struct{}{}, resources: map[*resource]struct{}{},
-		ledger: ledger{live: map[*Memory]struct{}{}},
+		turnstile: semaphore.NewWeighted(1), ledger: ledger{live: map[*Memory]struct{}{}},
 	}
 	if n := opens.Add(1); n > 1 {
 		d.label = fmt.Sprintf("%s#%d", id, n)

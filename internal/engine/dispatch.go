@@ -94,6 +94,7 @@ func (d *Device) takeBatch() bool {
 		d.backlog.pop()
 		if d.paused && !o.unmaps {
 			o.err = Ended(o.run.ctx)
+			o.interrupted = o.err != nil
 		}
 		// A job's last op on each queue needs an event, and so does the batch's.
 		if before := previous[o.queue.index]; before != nil && before.run != o.run {

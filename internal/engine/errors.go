@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strings"
 )
 
 // The public packages export these and document them.
@@ -30,6 +31,25 @@ func unsupportedf(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrUnsupported, fmt.Errorf(format, args...))
 }
 
+// lazyError formats only when asked, so that making one under the lock runs no user's Error method.
+type lazyError struct {
+	prefix string
+	errs   []error
+}
+
+// chain wraps errs, and reads "prefix: first: second".
+func chain(prefix string, errs ...error) error { return &lazyError{prefix, errs} }
+
+func (e *lazyError) Error() string {
+	parts := []string{e.prefix}
+	for _, err := range e.errs {
+		parts = append(parts, err.Error())
+	}
+	return strings.TrimPrefix(strings.Join(parts, ": "), ": ")
+}
+
+func (e *lazyError) Unwrap() []error { return e.errs }
+
 // Ended returns nil while ctx lasts, and then an error that matches both its Err and its Cause.
 func Ended(ctx context.Context) error {
 	err := ctx.Err()
@@ -37,7 +57,7 @@ func Ended(ctx context.Context) error {
 		return nil
 	}
 	if cause := context.Cause(ctx); !errors.Is(err, cause) {
-		return fmt.Errorf("%w: %w", err, cause)
+		return chain("", err, cause)
 	}
 	return err
 }

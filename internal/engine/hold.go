@@ -40,9 +40,9 @@ func (a *access) conflictingHolds() []*hold {
 	return order.foundHolds
 }
 
-func (o *op) conflictsWithHolds() bool {
-	for i := range o.accesses {
-		if a := &o.accesses[i]; !a.space.holds.Empty() && len(a.conflictingHolds()) > 0 {
+func anyHoldOn(accesses []access) bool {
+	for i := range accesses {
+		if a := &accesses[i]; !a.space.holds.Empty() && len(a.conflictingHolds()) > 0 {
 			return true
 		}
 	}
@@ -118,6 +118,7 @@ func (t *ticket) advance() {
 	if h.host != nil {
 		order.host.tidy(h.span)
 	}
+	h.access = nil
 }
 
 // awaitEnd blocks the ticket until the positions that are not on the given device have ended.
@@ -154,19 +155,21 @@ func (h *hold) release() {
 
 // drop ends a held op without running it.
 func (o *op) drop(cause error) {
-	o.err = cause
+	o.err, o.interrupted = cause, true
 	left := o.failure()
 	o.tellLenders(left)
 	t := o.ticket
 	for i := range o.accesses {
 		h := &t.holds[i]
+		order.census.noteEnd(h)
+		own := *h.access // a ghost may wait for long, and must not keep the command's other memory alive
+		h.access = &own
 		h.ticket = &ticket{holds: t.holds[i : i+1], blockers: h.blockers, ghost: true, failure: left}
 		if h.blockers == 0 {
 			order.ready.push(h.ticket)
 		}
 	}
 	t.holds = t.holds[len(o.accesses):]
-	order.census.valid = false
 	if o.mapping != nil {
 		o.mapping.failed(cause)
 	}

@@ -106,6 +106,8 @@ func (m *Memory) wrapped() bool { return m.Flags&cl.UseHostPtr != 0 }
 // disposeOfHost frees wrapped or pinned memory, which takes commands, and so a goroutine of its own.
 func (m *Memory) disposeOfHost() {
 	d := m.device
+	d.disposing.Lock()
+	defer d.disposing.Unlock()
 	var err error
 	if m.wrapped() {
 		err = errors.Join(m.fetchWrapped(), d.release(cl.KindMem, cl.Handle(m.handle)))

@@ -1,19 +1,15 @@
 package engine
 
-import (
-	"context"
-	"errors"
-	"fmt"
-)
+import "context"
 
 // Job is the outcome of one Start.
 type Job struct {
 	done chan struct{}
 	err  error // written before done is closed
 
-	run            *Run // nil once the job has ended
-	started, ended uint64
-	mark           uint64
+	run                    *Run   // nil once the job has ended
+	called, started, ended uint64 // on the order's clock; back-pressure parts the first two
+	mark                   uint64
 }
 
 // Done is closed when the job has ended.
@@ -29,36 +25,23 @@ func (j *Job) Err() error {
 	}
 }
 
-// report keeps the error of the earliest command, which is the one that a serial run would meet first.
-func (r *Run) report(o *op) {
-	if r.err == nil || o.index < r.failed {
-		r.err, r.failed = o.blame(o.err), o.index
-	}
-}
-
 func (r *Run) countDown() {
 	if r.unfinished--; r.unfinished > 0 {
 		return
 	}
-	job, err := r.job, r.err
-	job.run, job.ended = nil, order.clock
+	job := r.job
+	job.run, job.ended, job.err = nil, order.clock, r.outcome()
 	for _, d := range r.devices {
 		delete(d.jobs, job)
 		if order.census.includes(job.mark) {
 			d.stalled--
 		}
-		if d.lost != nil && !errors.Is(err, ErrDeviceLost) {
-			err = errors.Join(err, d.lost)
-		}
 	}
-	for _, span := range r.spoiledOnHost {
-		order.host.tidy(span)
+	for _, a := range r.spoiledOnHost {
+		order.host.tidy(a.span)
 	}
 	if r.unwatch != nil {
 		r.unwatch()
-	}
-	if err != nil {
-		job.err = fmt.Errorf("flow: %w", err)
 	}
 	r.recycle()
 	close(job.done)

@@ -85,6 +85,9 @@ func (r *Run) findLoans() error {
 			}
 		}
 	}
+	if len(lenders) == 0 || !r.anyHeld() {
+		return nil
+	}
 	for _, m := range lenders {
 		if err := r.checkCycle(m); err != nil {
 			return err

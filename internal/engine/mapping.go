@@ -181,7 +181,8 @@ func (m *Mapping) Claim() (unsafe.Pointer, error) {
 			m.abandon(err)
 		} else {
 			m.claim()
-			order.claimed[m], order.census.valid = struct{}{}, false
+			order.claimed[m] = struct{}{}
+			order.census.noteClaim(m.hold)
 			announce()
 		}
 	}
@@ -228,8 +229,8 @@ func (m *Mapping) abandon(cause error) {
 	if m.access.mode == Writes || o.mapper.Func != nil {
 		o.fail(cause)
 	}
-	o.err = cause
-	m.close(fmt.Errorf("%w: %w", ErrUnmapped, cause))
+	o.err, o.interrupted = cause, true
+	m.close(chain("", ErrUnmapped, cause))
 }
 
 func (m *Mapping) close(reason error) {
@@ -238,7 +239,7 @@ func (m *Mapping) close(reason error) {
 	}
 	delete(order.claimed, m)
 	order.clock++
-	order.census.valid = false
+	order.census.noteEnd(m.hold)
 	m.memory().mappings--
 	m.state, m.closedAt, m.err = closing, order.clock, m.op.blame(reason)
 	m.tryUnmap()

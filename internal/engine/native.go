@@ -45,12 +45,3 @@ func Native(name string, fn func(queue unsafe.Pointer, mem []NativeMem) error, u
 	c.task = func(*op) error { return fn(cl.Pointer(uintptr(c.device.queueFor(computeLane).handle)), mems) }
 	return c
 }
-
-// awaitNative waits, without the lock, for whatever a Native function enqueued, even if it then failed.
-func (d *Device) awaitNative() error {
-	// In-order, they would end one by one anyway, and each wait takes a thread.
-	d.nativeTurn.Lock()
-	defer d.nativeTurn.Unlock()
-	_, err := d.runNow(d.queueFor(computeLane).handle, func(s *sender) { s.next(cl.OpMarker) })
-	return err
-}

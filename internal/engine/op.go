@@ -43,7 +43,8 @@ type op struct {
 	event       cl.Event
 	temporaries []cl.Mem
 
-	err error
+	err         error
+	interrupted bool // err came from outside: a context, a Close or a lost device
 }
 
 func (o *op) blame(err error) error { return o.Step.blame(o.index, len(o.run.ops), err) }
@@ -72,7 +73,7 @@ func (o *op) enter() {
 		o.finish()
 		return
 	}
-	if o.mapper == nil && !o.onHost() && o.device.lost == nil && !o.conflictsWithHolds() {
+	if o.mapper == nil && !o.onHost() && o.device.lost == nil && !anyHoldOn(o.accesses) {
 		if before := o.predecessors(); !o.device.anyForeign(before) {
 			o.device.schedule(o, before)
 			return

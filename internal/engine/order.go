@@ -18,6 +18,7 @@ package engine
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 
@@ -42,10 +43,15 @@ var order = struct {
 	spans    int64 // the last span ID given out
 	pins     int
 
+	blockedStarts int
+	untidy        bool // spoiled host memory was remembered for their sake
+
 	// Scratch lists, valid until the next call that fills them.
 	foundHolds     []*hold
 	foundPositions []position
 }{devices: map[*Device]struct{}{}, claimed: map[*Mapping]struct{}{}}
+
+var allMemory = hazard.Span{Hi: math.MaxInt}
 
 // space is one range of addresses: an allocation with its sub-buffers, or the host's memory.
 type space struct {

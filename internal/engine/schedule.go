@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/clflow/clflow/internal/cl"
@@ -30,6 +31,9 @@ type queue struct {
 	name   string
 	handle cl.Queue
 	watch  func() // q.watchInBackground, bound once so that starting it allocates nothing
+
+	// turn is held to wait for work outside the books. Each such wait takes a thread, and they end in order anyway.
+	turn sync.Mutex
 
 	ops                  fifo[*op] // scheduled and unfinished
 	taken, issued, ended uint64    // the last op that the dispatcher took, that it flushed, and that has ended

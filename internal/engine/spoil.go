@@ -50,13 +50,21 @@ func (o *op) failure() *failure {
 	}
 	for i := range o.accesses {
 		if a := &o.accesses[i]; a.host != nil && a.writes() {
-			o.run.spoiledOnHost = append(o.run.spoiledOnHost, a.span)
+			o.run.spoiledOnHost = append(o.run.spoiledOnHost, a)
 		}
 	}
-	if spoiled, ok := o.err.(*spoiledError); ok { //nolint:errorlint // one that a host function wrapped is a new failure
-		return &failure{cause: spoiled.cause, job: o.run.job}
+	if cause := o.inheritedCause(); cause != nil {
+		return &failure{cause: cause, job: o.run.job}
 	}
 	return &failure{cause: o.blame(o.err), job: o.run.job}
+}
+
+// inheritedCause returns the first failure if the op's own is only that its input was spoiled.
+func (o *op) inheritedCause() error {
+	if spoiled, ok := o.err.(*spoiledError); ok { //nolint:errorlint // one that a host function wrapped is a new failure
+		return spoiled.cause
+	}
+	return nil
 }
 
 // fail spoils the op's outputs. Every command that conflicts with it must be either
@@ -103,7 +111,7 @@ func (o *op) nearSpoils() bool {
 func (o *op) screen() {
 	for i := range o.accesses {
 		if a := &o.accesses[i]; a.mode&Reads != 0 {
-			if f := a.findFailure(o.run.job.started); f != nil {
+			if f := a.findFailure(o.run.job.called); f != nil {
 				o.fail(&spoiledError{a.describe(), f.cause})
 				return
 			}
@@ -152,7 +160,11 @@ func (s *space) tidy(span hazard.Span) {
 		return
 	}
 	for run, f := range s.spoils.In(span) {
-		if f.concerning(never) == nil && s.idle(run) {
+		switch {
+		case f.concerning(never) != nil || !s.idle(run):
+		case order.blockedStarts > 0:
+			order.untidy = true // one of them may name these bytes
+		default:
 			s.spoils.Heal(run)
 		}
 	}

@@ -12,30 +12,55 @@ const maxStalled = 1 << 16
 
 // census marks the holds, and counts the jobs, that cannot end before some claimed
 // mapping is unmapped. It is taken only when a limit is near, and then kept up to
-// date as jobs come and go, until a claim, an unmap or a drop spoils it.
+// date as jobs come and go and mappings are claimed.
 type census struct {
 	epoch uint64
 	valid bool
+	stale bool // since an unmap or a drop, it may mark too much
+	grace int  // how many more times it may be used although stale
 	stack []*hold
 }
+
+// exactCensus is the size up to which a stale census is always taken again. A larger one is used
+// for a while longer, or a long line of mappings would cost quadratic time. That errs only by
+// letting a few more jobs start.
+const exactCensus = 1024
 
 func (c *census) includes(mark uint64) bool { return c.valid && mark == c.epoch }
 
 func (c *census) restart() {
-	c.epoch, c.valid = c.epoch+1, true
+	c.epoch, c.valid, c.stale = c.epoch+1, true, false
 	for d := range order.devices {
 		d.stalled = 0
 	}
 }
 
 func (c *census) take() {
-	if !c.valid {
-		c.restart()
-		for m := range order.claimed {
-			c.markFrom(m.hold)
-		}
+	if c.stale {
+		c.grace--
+	}
+	if c.valid && c.grace >= 0 {
+		return
+	}
+	c.restart()
+	for m := range order.claimed {
+		c.markFrom(m.hold)
+	}
+	c.grace = 0
+	for d := range order.devices {
+		c.grace += max(d.stalled-exactCensus, 0) / 16
 	}
 }
+
+// noteClaim keeps a census that there is. With none near a limit, it is cheaper to take a new one later.
+func (c *census) noteClaim(h *hold) {
+	if c.valid = c.valid && (!c.stale || c.grace > 0); c.valid {
+		c.markFrom(h)
+	}
+}
+
+// noteEnd is for a hold that no longer waits for, or no longer is, what it was.
+func (c *census) noteEnd(h *hold) { c.stale = c.stale || c.includes(h.mark) }
 
 // markFrom marks the hold and everything that waits for it.
 func (c *census) markFrom(first *hold) {
@@ -71,20 +96,13 @@ func (c *census) markFrom(first *hold) {
 	}
 }
 
-func (r *Run) hasRoom() bool {
-	for _, d := range r.devices {
-		if d.closed {
-			return true // so that Start goes on to say so
-		}
+// full reports whether Start must wait. It need not on a device that will only fail the job.
+func (d *Device) full() bool {
+	if len(d.jobs) < d.config.MaxJobs || d.unusable() != nil {
+		return false
 	}
-	for _, d := range r.devices {
-		if len(d.jobs) >= d.config.MaxJobs && d.lost == nil {
-			if order.census.take(); len(d.jobs)-d.stalled >= d.config.MaxJobs {
-				return false
-			}
-		}
-	}
-	return true
+	order.census.take()
+	return len(d.jobs)-d.stalled >= d.config.MaxJobs
 }
 
 // checkLimit refuses only a job that would add to the stalled ones, so that other work goes on.
@@ -93,7 +111,12 @@ func (r *Run) checkLimit() error {
 		if len(d.jobs) < maxStalled {
 			continue
 		}
-		if order.census.take(); d.stalled < maxStalled {
+		c := &order.census
+		if c.take(); d.stalled >= maxStalled && c.stale {
+			c.valid = false // never refuse on an estimate
+			c.take()
+		}
+		if d.stalled < maxStalled {
 			continue
 		}
 		for o := range r.wouldStall {
@@ -101,6 +124,16 @@ func (r *Run) checkLimit() error {
 		}
 	}
 	return nil
+}
+
+// anyHeld reports whether some command of the job would wait for a hold that there is now.
+func (r *Run) anyHeld() bool {
+	for i := range r.ops {
+		if anyHoldOn(r.ops[i].allAccesses()) {
+			return true
+		}
+	}
+	return false
 }
 
 // checkCycle refuses a transfer that m's unmap would wait for, and that would itself wait for that unmap.

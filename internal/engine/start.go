@@ -2,11 +2,8 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
-
-	"github.com/clflow/clflow/internal/hazard"
 )
 
 // Run is the working state of one job. Runs are pooled, so that replaying a
@@ -20,11 +17,11 @@ type Run struct {
 	recorders recorders
 	usesHost  bool
 
-	spoiledOnHost []hazard.Span // to forget when the job has ended
+	// To forget when the job has ended. Until then they keep their slices, lest a new one inherit the address.
+	spoiledOnHost []*access
 
 	unfinished int
-	failed     int // index of the op that err came from
-	err        error
+	failures   [failureKinds]stepError
 	unwatch    func() bool
 }
 
@@ -54,8 +51,14 @@ func (r *Run) Start(ctx context.Context, job *Job) error {
 	if err == nil {
 		job.done = make(chan struct{})
 		lock()
+		order.clock++
+		job.called = order.clock
 		if err = r.admit(); err == nil {
 			r.enter()
+		}
+		if order.untidy && order.blockedStarts == 0 {
+			order.untidy = false
+			order.host.tidy(allMemory)
 		}
 		unlock()
 	}
@@ -110,15 +113,32 @@ func (r *Run) admit() error {
 	if err := r.check(); err != nil {
 		return err
 	}
-	if !r.hasRoom() {
-		if err := await(r.ctx, r.hasRoom); err != nil {
-			return fmt.Errorf("waiting for one of MaxJobs unfinished jobs to end: %w", err)
+	for {
+		full := slices.IndexFunc(r.devices, (*Device).full)
+		if full < 0 {
+			return r.checkLimit()
+		}
+		if err := r.devices[full].awaitRoom(r.ctx); err != nil {
+			return chain("waiting for one of MaxJobs unfinished jobs to end", err)
 		}
 		if err := r.check(); err != nil {
 			return err
 		}
 	}
-	return r.checkLimit()
+}
+
+// awaitRoom serves blocked Starts in turn, and lets the end of a job wake only the first.
+func (d *Device) awaitRoom(ctx context.Context) error {
+	order.blockedStarts++
+	defer func() { order.blockedStarts-- }()
+	unlock()
+	err := d.turnstile.Acquire(ctx, 1)
+	lock()
+	if err != nil {
+		return Ended(ctx)
+	}
+	defer d.turnstile.Release(1)
+	return await(ctx, func() bool { return !d.full() })
 }
 
 func (r *Run) check() error {

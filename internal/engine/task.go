@@ -37,10 +37,7 @@ func (o *op) work() {
 	began := Now()
 	task := o.task
 	if task == nil {
-		task = func(o *op) error {
-			_, err := o.device.runNow(o.device.queueFor(o.lane).handle, func(s *sender) { o.send(s, o) })
-			return err
-		}
+		task = func(o *op) error { return o.device.queueFor(o.lane).runInTurn(func(s *sender) { o.send(s, o) }) }
 	}
 	protect(func() error { return task(o) }, func(err error) {
 		if o.userCode {
@@ -48,7 +45,8 @@ func (o *op) work() {
 			o.state = scheduled // what is left is the driver's, and Close waits for that
 			o.eachDevice(func(d *Device) { d.busy++ })
 			unlock()
-			err = cmp.Or(err, o.device.awaitNative())
+			// The marker ends after whatever the function enqueued, even if it then failed.
+			err = cmp.Or(err, o.device.queueFor(computeLane).runInTurn(func(s *sender) { s.next(cl.OpMarker) }))
 		}
 		o.traceOnHost(firstPhase, "host tasks", began, err)
 
@@ -60,6 +58,14 @@ func (o *op) work() {
 		}
 		o.endTask()
 	})
+}
+
+// runInTurn sends work and waits for it, without the lock.
+func (q *queue) runInTurn(send func(*sender)) error {
+	q.turn.Lock()
+	defer q.turn.Unlock()
+	_, err := q.device.runNow(q.handle, send)
+	return err
 }
 
 func (o *op) endTask() {

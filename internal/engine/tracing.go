@@ -5,13 +5,11 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"math"
 	"os"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/clflow/clflow/internal/hazard"
 	"github.com/clflow/clflow/internal/trace"
 )
 
@@ -99,7 +97,7 @@ func (spanID) Implies(spanID) bool { return false }
 func newSpanIDs(n int64) (first int64) {
 	first, order.spans = order.spans+1, order.spans+n
 	if order.spans/traceWindow != (first-1)/traceWindow {
-		order.host.traced.Prune(hazard.Span{Hi: math.MaxInt})
+		order.host.traced.Prune(allMemory)
 	}
 	return first
 }

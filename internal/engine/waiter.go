@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/clflow/clflow/internal/cl"
@@ -15,8 +15,7 @@ func (q *queue) watchInBackground() {
 	d := q.device
 	lock()
 	for q.issued > q.ended {
-		ops := q.ops.all()
-		o := ops[slices.IndexFunc(ops, func(o *op) bool { return o.checkpoint })]
+		o, waits := q.nextCheckpoint()
 		event := o.event
 		unlock()
 
@@ -29,6 +28,13 @@ func (q *queue) watchInBackground() {
 		if err != nil {
 			d.lose(err)
 		}
+		// Drivers may run, or report as complete, a command whose predecessor in another queue
+		// failed. So that queue's verdict comes first. Its event has ended, and the wait is short.
+		for i, seq := range waits {
+			if seq != 0 {
+				_ = await(context.Background(), func() bool { return d.queues[i].ended >= seq || d.lost != nil })
+			}
+		}
 		q.retireThrough(o.seq)
 	}
 	q.watched = false
@@ -36,6 +42,19 @@ func (q *queue) watchInBackground() {
 		announce()
 	}
 	unlock()
+}
+
+// nextCheckpoint returns the first op that has an event, and what the ops up to it wait for in other queues.
+func (q *queue) nextCheckpoint() (_ *op, waits [maxQueues]uint64) {
+	for _, o := range q.ops.all() {
+		for i, seq := range o.waits {
+			waits[i] = max(waits[i], seq)
+		}
+		if o.checkpoint {
+			return o, waits
+		}
+	}
+	panic("clflow: bug: an issued batch does not end in a checkpoint")
 }
 
 // awaitDriver blocks, without the lock, until the event has ended or, given none, the queue has.
@@ -83,6 +102,7 @@ func (q *queue) retireThrough(seq uint64) {
 	if q.device.paused {
 		q.device.kick()
 	}
+	announce()
 }
 
 func (o *op) retire() {
