@@ -93,6 +93,6 @@ func TestTheLongestTextIsSearchedToItsEnd(t *testing.T) {
 	dev := cltest.Open(t)
 	n := scaled(t, maxText)
 	long := "<" + strings.Repeat("=", n-2)
-	checkFilter(t, dev, long+">", maxGroup, long+"!\n"+long+">\n")
-	checkFilter(t, dev, strings.Repeat("x\n", n/2-1)+"y", maxGroup, "y\nz\n")
+	checkFilter(t, dev, long+">", 4, long+"!\n"+long+">\n")
+	checkFilter(t, dev, strings.Repeat("x\n", n/2-1)+"y", 4, "y\nz\n")
 }

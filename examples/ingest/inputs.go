@@ -74,9 +74,7 @@ func (c *command) addFiles(ctx context.Context, m *merger) (skipped bool, err er
 		switch {
 		case errors.Is(err, errLongLine):
 			return skipped, fmt.Errorf("%s: %w", name, err)
-		case ctx.Err() != nil:
-			return skipped, nil
-		case err != nil:
+		case err != nil && ctx.Err() == nil:
 			m.console.say("%s: %v", name, err)
 			skipped = true
 		}

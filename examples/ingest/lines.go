@@ -3,20 +3,14 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"time"
 )
 
-const (
-	readSize = 64 << 10 // what a pipe holds
-	// readGrace is how long a Read may take to return after an interrupt, before it is left behind.
-	readGrace = 20 * time.Millisecond
-)
+const readSize = 64 << 10 // what a pipe holds
 
 var errLongLine = errors.New("longer than a chunk")
 
@@ -31,7 +25,7 @@ type merger struct {
 // add passes on the lines of r, until r or ctx ends. Whatever was read by then goes on, also after
 // an error. The name is for warnings.
 func (m *merger) add(ctx context.Context, name string, r io.Reader) error {
-	text, err := decompress(interruptible{ctx, r})
+	text, err := decompress(&interruptible{ctx: ctx, r: r})
 	if err == nil {
 		err = m.checkEncoding(name, text)
 	}
@@ -85,92 +79,5 @@ func (m *merger) wholeLines() bufio.SplitFunc {
 		}
 		searched = len(data)
 		return 0, nil, nil
-	}
-}
-
-// decompress returns what r holds, unpacked if it is gzip.
-func decompress(r io.Reader) (*bufio.Reader, error) {
-	raw := bufio.NewReaderSize(r, readSize)
-	if isGzip, err := startsWith(raw, "\x1f\x8b\x08"); !isGzip {
-		return raw, err
-	}
-	unpacked, err := gzip.NewReader(raw)
-	if err != nil {
-		return nil, err
-	}
-	return bufio.NewReader(unpacked), nil
-}
-
-// checkEncoding refuses the encodings in which a search for bytes would find nothing.
-func (m *merger) checkEncoding(name string, text *bufio.Reader) error {
-	const advice = "%s, in which -match finds nothing; convert it with iconv -f %[1]s -t UTF-8"
-	for _, bom := range []struct{ mark, encoding string }{
-		{"\xff\xfe\x00\x00", "UTF-32"}, {"\x00\x00\xfe\xff", "UTF-32"}, {"\xff\xfe", "UTF-16"}, {"\xfe\xff", "UTF-16"},
-	} {
-		if marked, err := startsWith(text, bom.mark); marked {
-			return fmt.Errorf("the text is "+advice, bom.encoding)
-		} else if err != nil {
-			return err
-		}
-	}
-	// Without a mark it is only a guess, and NUL bytes are welcome.
-	if start, _ := text.Peek(min(text.Buffered(), 16)); len(start) == 16 {
-		switch string(bytes.Map(func(r rune) rune { return min(r, 1) }, start)) {
-		case string(bytes.Repeat([]byte{1, 0}, 8)):
-			m.console.say("%s: this looks like %s", name, fmt.Sprintf(advice, "UTF-16LE"))
-		case string(bytes.Repeat([]byte{0, 1}, 8)):
-			m.console.say("%s: this looks like %s", name, fmt.Sprintf(advice, "UTF-16BE"))
-		}
-	}
-	return nil
-}
-
-// startsWith waits for no more bytes than it needs, because they may be long in coming.
-func startsWith(r *bufio.Reader, prefix string) (bool, error) {
-	for i := range len(prefix) {
-		start, err := r.Peek(i + 1)
-		if errors.Is(err, io.EOF) || len(start) > i && start[i] != prefix[i] {
-			return false, nil
-		} else if err != nil {
-			return false, err
-		}
-	}
-	return true, nil
-}
-
-// An interruptible is a Reader that ends with ctx, even during a Read. That Read may yet write to
-// its slice, which must not be used again.
-type interruptible struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (in interruptible) Read(p []byte) (int, error) {
-	return await(in.ctx, func() (int, error) { return in.r.Read(p) })
-}
-
-// await calls fn, which may block for ever, and gives up on it once ctx has ended.
-func await[T any](ctx context.Context, fn func() (T, error)) (T, error) {
-	var none T
-	if ctx.Err() != nil {
-		return none, ctx.Err()
-	}
-	var value T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = fn()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return value, err
-	case <-ctx.Done():
-	}
-	select {
-	case err := <-done:
-		return value, err
-	case <-time.After(readGrace):
-		return none, ctx.Err()
 	}
 }

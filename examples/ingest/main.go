@@ -30,7 +30,7 @@ type command struct {
 }
 
 func main() {
-	debug.SetGCPercent(10) // the heap is nearly all chunks: do not let as much garbage again pile up
+	debug.SetGCPercent(10)         // the heap is nearly all chunks: do not let as much garbage again pile up
 	signal.Ignore(syscall.SIGPIPE) // a closed output is then an error like any other
 	interrupt, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(interrupt, restore) // a second Ctrl-C ends the process at once

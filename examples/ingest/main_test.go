@@ -87,6 +87,23 @@ func TestQuietStreamComesOutAndAnInterruptDrainsIt(t *testing.T) {
 	r.want(t, "\nwhole\nhalf a li\n", "3 lines, 3 matches, 16 bytes")
 }
 
+func TestNothingIsReadAfterTheEndOfInput(t *testing.T) {
+	start(t, &typed{"", "x after Ctrl-D\n"}, "-match", "x").want(t, "", "0 lines, 0 matches, 0 bytes")
+}
+
+// typed is a terminal's input: a line for each Read, where "" is Ctrl-D.
+type typed []string
+
+func (lines *typed) Read(p []byte) (n int, err error) {
+	if len(*lines) > 0 {
+		n, *lines = copy(p, (*lines)[0]), (*lines)[1:]
+	}
+	if n == 0 {
+		err = io.EOF
+	}
+	return n, err
+}
+
 func TestConnectionsNeverMixAndCannotStopEachOther(t *testing.T) {
 	r := start(t, nil, "-match", "x", "-chunk", "1K", "-listen", ":0")
 	address := "127.0.0.1:" + r.stderr.waitFor(t, "listening on 127.0.0.1:")
@@ -114,7 +131,7 @@ func TestConnectionsNeverMixAndCannotStopEachOther(t *testing.T) {
 	r.stderr.waitFor(t, "UTF-16")
 	must(t, dial("x unended").Close())
 	expect("x unended\n")
-	must(t, dial(gzipped(t, "x packed\n")).Close())
+	dial(gzipped(t, "") + gzipped(t, "x packed\n"))
 	expect("x packed\n")
 	reset := dial("x reset\n")
 	expect("x reset\n")

@@ -83,7 +83,9 @@ func TestFullStreamHoldsTheWorkerBackAndLosesNothing(t *testing.T) {
 	f.Stream(out)
 	f.Publish("in", numbers(30)...)
 	w := f.worker(1 << 12).echo().start(f.ctx)
-	receive(f, w.troubles)
+	if trouble := receive(f, w.troubles); !strings.Contains(trouble.Error(), "retrying") {
+		t.Errorf("reported %v; want a retry", trouble)
+	}
 	if acked := f.Info(f.consumer).AckFloor.Stream; acked > 10 {
 		t.Errorf("%d messages are acknowledged, but only 10 results are stored", acked)
 	}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// readGrace is how long a Read may take to return after an interrupt, before it is left behind.
+const readGrace = 20 * time.Millisecond
+
+// An interruptible is a Reader that ends with ctx, even during a Read. That Read may yet write to
+// its slice, which must not be used again.
+type interruptible struct {
+	ctx context.Context
+	r   io.Reader
+	err error // kept, because a terminal reports its end only once
+}
+
+func (in *interruptible) Read(p []byte) (n int, err error) {
+	if in.err == nil {
+		n, in.err = await(in.ctx, func() (int, error) { return in.r.Read(p) })
+	}
+	return n, in.err
+}
+
+// await calls fn, which may block for ever, and gives up on it once ctx has ended.
+func await[T any](ctx context.Context, fn func() (T, error)) (T, error) {
+	var none T
+	if ctx.Err() != nil {
+		return none, ctx.Err()
+	}
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = fn()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-done:
+		return value, err
+	case <-time.After(readGrace):
+		return none, ctx.Err()
+	}
+}
