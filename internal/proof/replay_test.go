@@ -114,8 +114,9 @@ func (m *model) end(last *entry) {
 	if i := slices.IndexFunc(entries, func(e *entry) bool { return e.causes != nil }); i >= 0 {
 		first = entries[i]
 	}
-	if err := j.Err(); !matches(err, first.causes) || errors.Is(err, flow.ErrSpoiled) != first.spoiledInput {
-		m.object("%v ended with %v, want one of %v (spoiled input: %t)", j, err, first.causes, first.spoiledInput)
+	spoiled := slices.ContainsFunc(entries, func(e *entry) bool { return e.spoiledInput })
+	if err := j.Err(); !matches(err, first.causes) || errors.Is(err, flow.ErrSpoiled) != spoiled {
+		m.object("%v ended with %v, want one of %v (spoiled input: %t)", j, err, first.causes, spoiled)
 	} else if err != nil && len(entries) > 1 && !strings.HasPrefix(err.Error(), fmt.Sprintf("flow: command %d ", first.index)) {
 		m.object("%v ended with %v, which does not name command %d", j, err, first.index)
 	}
