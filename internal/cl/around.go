@@ -11,8 +11,8 @@ func Around(d Driver, hook func(name string, call func() error) error) Driver {
 // oneAtATime spans the process, because a driver's state does.
 var oneAtATime sync.Mutex
 
-// Serialized returns a Driver whose calls never overlap, for NotThreadSafe.
-func Serialized(d Driver) Driver {
+// serialized returns a Driver whose calls never overlap, for NotThreadSafe.
+func serialized(d Driver) Driver {
 	return Around(d, func(_ string, call func() error) error {
 		oneAtATime.Lock()
 		defer oneAtATime.Unlock()

@@ -31,6 +31,7 @@ type BufferSpec struct {
 	Size       int
 	Host       unsafe.Pointer // for UseHostPtr and CopyHostPtr
 	Properties []uint64       // pairs of name and value; unless nil, the call needs OpenCL 3.0
+	Temporary  bool           // it serves one command, and another like it may soon be wanted
 }
 
 // ImageFormat is a cl_image_format.

@@ -25,8 +25,10 @@ const (
 	SilentLoss
 	// FalselyUnified: the device claims to share the host's memory, but is behind a network. Treat it as discrete.
 	FalselyUnified
-	// LateStackWrite: a driver thread writes to the stack of a call that has returned. See OnSpareThreads.
+	// LateStackWrite: a driver thread writes to the stack of a call that has returned. See onSpareThreads.
 	LateStackWrite
+	// RacyAllocation: the server can crash if a buffer is made or freed just as a kernel arrives. Reuse buffers.
+	RacyAllocation
 	// PhysicalLines: diagnostics ignore #line. Subtract the lines that were put before the user's source.
 	PhysicalLines
 	// NoSubBufferRects: a copy between a sub-buffer and a rectangle or an image crashes (PoCL 3), or
@@ -46,7 +48,7 @@ var quirkTable = []struct {
 	{"Oclgrind", RunsInFlush | NotThreadSafe | PhysicalLines},
 	{"Portable Computing Language", NoSubBufferRects},
 	{"rusticl", NoSubBufferRects},
-	{"pocl-remote", PackedHostRects | NoSubBuffers | SilentLoss | FalselyUnified | LateStackWrite},
+	{"pocl-remote", PackedHostRects | NoSubBuffers | SilentLoss | FalselyUnified | LateStackWrite | RacyAllocation},
 }
 
 // Quirks returns the workarounds that the device needs.
@@ -58,6 +60,20 @@ func (d *DeviceInfo) Quirks() Quirks {
 		}
 	}
 	return quirks
+}
+
+// Guard returns d behind the workarounds that need nothing from the engine. It is for one context.
+func (q Quirks) Guard(d Driver) Driver {
+	if q.Has(NotThreadSafe) {
+		d = serialized(d)
+	}
+	if q.Has(LateStackWrite) {
+		d = onSpareThreads(d)
+	}
+	if q.Has(RacyAllocation) {
+		d = recycled(d)
+	}
+	return d
 }
 
 // Has reports whether the set holds quirk.

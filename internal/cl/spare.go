@@ -7,14 +7,14 @@ import (
 	"time"
 )
 
-// OnSpareThreads returns a Driver for LateStackWrite.
+// onSpareThreads returns a Driver for LateStackWrite.
 //
 // PoCL-Remote keeps a synchronous request on the caller's stack. Its sending thread stores
 // a timestamp there after the send, and on a busy machine that can be after the reply has
 // come and the call has returned, when the stack holds another call's frames. So each call
 // that may make such a request runs on a thread that is then left idle until the sender,
 // which works in order, must have moved on.
-func OnSpareThreads(d Driver) Driver {
+func onSpareThreads(d Driver) Driver {
 	s := &spareThreads{direct: d}
 	s.Driver = Around(d, s.run)
 	return s

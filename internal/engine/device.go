@@ -82,18 +82,12 @@ func Open(id string, info cl.DeviceInfo, config Config) (DeviceRef, error) {
 	}
 	config.Profile = config.Profile || file != nil
 	d := &Device{
-		Info: info, label: id, driver: config.Driver, quirks: info.Quirks(), config: config,
+		Info: info, label: id, driver: info.Quirks().Guard(config.Driver), quirks: info.Quirks(), config: config,
 		swept: make(chan struct{}), jobs: map[*Job]struct{}{}, resources: map[*resource]struct{}{},
 		turnstile: semaphore.NewWeighted(1), ledger: ledger{live: map[*Memory]struct{}{}},
 	}
 	if n := opens.Add(1); n > 1 {
 		d.label = fmt.Sprintf("%s#%d", id, n)
-	}
-	if d.quirks.Has(cl.NotThreadSafe) {
-		d.driver = cl.Serialized(d.driver)
-	}
-	if d.quirks.Has(cl.LateStackWrite) {
-		d.driver = cl.OnSpareThreads(d.driver)
 	}
 	d.issuesInBackground = d.quirks.Has(cl.RunsInFlush)
 	d.dispatcher.sender.device = d

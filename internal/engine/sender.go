@@ -56,7 +56,7 @@ func (s *sender) end(wantEvent bool) (result cl.Enqueued, err error) {
 
 // temporary makes a buffer that lives as long as the command, with a copy of contents unless that is nil.
 func (s *sender) temporary(size int, contents unsafe.Pointer) place {
-	spec := cl.BufferSpec{Size: size, Host: contents}
+	spec := cl.BufferSpec{Size: size, Host: contents, Temporary: true}
 	if contents != nil {
 		spec.Flags = cl.CopyHostPtr
 	}
