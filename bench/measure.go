@@ -91,13 +91,16 @@ func (p plan) trace(ctx context.Context, res *results, s work.Stream) error {
 	if !res.Device.Unified {
 		s.Depth += 2 // for the upload and the download
 	}
-	res.timelineSetting = setting{Chunk: s.Chunk, Depth: s.Depth}
+	if res.Device.Kind == "cpu" {
+		s.Rate /= 10 // or sharing the cores with the kernel would blur the picture
+	}
+	res.timelineSetting = setting{Chunk: s.Chunk, Depth: s.Depth, Rate: s.Rate / gb}
 	return withRig(append(slices.Clip(p.options), clmem.Profile()), func(rig *work.Rig) error {
 		if err := rig.Balance(ctx, &s); err != nil {
 			return err
 		}
 		traces := map[float64]*flow.Trace{} // by rate
-		for range 2*p.rounds - 1 {
+		for range p.rounds {
 			t := new(flow.Trace)
 			rates, err := rig.Flow(flow.WithTrace(ctx, t), s, 4*s.Depth, 0)
 			if err != nil {

@@ -53,7 +53,7 @@ func (r *results) writeReport(w io.Writer) error {
 		results:  r,
 		Timeline: template.HTML(timeline.String()), // WriteSVG escapes the names in it
 		TimelineCaption: fmt.Sprintf("Chunks of %s at depth %d, with source and sink limited to %g GB/s and the kernel slowed down to match.",
-			formatBytes(r.timelineSetting.Chunk), r.timelineSetting.Depth, ioLimit/gb),
+			formatBytes(r.timelineSetting.Chunk), r.timelineSetting.Depth, r.timelineSetting.Rate),
 	}
 	for _, s := range r.Streams {
 		sec, err := s.section(r.Device)
