@@ -25,6 +25,7 @@ type console struct {
 
 	mu      sync.Mutex
 	devices map[*clmem.Device]totals
+	ran     bool   // the pipeline has reported progress
 	shown   string // the live totals on the screen, if any
 }
 
@@ -67,18 +68,19 @@ func (c *console) setTotals(dev *clmem.Device, t totals) {
 func (c *console) progress(stage.Stats) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.ran = true
 	if line := c.totals(); c.live && line != c.shown {
 		fmt.Fprint(c.stderr, eraseLine, line)
 		c.shown = line
 	}
 }
 
-// finish removes the live totals, and writes the final ones if asked to.
+// finish removes the live totals, and writes the final ones if asked to and there was a run.
 func (c *console) finish(withTotals bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.erase()
-	if withTotals {
+	if withTotals && c.ran {
 		fmt.Fprintln(c.stderr, c.totals())
 	}
 }

@@ -72,6 +72,8 @@ func (o *options) check() error {
 		return errors.New("-nats needs -subject IN")
 	case o.natsURL != "" && (o.listen != "" || len(o.files) > 0):
 		return errors.New("-nats cannot be combined with -listen or files")
+	case strings.ContainsAny(o.publish, "*>"):
+		return errors.New("-publish cannot have a wildcard")
 	}
 	for _, path := range o.files {
 		input, _ := os.Stat(path)

@@ -181,6 +181,7 @@ func TestMistakesAreNamedBeforeAnythingIsRead(t *testing.T) {
 		"need -nats":             "-match x -publish out",
 		"needs -subject":         "-match x -nats nats://127.0.0.1:0",
 		"cannot be combined":     "-match x -nats nats://127.0.0.1:0 -subject in 1",
+		"a wildcard":             "-match x -nats nats://127.0.0.1:0 -subject in -publish out.*",
 		"1 is the input":         "-match x -trace 1 1",
 		"nonesuch":               "-match x -device nonesuch 1",
 	} {
