@@ -84,7 +84,6 @@ func TestStopAcknowledgesWhatWasFetchedBeforeRunReturns(t *testing.T) {
 	close(g.opened)
 	must(t, w.wait())
 
-	// A request that the server is slow to answer is given up, and its messages stay unacknowledged.
 	stored := f.Count("out")
 	if acked := f.Info(f.consumer).AckFloor.Stream; stored == 0 || stored == 500 || int(acked) != stored {
 		t.Errorf("%d results of 500, and %d messages acknowledged; want as many, and some left", stored, acked)
