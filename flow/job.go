@@ -21,13 +21,15 @@ type Job struct{ job engine.Job }
 // When ctx ends, the commands that the driver does not have yet are dropped, and unclaimed
 // mappings are unmapped. The rest run out before the job is done. Done does not wait for what
 // a dropped command waited for, except on a device that is more than 8,192 commands behind.
-func Start(ctx context.Context, cmds ...Command) (*Job, error) {
+func Start(ctx context.Context, cmds ...Command) (*Job, error) { return start(ctx, cmds, false) }
+
+func start(ctx context.Context, cmds []Command, wait bool) (*Job, error) {
 	run := engine.NewRun()
 	for _, c := range cmds {
 		run.Add(stepsOf(c))
 	}
 	j := new(Job)
-	if err := run.Start(ctx, &j.job); err != nil {
+	if err := run.Start(ctx, &j.job, wait); err != nil {
 		return nil, fmt.Errorf("flow: %w", err)
 	}
 	return j, nil
@@ -36,11 +38,10 @@ func Start(ctx context.Context, cmds ...Command) (*Job, error) {
 // Run starts the commands and waits until the job is done, even if ctx ends first.
 // When it returns, the host slices are therefore the caller's again.
 func Run(ctx context.Context, cmds ...Command) error {
-	j, err := Start(ctx, cmds...)
+	j, err := start(ctx, cmds, true)
 	if err != nil {
 		return err
 	}
-	<-j.Done()
 	return j.Err()
 }
 

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -50,11 +51,14 @@ func engineLeaks() error {
 	return nil
 }
 
+// ourGoroutine also matches those started through a WaitGroup, an errgroup or a context.
+var ourGoroutine = regexp.MustCompile(`created by (github\.com/clflow/clflow|golang\.org/x/sync)|(?s:clflow/clflow.*created by (sync|context)\.)`)
+
 func goroutineLeaks() error {
 	stacks := make([]byte, 1<<20)
 	var leaked []error
 	for stack := range strings.SplitSeq(string(stacks[:runtime.Stack(stacks, true)]), "\n\n") {
-		if strings.Contains(stack, "created by github.com/clflow/clflow") || strings.Contains(stack, "created by golang.org/x/sync") {
+		if ourGoroutine.MatchString(stack) {
 			leaked = append(leaked, fmt.Errorf("leaked %s", stack))
 		}
 	}

@@ -86,6 +86,7 @@ func (d *Device) Close() error {
 	_ = await(context.Background(), d.quiet)
 
 	failure := errors.Join(d.stray, d.heldByUsers())
+	d.stray = nil
 	lingering := len(d.resources) > 0
 	unlock()
 	if !lingering {
@@ -102,16 +103,19 @@ func (d *Device) Close() error {
 func (d *Device) tearDown() error {
 	lock()
 	_ = await(context.Background(), func() bool { return len(d.resources) == 0 && d.quiet() })
-	lost := d.lost != nil
+	for _, q := range d.queues {
+		close(q.wake)
+	}
 	unlock()
+	d.waiters.Wait()
 	err := d.destroy()
 	lock()
 	defer unlock()
 	delete(order.devices, d)
-	if lost {
-		return nil // its jobs have already said so
+	if d.lost != nil {
+		err = nil // its jobs have already said so
 	}
-	return err
+	return errors.Join(d.stray, err)
 }
 
 func (d *Device) heldByUsers() error {

@@ -71,13 +71,19 @@ const (
 
 // access is one command's use of one piece of memory.
 type access struct {
-	space *space
-	span  hazard.Span  // what it conflicts over: a whole memory object, or the bounds of the host's bytes
-	shape layout.Shape // the bytes that it touches, which are what it may spoil
-	mode  Mode
-
-	region Region         // device memory, or
+	space  *space
+	span   hazard.Span // what it conflicts over: a whole memory object, or the bounds of the host's bytes
+	mode   Mode
+	memory *Memory        // device memory, or
 	host   unsafe.Pointer // the slice
+
+	// Each start walks the fields above several times, so they are kept to a cache line.
+	*footprint
+}
+
+type footprint struct {
+	shape  layout.Shape // the bytes that it touches, which are what it may spoil
+	region Region       // if it is device memory
 }
 
 func (a *access) writes() bool { return a.mode&Writes != 0 }
@@ -95,7 +101,7 @@ func (c *Command) uses(r Region, mode Mode) bool {
 		return false
 	}
 	m := r.memory()
-	a := access{space: &m.space, shape: r.inRoot(), mode: mode, region: r}
+	a := access{space: &m.space, mode: mode, memory: m, footprint: &footprint{r.inRoot(), r}}
 	if a.shape.Bytes() > 0 {
 		a.span = m.extent()
 	}
@@ -111,7 +117,7 @@ func (c *Command) usesHost(slice unsafe.Pointer, shape layout.Shape, mode Mode) 
 		shape = shape.Shift(int(uintptr(slice)))
 		c.accesses = append(c.accesses, access{
 			space: &order.host, span: hazard.Span{Lo: uintptr(shape.Offset), Hi: uintptr(shape.End())},
-			shape: shape, mode: mode, host: slice,
+			mode: mode, host: slice, footprint: &footprint{shape: shape},
 		})
 	}
 }
@@ -131,7 +137,7 @@ func (c *Command) enqueues(l lane, send func(*sender, *op)) *Command {
 
 func (c *Command) touches(d *Device) bool {
 	for i := range c.accesses {
-		if a := &c.accesses[i]; a.host == nil && a.region.memory().device == d {
+		if a := &c.accesses[i]; a.host == nil && a.memory.device == d {
 			return true
 		}
 	}
@@ -142,7 +148,7 @@ func (c *Command) touches(d *Device) bool {
 func (c *Command) checkOpen() error {
 	for i := range c.accesses {
 		if a := &c.accesses[i]; a.host == nil {
-			if err := a.region.memory().checkOpen(); err != nil {
+			if err := a.memory.checkOpen(); err != nil {
 				return err
 			}
 		}

@@ -47,6 +47,9 @@ type Device struct {
 	ledger    ledger
 	lastSeq   uint64
 
+	progress sync.Cond // on the order's lock: a queue has retired ops, or the device is lost
+	waiters  sync.WaitGroup
+
 	backlog     fifo[*op] // scheduled, and not yet taken by the dispatcher
 	trash       []garbage
 	kicked      bool
@@ -90,9 +93,12 @@ func Open(id string, info cl.DeviceInfo, config Config) (DeviceRef, error) {
 		d.label = fmt.Sprintf("%s#%d", id, n)
 	}
 	d.issuesInBackground = d.quirks.Has(cl.RunsInFlush)
-	d.dispatcher.sender.device = d
+	d.dispatcher.sender.device, d.progress.L = d, &order.mu
 	if err := d.create(); err != nil {
 		return DeviceRef{}, errors.Join(err, d.destroy())
+	}
+	for _, q := range d.queues {
+		d.waiters.Go(q.serve)
 	}
 	lock()
 	defer unlock()
@@ -176,6 +182,7 @@ func (d *Device) lose(cause error) {
 	if d.lost == nil {
 		d.lost = fmt.Errorf("%w: %s: %w", ErrDeviceLost, d.label, cause)
 		d.interruptJobs(d.lost)
+		d.progress.Broadcast()
 	}
 }
 

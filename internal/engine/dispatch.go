@@ -100,6 +100,9 @@ func (d *Device) takeBatch() bool {
 		if before := previous[o.queue.index]; before != nil && before.run != o.run {
 			before.checkpoint = true
 		}
+		if o.queue.taken == o.queue.ended {
+			o.queue.busySince = Now()
+		}
 		previous[o.queue.index], o.queue.taken = o, o.seq
 		p.careful = p.careful || o.err != nil || o.nearSpoils()
 		p.batch = append(p.batch, o)
@@ -118,7 +121,7 @@ func (d *Device) resolveWaits(o *op) bool {
 	p := &d.dispatcher
 	start := len(p.waits)
 	o.depth = 0
-	for i, seq := range o.waits {
+	for i, seq := range &o.waits {
 		if seq == 0 || seq <= d.queues[i].ended {
 			continue
 		}
@@ -246,7 +249,7 @@ func (p *dispatcher) refused(o *op, err error) {
 
 // issueUnmap goes ahead whatever has failed, and tries twice: memory that stays mapped can be neither used nor freed.
 func (p *dispatcher) issueUnmap(d *Device, o *op) {
-	unmap := func(s *sender, o *op) { s.unmap(o.accesses[0].region.memory().handle, o.mapping.data) }
+	unmap := func(s *sender, o *op) { s.unmap(o.accesses[0].memory.handle, o.mapping.data) }
 	if _, err := p.send(o, unmap); err != nil {
 		p.refused(o, err)
 		if _, err := p.send(o, unmap); err != nil {
@@ -270,9 +273,7 @@ func (p *dispatcher) send(o *op, calls func(*sender, *op)) (cl.Enqueued, error) 
 // publish hands the issued ops to the waiters.
 func (d *Device) publish() {
 	for _, q := range d.queues {
-		if q.issued = q.taken; q.issued > q.ended && !q.watched {
-			q.watched = true
-			go q.watch()
-		}
+		q.issued = q.taken
+		q.ensureWaiter()
 	}
 }

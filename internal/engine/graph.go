@@ -71,7 +71,7 @@ type nodeSet struct {
 
 func (s *nodeSet) of(a access) int {
 	if a.host == nil {
-		return s.ofMemory(a.region.memory())
+		return s.ofMemory(a.memory)
 	}
 	if _, known := s.slices[a.span]; !known {
 		s.slices[a.span] = len(s.list)

@@ -20,6 +20,7 @@ type launch struct {
 	windows    []window
 	localBytes int64
 	hasRefs    bool
+	quick      bool // as of its last run; the one field that changes, under the lock
 }
 
 type argument struct {

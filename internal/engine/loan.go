@@ -122,7 +122,7 @@ func (o *op) tellLenders(f *failure) {
 	for _, l := range o.loans {
 		if a := o.hostAccess(); l.mapping != nil && a.writes() && (f != nil || len(l.mapping.gaps) > 0) {
 			buffer := *l.mapping.access
-			buffer.shape = a.shape.Shift(buffer.shape.Offset - int(l.span.Lo))
+			buffer.footprint = &footprint{shape: a.shape.Shift(buffer.shape.Offset - int(l.span.Lo))}
 			l.mapping.gaps = append(l.mapping.gaps, gap{buffer, f, o.run.job.started, o.index})
 		}
 	}

@@ -97,7 +97,7 @@ func newMapping(o *op) *Mapping {
 	return m
 }
 
-func (m *Mapping) memory() *Memory { return m.access.region.memory() }
+func (m *Mapping) memory() *Memory { return m.access.memory }
 
 func (m *Mapping) start(before []position) {
 	o, a := m.op, m.memory().allocation

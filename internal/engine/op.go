@@ -53,7 +53,7 @@ func (o *op) blame(err error) error { return o.Step.blame(o.index, len(o.run.ops
 func (o *op) acquire() {
 	for i := range o.accesses {
 		if a := &o.accesses[i]; a.host == nil {
-			a.region.memory().users++
+			a.memory.users++
 		}
 	}
 	if o.launch != nil {
@@ -114,12 +114,12 @@ func (o *op) finish() {
 	r := o.run
 	if o.err != nil {
 		r.report(o)
-	} else {
+	} else if len(o.loans) > 0 {
 		o.tellLenders(nil)
 	}
 	for i := range o.accesses {
 		if a := &o.accesses[i]; a.host == nil {
-			a.region.memory().unuse()
+			a.memory.unuse()
 		} else {
 			order.host.tidy(a.span)
 		}

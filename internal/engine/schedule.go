@@ -30,22 +30,21 @@ type queue struct {
 	index  int
 	name   string
 	handle cl.Queue
-	watch  func() // q.watchInBackground, bound once so that starting it allocates nothing
+	wake   chan struct{}
 
 	// turn is held to wait for work outside the books. Each such wait takes a thread, and they end in order anyway.
 	turn sync.Mutex
 
-	ops                  fifo[*op] // scheduled and unfinished
-	taken, issued, ended uint64    // the last op that the dispatcher took, that it flushed, and that has ended
+	ops                  fifo[*op]     // scheduled and unfinished
+	taken, issued, ended uint64        // the last op that the dispatcher took, that it flushed, and that has ended
+	busySince            time.Duration // when the driver could start on the first of ops
 	lastHeavy            uint64
 	watched              bool          // a goroutine is the queue's waiter
 	lastEnd              time.Duration // of its last span; the waiter's own
 }
 
 func (d *Device) addQueue(name string, handle cl.Queue) {
-	q := &queue{device: d, index: len(d.queues), name: name, handle: handle}
-	q.watch = q.watchInBackground
-	d.queues = append(d.queues, q)
+	d.queues = append(d.queues, &queue{device: d, index: len(d.queues), name: name, handle: handle, wake: make(chan struct{}, 1)})
 }
 
 // queueFor needs no lock.
@@ -105,7 +104,7 @@ func (d *Device) schedule(o *op, before []position) {
 	l, heavy := o.weight()
 	q := d.choose(l, heavy, &o.waits)
 	o.waits[q.index] = 0
-	for i, seq := range o.waits {
+	for i, seq := range &o.waits {
 		if seq != 0 {
 			position{d.queues[i], seq}.demand()
 			heavy = true // it may stop the queue for as long as what it waits for
@@ -131,7 +130,7 @@ func (d *Device) schedule(o *op, before []position) {
 func (o *op) weight() (l lane, heavy bool) {
 	switch {
 	case o.launch != nil:
-		return computeLane, true
+		return computeLane, !o.launch.quick || !o.device.Info.Unified
 	case o.mapping == nil:
 		return o.lane, o.bytes >= heavyBytes
 	case o.unmaps:
@@ -139,6 +138,17 @@ func (o *op) weight() (l lane, heavy bool) {
 	default:
 		return downloadLane, o.bytes >= heavyBytes && o.accesses[0].mode&Reads != 0 && !o.device.Info.Unified
 	}
+}
+
+// quickCommand is the time below which a kernel gains less from another queue than the events cost.
+const quickCommand = 30 * time.Microsecond
+
+// wasQuick reports whether the ops up to seq, which have just ended, were quick on average.
+// Nothing else tells how long a kernel takes, and a replayed one mostly takes as long again.
+func (q *queue) wasQuick(seq uint64) bool {
+	began, ops := q.busySince, q.ops.len()-len(position{q, seq}.onward())+1
+	q.busySince = Now()
+	return q.busySince-began < time.Duration(ops)*quickCommand
 }
 
 // choose keeps a chain on one queue, where its edges need no events, but leaves

@@ -45,29 +45,49 @@ func (r *Run) Add(steps []Step) {
 }
 
 // Start enters the commands in the order, as job. If it fails, nothing has changed. Either way it consumes r.
-func (r *Run) Start(ctx context.Context, job *Job) error {
+// With wait, it returns when the job has ended.
+func (r *Run) Start(ctx context.Context, job *Job, wait bool) error {
 	r.ctx, r.job = ctx, job
-	err := r.prepare()
+	if err := r.prepare(); err != nil {
+		return r.refuse(err)
+	}
+	job.done = make(chan struct{})
+
+	lock()
+	order.clock++
+	job.called = order.clock
+	err := r.admit()
+	var last position
 	if err == nil {
-		job.done = make(chan struct{})
-		lock()
-		order.clock++
-		job.called = order.clock
-		if err = r.admit(); err == nil {
-			r.enter()
-		}
-		if order.untidy && order.blockedStarts == 0 {
-			order.untidy = false
-			order.host.tidy(allMemory)
-		}
+		last = r.enter()
+	}
+	if order.untidy && order.blockedStarts == 0 {
+		order.untidy = false
+		order.host.tidy(allMemory)
+	}
+	// Being the waiter itself saves the caller two switches between goroutines.
+	if q := last.queue; wait && q != nil && !q.watched {
+		q.watched = true
 		unlock()
+		lock()
+		q.watch(last.seq)
 	}
+	unlock()
+
 	if err != nil {
-		for i := range r.ops {
-			r.ops[i].reset()
-		}
-		r.recycle()
+		return r.refuse(err)
 	}
+	if wait {
+		<-job.done
+	}
+	return nil
+}
+
+func (r *Run) refuse(err error) error {
+	for i := range r.ops {
+		r.ops[i].reset()
+	}
+	r.recycle()
 	return err
 }
 
@@ -94,7 +114,7 @@ func (r *Run) prepare() error {
 				o.pin.Pin(a.host)
 				o.pinned, r.usesHost = true, true
 			} else {
-				r.note(a.region.memory().device)
+				r.note(a.memory.device)
 			}
 		}
 	}
@@ -153,7 +173,8 @@ func (r *Run) check() error {
 	return nil
 }
 
-func (r *Run) enter() {
+// enter returns the position of the job's last op, if it has one and the job is a single batch.
+func (r *Run) enter() (last position) {
 	order.clock++
 	r.job.run, r.job.started = r, order.clock
 	for _, d := range r.devices {
@@ -168,9 +189,15 @@ func (r *Run) enter() {
 			o.beginTrace()
 		}
 		o.enter()
-		settle()
+		if !settled() {
+			settle()
+		}
+	}
+	if n := len(r.ops); n > 0 && n <= batchSize {
+		last = r.ops[n-1].position
 	}
 	r.countDown()
+	return last
 }
 
 func (r *Run) recycle() {

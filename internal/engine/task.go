@@ -77,7 +77,7 @@ func (o *op) endTask() {
 func (c *Command) eachDevice(visit func(*Device)) {
 	for i := range c.accesses {
 		if a := &c.accesses[i]; a.host == nil {
-			visit(a.region.memory().device)
+			visit(a.memory.device)
 		}
 	}
 }

@@ -1,20 +1,39 @@
 package engine
 
 import (
-	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/clflow/clflow/internal/cl"
 )
 
-// watchInBackground is a queue's one waiter. It runs while the driver has ops of the queue.
-// Driver callbacks would need no goroutine, but they are slow under garbage collection,
-// and missing or wrong after a failure.
-func (q *queue) watchInBackground() {
+// Each queue has one waiter at a time, which blocks in the driver until the next checkpoint.
+// Driver callbacks would need none, but they are slow under garbage collection, and missing
+// or wrong after a failure. Like the dispatcher it is a role: a goroutine that is about to
+// wait for its job anyway takes it, and otherwise the queue's own goroutine does.
+
+// serve is the queue's goroutine. It stays, because a new one would have to grow its stack for each job.
+func (q *queue) serve() {
+	for range q.wake {
+		lock()
+		q.watch(math.MaxUint64)
+		unlock()
+	}
+}
+
+// ensureWaiter wakes the queue's goroutine if the driver has ops that nobody is waiting for.
+func (q *queue) ensureWaiter() {
+	if !q.watched && q.issued > q.ended {
+		q.watched = true
+		q.wake <- struct{}{}
+	}
+}
+
+// watch retires the issued ops up to a position, and gives up the role.
+func (q *queue) watch(through uint64) {
 	d := q.device
-	lock()
-	for q.issued > q.ended {
+	for q.ended < min(q.issued, through) {
 		o, waits := q.nextCheckpoint()
 		event := o.event
 		unlock()
@@ -30,24 +49,25 @@ func (q *queue) watchInBackground() {
 		}
 		// Drivers may run, or report as complete, a command whose predecessor in another queue
 		// failed. So that queue's verdict comes first. Its event has ended, and the wait is short.
-		for i, seq := range waits {
-			if seq != 0 {
-				_ = await(context.Background(), func() bool { return d.queues[i].ended >= seq || d.lost != nil })
+		for i, seq := range &waits {
+			for seq != 0 && d.queues[i].ended < seq && d.lost == nil {
+				wakeDispatchers(false)
+				d.progress.Wait()
 			}
 		}
 		q.retireThrough(o.seq)
 	}
 	q.watched = false
+	q.ensureWaiter()
 	if d.closed {
 		announce()
 	}
-	unlock()
 }
 
 // nextCheckpoint returns the first op that has an event, and what the ops up to it wait for in other queues.
 func (q *queue) nextCheckpoint() (_ *op, waits [maxQueues]uint64) {
 	for _, o := range q.ops.all() {
-		for i, seq := range o.waits {
+		for i, seq := range &o.waits {
 			waits[i] = max(waits[i], seq)
 		}
 		if o.checkpoint {
@@ -94,15 +114,19 @@ func (d *Device) poll(event cl.Event) {
 }
 
 func (q *queue) retireThrough(seq uint64) {
+	quick := q.wasQuick(seq)
 	for q.ended < seq {
 		o := q.ops.pop()
 		q.ended = o.seq
+		if o.launch != nil {
+			o.launch.quick = quick
+		}
 		o.retire()
 	}
 	if q.device.paused {
 		q.device.kick()
 	}
-	announce()
+	q.device.progress.Broadcast()
 }
 
 func (o *op) retire() {
