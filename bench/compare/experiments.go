@@ -9,13 +9,14 @@ import (
 // experiments is what is compared with what, and the targets.
 var experiments = []experiment{
 	{
-		name: "replay", rounds: 7,
-		contenders: []contender{side("replay"), baseline("floor", "chains")},
+		name: "replay", rounds: 15,
+		contenders: []contender{side("replay"), baseline("floor", "chains"), side("bare")},
 		rows: []row{
 			{"Replay, 1 chain", "µs/command", ours("replay1"), ref{"C", "chains1"}, atMost(1.15)},
 			{"Replay, 8 chains", "µs/command", ours("replay8"), ref{"C", "chains8"}, atMost(1.15)},
 			{"Plain Start, 1 chain", "µs/command", ours("start1"), ref{"C", "chains1"}, atMost(1.3)},
 			{"Plain Start, 8 chains", "µs/command", ours("start8"), ref{"C", "chains8"}, atMost(1.3)},
+			{"The calls of 1 chain from Go, without the engine", "µs/command", ours("bare1"), ref{"C", "chains1"}, target{}},
 			{"Replay of 64 commands", "allocations", ours("allocs64"), ref{}, atMost(4)},
 			{"Replay of 4,096 commands", "allocations", ours("allocs4096"), ref{}, atMost(4)},
 		},
@@ -31,7 +32,7 @@ var experiments = []experiment{
 		},
 	},
 	{
-		name: "latency", rounds: 7,
+		name: "latency", rounds: 15,
 		contenders: []contender{side("latency"), baseline("floor", "latency")},
 		rows: []row{
 			{"One command, Start to `<-job.Done()`", "µs", ours("done"), ref{"C", "wait"}, atMost(1.5)},
@@ -63,7 +64,7 @@ var experiments = []experiment{
 		},
 	},
 	{
-		name: "scaling", rounds: 3,
+		name: "scaling", rounds: 5,
 		contenders: []contender{side("scaling")},
 		rows: []row{
 			{"NewGraph and one run, 100,000 commands against 10,000", "ms", ours("ms100k"), ours("ms10k"), atMost(12)},

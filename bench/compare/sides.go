@@ -24,6 +24,7 @@ var sides = map[string]func(context.Context, *work.Rig, figures) error{
 	"replay": func(ctx context.Context, rig *work.Rig, out figures) error {
 		return errors.Join(replays(ctx, rig, out), plainStarts(ctx, rig, out), allocations(ctx, rig, out))
 	},
+	"bare":      bareCalls,
 	"peers":     replays,
 	"latency":   latency,
 	"stream":    func(ctx context.Context, rig *work.Rig, out figures) error { return stream(ctx, rig, out, 0) },
@@ -104,8 +105,8 @@ func allocated(fn func() error) (objects, bytes float64, err error) {
 
 // allocations takes the costlier way to wait, which makes the job's channel.
 func allocations(ctx context.Context, rig *work.Rig, out figures) error {
-	const warmUp = 2
-	for commands, runs := range map[int]int{64: 100, 4096: 5} {
+	const warmUp = 5
+	for commands, runs := range map[int]int{64: 100, 4096: 11} {
 		c, err := graph(rig, 8, commands)
 		if err != nil {
 			return err

@@ -93,7 +93,7 @@ func Open(id string, info cl.DeviceInfo, config Config) (DeviceRef, error) {
 		d.label = fmt.Sprintf("%s#%d", id, n)
 	}
 	d.issuesInBackground = d.quirks.Has(cl.RunsInFlush)
-	d.dispatcher.sender.device, d.progress.L = d, &order.mu
+	d.dispatcher.sender.device, d.dispatcher.background, d.progress.L = d, d.dispatchInBackground, &order.mu
 	if err := d.create(); err != nil {
 		return DeviceRef{}, errors.Join(err, d.destroy())
 	}

@@ -29,6 +29,8 @@ type dispatcher struct {
 	dirty   [maxQueues]bool
 	events  []cl.Event
 	sender  sender
+
+	background func() // dispatchInBackground, bound once so that starting it allocates nothing
 }
 
 // crossWait is an edge between two queues.

@@ -124,7 +124,7 @@ func (l *launch) send(s *sender, o *op) {
 }
 
 func (s *sender) open(w *window) opened {
-	m := w.region.memory()
+	m := w.region.owner.memory
 	if !w.exact {
 		return opened{place: place{handle: m.handle}, serial: m.serial}
 	}

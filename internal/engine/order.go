@@ -85,7 +85,7 @@ func wakeDispatchers(inline bool) (mine *Device) {
 		case inline && mine == nil && !d.issuesInBackground:
 			mine = d
 		default:
-			go d.dispatchInBackground()
+			go d.dispatcher.background()
 		}
 		d.dispatching = true
 	}

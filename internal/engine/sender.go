@@ -39,7 +39,9 @@ func (s *sender) begin(queue cl.Queue, waits []cl.Event) {
 
 // next returns a blank call for the caller to fill in.
 func (s *sender) next(op cl.Op) *cl.Command {
-	_, _ = s.end(false) // the error is sticky
+	if s.pending {
+		_, _ = s.end(false) // the error is sticky
+	}
 	s.call, s.pending = cl.Command{Op: op}, true
 	return &s.call
 }
@@ -72,10 +74,12 @@ func (s *sender) keep(handle cl.Mem, err error) cl.Mem {
 
 // move adds a linear call if it can, and else a rectangular one.
 func (s *sender) move(linear, rect cl.Op, to, from layout.Shape) *cl.Command {
-	to, from = layout.Pair(to, from)
 	if to.Contiguous() && from.Contiguous() {
-		rect = linear
+		c := s.next(linear)
+		c.To.Offset, c.From.Offset, c.Size = to.Offset, from.Offset, [3]int{to.Bytes(), 1, 1}
+		return c
 	}
+	to, from = layout.Pair(to, from)
 	c := s.next(rect)
 	c.To = cl.Place{Offset: to.Offset, RowPitch: to.RowPitch, SlicePitch: to.SlicePitch}
 	c.From = cl.Place{Offset: from.Offset, RowPitch: from.RowPitch, SlicePitch: from.SlicePitch}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // Run is the working state of one job. Runs are pooled, so that replaying a
@@ -25,11 +26,19 @@ type Run struct {
 	unwatch    func() bool
 }
 
-var runs = sync.Pool{New: func() any { return new(Run) }}
+var (
+	runs = sync.Pool{New: func() any { return new(Run) }}
+	// A pool keeps its latest item for one processor, and jobs mostly end on another than they
+	// start on. This one is for all of them. It is never collected, so it takes no huge Run.
+	spareRun atomic.Pointer[Run]
+)
 
 // NewRun returns an empty job to Add to and then Start.
 func NewRun() *Run {
-	r, _ := runs.Get().(*Run)
+	r := spareRun.Swap(nil)
+	if r == nil {
+		r, _ = runs.Get().(*Run)
+	}
 	return r
 }
 
@@ -203,5 +212,7 @@ func (r *Run) enter() (last position) {
 func (r *Run) recycle() {
 	clear(r.devices)
 	*r = Run{ops: r.ops[:0], devices: r.devices[:0]}
-	runs.Put(r)
+	if cap(r.ops) > maxInFlight || !spareRun.CompareAndSwap(nil, r) {
+		runs.Put(r)
+	}
 }
