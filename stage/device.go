@@ -17,6 +17,7 @@ func (r *run) submit(filled <-chan *Chunk, followers []chan *Chunk) {
 				r.collect(c, job)
 				end()
 			}
+			r.pacer.finish(c.slot)
 			close(c.computed)
 			c.leave()
 		})

@@ -62,9 +62,15 @@ func (r *run) nextSlot() *slot {
 				return nil
 			}
 		}
+		if i := r.pacer.take(r.idle); i >= 0 {
+			s := r.idle[i]
+			r.idle = slices.Delete(r.idle, i, i+1)
+			return s
+		}
 		select {
 		case s := <-r.free:
-			return s
+			r.idle = append(r.idle, s)
+		case <-r.pacer.finished:
 		case <-r.failed.Done():
 			r.noteCancellation()
 			return nil

@@ -62,8 +62,8 @@ func Depth(n int) Option {
 	}
 }
 
-// Also adds devices. Each chunk goes to a device that has a free slot, and sinks still get the
-// chunks in order. Programs and buffers belong to one device, so steps choose theirs by
+// Also adds devices. Each chunk goes to a device that has a free slot, so a faster one takes more,
+// and sinks still get the chunks in order. Programs and buffers belong to one device, so steps choose theirs by
 // [Chunk.Device].
 func Also(devices ...*clmem.Device) Option {
 	return func(p *Pipeline) {

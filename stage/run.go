@@ -27,6 +27,8 @@ type run struct {
 	meters *meters
 	slots  []*slot
 	free   chan *slot
+	idle   []*slot // taken from free by feed, and not yet wanted
+	pacer  *pacer
 	stages sync.WaitGroup
 
 	failed    context.Context // ends at the first failure, or with ctx
@@ -40,7 +42,7 @@ type run struct {
 }
 
 func newRun(ctx context.Context, p *Pipeline) *run {
-	r := &run{Pipeline: p, ctx: ctx, meters: newMeters(p), free: make(chan *slot, p.slotCount())}
+	r := &run{Pipeline: p, ctx: ctx, meters: newMeters(p), pacer: newPacer(p), free: make(chan *slot, p.slotCount())}
 	r.failed, r.setFailed = context.WithCancel(ctx)
 	r.intake, r.endIntake = context.WithCancel(r.failed)
 	return r

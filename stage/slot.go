@@ -12,6 +12,7 @@ import (
 type slot struct {
 	device *clmem.Device
 	meter  *meter  // the device's
+	pace   *pace   // the device's
 	stores []store // by stream
 
 	// ctx ends when the slot's chunk is given up. The slot is not used again after that.
@@ -21,9 +22,9 @@ type slot struct {
 	remap  *flow.Job // the latest job that mapped the stores; it ends when they are unmapped
 }
 
-func newSlot(ctx context.Context, dev *clmem.Device, m *meter) *slot {
+func newSlot(ctx context.Context, dev *clmem.Device, m *meter, p *pace) *slot {
 	ctx, giveUp := context.WithCancelCause(ctx)
-	return &slot{device: dev, meter: m, ctx: ctx, giveUp: giveUp}
+	return &slot{device: dev, meter: m, pace: p, ctx: ctx, giveUp: giveUp}
 }
 
 // allocate makes the slots, taking the devices in turn so that the first chunks do too.
@@ -33,7 +34,7 @@ func (r *run) allocate() error {
 			if i >= r.depthOn(dev) {
 				continue
 			}
-			s := newSlot(r.ctx, dev, &r.meters.devices[d])
+			s := newSlot(r.ctx, dev, &r.meters.devices[d], &r.pacer.devices[d])
 			r.slots = append(r.slots, s)
 			for _, st := range r.streams {
 				store, err := st.newStore(dev, fmt.Sprintf("%s#%d", st.name, i))
