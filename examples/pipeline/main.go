@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strconv"
 
 	"github.com/clflow/clflow/examples/internal/cli"
@@ -47,6 +48,8 @@ type command struct {
 }
 
 func main() {
+	// Nearly all of the heap is frames that stay, so do not let garbage grow to match them.
+	debug.SetGCPercent(10)
 	c := command{stdin: cli.Stdin(), stdout: os.Stdout, stderr: os.Stderr, demoClip: clip{960, 540, 240}}
 	if err := c.run(context.Background(), os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "pipeline:", err)
