@@ -41,5 +41,5 @@ lint: ## Check format, vet, linters, cross-compilation and the exported API
 bench: ## Measure against the baselines
 	scripts/bench
 
-dist: ## Build the examples for release
+dist: ## Build the tests, benchmarks and examples for a host without Go
 	scripts/dist
