@@ -4,7 +4,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"regexp"
 	"strconv"
@@ -40,7 +39,6 @@ type options struct {
 
 func (o *options) flagSet() *flag.FlagSet {
 	flags := flag.NewFlagSet("ingest", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
 	flags.Func("match", "keep the lines that hold `TEXT`, or any one of its lines", func(text string) error {
 		if o.match != nil {
 			text = *o.match + "\n" + text
@@ -55,7 +53,6 @@ func (o *options) flagSet() *flag.FlagSet {
 	flags.StringVar(&o.subject, "subject", "", "with -nats, read the messages on the subject `IN`")
 	flags.StringVar(&o.publish, "publish", "", "with -nats, publish each message's matching lines on the subject `OUT`")
 	flags.StringVar(&o.consumer, "consumer", "", "with -nats, share the durable consumer `NAME`, not one named after the other flags")
-	o.Register(flags)
 	return flags
 }
 

@@ -11,7 +11,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -46,19 +45,11 @@ func main() {
 
 // run gives up when ctx ends. When interrupt ends, it stops reading and finishes what it has read.
 func (c *command) run(ctx, interrupt context.Context, args []string) (err error) {
-	flags := c.flagSet()
-	c.files, err = cli.Parse(flags, args)
-	switch {
-	case errors.Is(err, flag.ErrHelp):
-		fmt.Fprint(c.stdout, usage)
-		flags.SetOutput(c.stdout)
-		flags.PrintDefaults()
-		return nil
-	case err != nil:
-		return fmt.Errorf("%w; -h lists the flags", err)
-	case c.List:
-		return cli.ListDevices(c.stdout)
-	case len(c.files) == 0 && c.listen == "" && c.natsURL == "":
+	var done bool
+	if c.files, done, err = c.Parse(c.flagSet(), args, usage, c.stdout); done {
+		return err
+	}
+	if len(c.files) == 0 && c.listen == "" && c.natsURL == "" {
 		c.files = []string{"-"}
 	}
 	if err := cmp.Or(c.check(), cli.CheckOutputs(stat(c.stdin), c.Trace)); err != nil {

@@ -11,7 +11,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"image/png"
@@ -54,23 +53,14 @@ func main() {
 
 func (c *command) run(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("jacobi", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
 	flags.IntVar(&c.size, "size", 128, "solve for `N` by N points")
 	flags.Float64Var(&c.tolerance, "tolerance", 1e-4, "stop when the residual has fallen to this `SHARE` of its start")
 	flags.StringVar(&c.png, "png", "jacobi.png", "write the heat map to `FILE`, or nowhere if that is empty")
-	c.Register(flags)
-	switch err := flags.Parse(args); {
-	case errors.Is(err, flag.ErrHelp):
-		fmt.Fprint(c.stdout, usage)
-		flags.SetOutput(c.stdout)
-		flags.PrintDefaults()
-		return nil
-	case err != nil:
-		return fmt.Errorf("%w; -h lists the flags", err)
-	case flags.NArg() > 0:
-		return fmt.Errorf("unexpected argument %q; -h lists the flags", flags.Arg(0))
-	case c.List:
-		return cli.ListDevices(c.stdout)
+	switch others, done, err := c.Parse(flags, args, usage, c.stdout); {
+	case done:
+		return err
+	case len(others) > 0:
+		return fmt.Errorf("unexpected argument %q; -h lists the flags", others[0])
 	case c.size < 1 || c.size > maxSize:
 		return fmt.Errorf("-size %d is not from 1 to %d", c.size, maxSize)
 	case !(c.tolerance >= 0 && c.tolerance < 1):

@@ -10,7 +10,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -58,20 +57,10 @@ func main() {
 }
 
 func (c *command) run(ctx context.Context, args []string) error {
-	flags := c.flagSet()
-	files, err := cli.Parse(flags, args)
-	switch {
-	case errors.Is(err, flag.ErrHelp):
-		fmt.Fprint(c.stdout, usage)
-		flags.SetOutput(c.stdout)
-		flags.PrintDefaults()
-		return nil
-	case err != nil:
-		return fmt.Errorf("%w; -h lists the flags", err)
-	case c.List:
-		return cli.ListDevices(c.stdout)
+	files, done, err := c.Parse(c.flagSet(), args, usage, c.stdout)
+	if done {
+		return err
 	}
-
 	in, err := c.openInput(files)
 	if err != nil {
 		return err
@@ -82,7 +71,6 @@ func (c *command) run(ctx context.Context, args []string) error {
 
 func (c *command) flagSet() *flag.FlagSet {
 	flags := flag.NewFlagSet("pipeline", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
 	flags.StringVar(&c.filter, "filter", "blur,sobel", "apply this `LIST` of filters in turn: blur and sobel, with commas")
 	flags.StringVar(&c.output, "o", "", "write the video to `FILE`, not to standard output")
 	flags.StringVar(&c.png, "png", "", "write a before-and-after picture to `FILE`")
@@ -94,7 +82,6 @@ func (c *command) flagSet() *flag.FlagSet {
 		}
 		return nil
 	})
-	c.Register(flags)
 	return flags
 }
 

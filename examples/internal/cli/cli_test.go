@@ -18,13 +18,13 @@ func TestMain(m *testing.M) { cltest.Main(m) }
 func TestFlagsMayFollowFileNames(t *testing.T) {
 	var f Flags
 	set := flag.NewFlagSet("test", flag.ContinueOnError)
-	f.Register(set)
-	got, err := Parse(set, strings.Fields("a -device gpu - -list -- -trace b"))
-	if want := strings.Fields("a - -trace b"); err != nil || !slices.Equal(got, want) {
+	verbose := set.Bool("v", false, "")
+	got, done, err := f.Parse(set, strings.Fields("a -device gpu - -v -- -trace b"), "", nil)
+	if want := strings.Fields("a - -trace b"); err != nil || done || !slices.Equal(got, want) {
 		t.Errorf("Parse = %q, %v; want %q", got, err, want)
 	}
-	if f.Device != "gpu" || !f.List || f.Trace != "" {
-		t.Errorf("-device %q, -list %v, -trace %q", f.Device, f.List, f.Trace)
+	if f.Device != "gpu" || !*verbose || f.Trace != "" {
+		t.Errorf("-device %q, -v %v, -trace %q", f.Device, *verbose, f.Trace)
 	}
 }
 
@@ -44,7 +44,7 @@ func TestDevicesAllOpensEveryListedDevice(t *testing.T) {
 		t.Fatal(err)
 	}
 	var table strings.Builder
-	if err := ListDevices(&table); err != nil {
+	if err := listDevices(&table); err != nil {
 		t.Fatal(err)
 	}
 	devs, err := (&Flags{Device: "all"}).Open()

@@ -93,8 +93,8 @@ func (devs Devices) String() string {
 	return strings.Join(names, " and ")
 }
 
-// ListDevices writes a table of the machine's devices. It is an error if there is none.
-func ListDevices(w io.Writer) error {
+// listDevices writes a table of the machine's devices. It is an error if there is none.
+func listDevices(w io.Writer) error {
 	infos, err := allDevices()
 	if err != nil {
 		return err

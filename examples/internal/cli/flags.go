@@ -4,7 +4,10 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"flag"
+	"fmt"
+	"io"
 	"path/filepath"
 	"strings"
 
@@ -14,17 +17,31 @@ import (
 // Flags are the flags that every example has. The zero value is the best device, with no trace.
 type Flags struct {
 	Device string // devices, separated by commas, or "all"
-	List   bool   // the command should call ListDevices and do nothing else
 	Trace  string // where WriteTrace writes
 
 	trace flow.Trace
 }
 
-// Register adds -device, -list and -trace to set.
-func (f *Flags) Register(set *flag.FlagSet) {
+// Parse adds -device, -list and -trace to set, parses args, and returns those that are not flags.
+// It answers -h and -list itself, on stdout, and then reports that the command is done.
+func (f *Flags) Parse(set *flag.FlagSet, args []string, usage string, stdout io.Writer) (others []string, done bool, err error) {
 	set.StringVar(&f.Device, "device", "", "use the device `NAME`: an ID, gpu, cpu or part of a name; several, with commas; or all")
-	set.BoolVar(&f.List, "list", false, "list the devices")
 	set.StringVar(&f.Trace, "trace", "", "write a trace to `FILE`: a timeline if it ends in .svg, else Chrome's JSON")
+	list := set.Bool("list", false, "list the devices")
+	set.SetOutput(io.Discard) // an error is one line, without the usage
+
+	switch others, err = parseAnywhere(set, args); {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Fprint(stdout, usage)
+		set.SetOutput(stdout)
+		set.PrintDefaults()
+		return nil, true, nil
+	case err != nil:
+		return nil, true, fmt.Errorf("%w; -h lists the flags", err)
+	case *list:
+		return nil, true, listDevices(stdout)
+	}
+	return others, false, nil
 }
 
 // Context returns a context under which work is recorded, if -trace was given.
@@ -47,8 +64,8 @@ func (f *Flags) WriteTrace() error {
 	}
 }
 
-// Parse parses the flags in args, also those that follow a file name, and returns the other arguments.
-func Parse(set *flag.FlagSet, args []string) ([]string, error) {
+// parseAnywhere also takes the flags that follow a file name.
+func parseAnywhere(set *flag.FlagSet, args []string) ([]string, error) {
 	var others []string
 	for {
 		if err := set.Parse(args); err != nil {
