@@ -17,7 +17,7 @@ import (
 // Time is simulated here, so the shares are exact enough to assert.
 func TestDevicesGetSharesThatSuitTheirSpeeds(t *testing.T) {
 	const chunks = 240
-	for _, slowdown := range []time.Duration{1, 2, 4} {
+	for _, slowdown := range []int{1, 2, 4} {
 		synctest.Test(t, func(t *testing.T) {
 			sim := newSim(1)
 			fast, slow := cltest.Open(t, on(sim, clsim.Unified)...), cltest.Open(t, on(sim, clsim.Unified)...)
@@ -32,7 +32,7 @@ func TestDevicesGetSharesThatSuitTheirSpeeds(t *testing.T) {
 
 			// A device's chunks take turns, because they all write its one buffer of state.
 			work := map[*clmem.Device]flow.Command{}
-			for dev, cost := range map[*clmem.Device]time.Duration{fast: time.Second, slow: slowdown * time.Second} {
+			for dev, cost := range map[*clmem.Device]time.Duration{fast: time.Second, slow: time.Duration(slowdown) * time.Second} {
 				state, err := clmem.New[uint32](dev, 1)
 				if err != nil {
 					t.Fatal(err)
@@ -45,7 +45,7 @@ func TestDevicesGetSharesThatSuitTheirSpeeds(t *testing.T) {
 			p.Step("work", func(c *stage.Chunk) flow.Command { return work[c.Device()] })
 
 			stats, err := p.Run(t.Context())
-			ideal := chunks * time.Second * slowdown / (slowdown + 1)
+			ideal := time.Duration(chunks*slowdown/(slowdown+1)) * time.Second
 			if err != nil || stats.Chunks != chunks || stats.Elapsed > ideal*5/4 {
 				t.Errorf("with one device %d times slower: %v, error %v; the ideal is %v", slowdown, stats, err, ideal)
 			}
