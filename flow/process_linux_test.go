@@ -45,6 +45,7 @@ func TestGoKeepsItsSignalsAndSurvivesAKernelsDivisionByZero(t *testing.T) {
 
 		f.run(divide.With(a, 0), flow.Fill(a, 7))
 		f.holds(a, 7)
+		f.check(f.dev.Close())
 	})
 }
 
