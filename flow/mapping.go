@@ -55,7 +55,7 @@ func MapTo[T any](r clmem.Region[T], mode MapMode, ch chan<- *Mapping[T]) Comman
 				return false
 			}
 		}
-		mapping.watch()
+		engine.Watch(mapping, m)
 		return true
 	}
 	return mapCommand(r, mode, engine.Mapper{Send: send, Channel: reflect.ValueOf(ch).UnsafePointer()})
@@ -68,7 +68,7 @@ func Map[T any](ctx context.Context, r clmem.Region[T], mode MapMode) <-chan *Ma
 	n, pending := engine.Len(engine.RegionOf(r)), ch
 	send := func(m *engine.Mapping, _ <-chan struct{}) bool {
 		mapping := &Mapping[T]{mapping: m, len: n}
-		mapping.watch()
+		engine.Watch(mapping, m)
 		pending <- mapping
 		pending = nil // so that a channel that nobody receives from can be collected, and its mapping unmapped
 		return true
@@ -106,8 +106,6 @@ type Mapping[T any] struct {
 	len     int
 	err     error // why there is no mapping
 }
-
-func (m *Mapping[T]) watch() { runtime.AddCleanup(m, (*engine.Mapping).Forget, m.mapping) }
 
 // Claim returns the elements, or the reason that the map failed. It does not block, and may be
 // repeated. The slice is valid until Unmap, after which Claim returns [ErrUnmapped].

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
@@ -324,6 +325,17 @@ func TestUnclaimedMappingIsUnmappedWhenCollected(t *testing.T) {
 	flow.Map(f.ctx, a, flow.ForUpdate)
 	f.collecting()
 	f.holds(a, 1)
+}
+
+func TestUnmappedMappingIsCollectedEvenIfItsContextLeadsToIt(t *testing.T) {
+	f := setUp(t)
+	type key struct{}
+	holder := new(*flow.Mapping[uint32])
+	*holder = receive(f, flow.Map(context.WithValue(f.ctx, key{}, holder), f.buffer("a", 1), flow.ForRead))
+	(*holder).Unmap()
+	for gone := weak.Make(*holder); gone.Value() != nil; runtime.GC() {
+		f.check(f.ctx.Err())
+	}
 }
 
 type logChannel chan string

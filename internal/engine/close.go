@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -13,10 +14,11 @@ import (
 
 // resource is something that commands use and that is freed when it is closed and they have ended.
 type resource struct {
-	device *Device
-	users  int
-	closed bool
-	free   func()
+	device   *Device
+	users    int
+	closed   bool
+	free     func()
+	orphaned runtime.Cleanup // closes it if the program can no longer reach it
 }
 
 func (d *Device) adopt(r *resource, free func()) {
@@ -31,6 +33,8 @@ func (r *resource) unuse() {
 
 func (r *resource) close() {
 	r.closed = true
+	r.orphaned.Stop() // which would keep the whole device in memory for as long as the hold lives, and a collection more
+	r.orphaned = runtime.Cleanup{}
 	r.freeIfUnused()
 }
 

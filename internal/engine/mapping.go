@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/clflow/clflow/internal/cl"
@@ -71,6 +73,10 @@ type Mapping struct {
 	mapper *Mapper         // nil once offered
 	turn   *hold
 
+	// What a cleanup keeps alive. It is emptied when the mapping is given up: the mapping's
+	// context and errors may lead back to its holder, which could then never be collected.
+	unsettled *atomic.Pointer[Mapping]
+
 	loan      *loan
 	borrowers int
 	gaps      []gap  // left by borrowers that failed
@@ -87,6 +93,8 @@ type gap struct {
 
 func newMapping(o *op) *Mapping {
 	m := &Mapping{op: o, access: &o.accesses[0], hold: &o.ticket.holds[0], ctx: o.run.ctx}
+	m.unsettled = new(atomic.Pointer[Mapping])
+	m.unsettled.Store(m)
 	if o.mapper.Send != nil {
 		m.mapper = o.mapper
 	}
@@ -148,6 +156,7 @@ func (m *Mapping) opened() {
 // failed settles the mapping of an op that was dropped.
 func (m *Mapping) failed(cause error) {
 	m.state, m.err = unmapping, m.op.blame(cause)
+	m.unsettled.Store(nil)
 	m.offer()
 }
 
@@ -199,8 +208,16 @@ func (m *Mapping) Unmap() {
 	m.giveUp()
 }
 
-// Forget is for a mapping that the program can no longer reach.
-func (m *Mapping) Forget() {
+// Watch arranges for m to be forgotten if the program can no longer reach its holder.
+func Watch[T any](holder *T, m *Mapping) {
+	runtime.AddCleanup(holder, func(unsettled *atomic.Pointer[Mapping]) {
+		if m := unsettled.Load(); m != nil {
+			m.forget()
+		}
+	}, m.unsettled)
+}
+
+func (m *Mapping) forget() {
 	lock()
 	lost := m.state == claimed
 	if !lost {
@@ -238,6 +255,7 @@ func (m *Mapping) close(reason error) {
 		m.loan.end()
 	}
 	delete(order.claimed, m)
+	m.unsettled.Store(nil)
 	order.clock++
 	order.census.noteEnd(m.hold)
 	m.memory().mappings--

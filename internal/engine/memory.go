@@ -178,29 +178,37 @@ func (m *Memory) driverFlags() cl.MemFlags {
 // Sub makes a sub-buffer of the elements from lo up to hi of a whole buffer.
 func Sub(whole Region, lo, hi int) (Region, error) {
 	defer runtime.KeepAlive(whole.owner) // or the parent might be closed under it
-	m := whole.memory()
+	sub, err := whole.memory().sub(lo, hi)
+	if err != nil {
+		return Region{}, err
+	}
+	return wholeOf(sub), nil
+}
+
+// sub takes the lock.
+func (m *Memory) sub(lo, hi int) (*Memory, error) {
 	d, size := m.device, m.Element.Size
 	if lo < 0 || hi < lo || hi > m.Bytes/size {
-		return Region{}, Invalidf("[%d:%d] is outside its %d elements", lo, hi, m.Bytes/size)
+		return nil, Invalidf("[%d:%d] is outside its %d elements", lo, hi, m.Bytes/size)
 	}
 	spec := m.Spec
 	spec.Name, spec.Dims = fmt.Sprintf("%s[%d:%d]", m.Name, lo, hi), [3]int{hi - lo, 1, 1}
 	sub, err := newMemory(d, spec, "")
 	if err != nil {
-		return Region{}, err
+		return nil, err
 	}
 	sub.Parent, sub.allocation, sub.Offset = m, m.allocation, m.Offset+lo*size
 	if err := m.checkAligned(lo*size, sub.Bytes); err != nil {
-		return Region{}, err
+		return nil, err
 	}
 
 	lock()
 	defer unlock()
 	if err := m.checkOpen(); err != nil {
-		return Region{}, err
+		return nil, err
 	}
 	if err := d.enter(); err != nil {
-		return Region{}, err
+		return nil, err
 	}
 	defer d.leave()
 	m.users++
@@ -213,10 +221,10 @@ func Sub(whole Region, lo, hi int) (Region, error) {
 	}
 	if err != nil {
 		m.unuse()
-		return Region{}, err
+		return nil, err
 	}
 	d.adopt(&sub.resource, sub.dispose)
-	return wholeOf(sub), nil
+	return sub, nil
 }
 
 func (m *Memory) checkAligned(offset, size int) error {

@@ -65,7 +65,7 @@ func (d *Device) Build(prelude, source, options string) (p *Program, log string,
 		return nil, log, err
 	}
 	p = &Program{built}
-	runtime.AddCleanup(p, (*resource).Close, &built.resource)
+	built.orphaned = runtime.AddCleanup(p, (*resource).Close, &built.resource)
 	return p, "", nil
 }
 

@@ -40,9 +40,14 @@ func isNil(x any) bool {
 	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
+// wholeOf takes the lock.
 func wholeOf(m *Memory) Region {
 	o := &owner{m}
-	runtime.AddCleanup(o, (*resource).Close, &m.resource)
+	lock()
+	defer unlock()
+	if !m.closed {
+		m.orphaned = runtime.AddCleanup(o, (*resource).Close, &m.resource)
+	}
 	return Region{owner: o, shape: layout.Linear(0, m.Bytes), size: m.Dims}
 }
 
