@@ -31,19 +31,19 @@ func TestTraceHasASpanForEachCommandWithItsWaits(t *testing.T) {
 	var lines []string
 	for _, span := range spans {
 		byID[span.ID] = span
-		line := span.Name
+		line := []string{span.Name}
 		for _, id := range span.WaitsFor {
 			earlier := byID[id]
-			line += " < " + earlier.Name
+			line = append(line, "<", earlier.Name)
 			onOneClock := span.Device == earlier.Device && !span.Estimated
 			if onOneClock && span.Start < earlier.End && !strings.Contains(f.dev.Info().Version, "remote") {
 				t.Errorf("%+v starts before the end of %+v", span, earlier)
 			}
 		}
 		if span.Err != "" {
-			line += " !"
+			line = append(line, "!")
 		}
-		if lines = append(lines, line); span.Start < 0 || span.End < span.Start || span.Lane == "" {
+		if lines = append(lines, strings.Join(line, " ")); span.Start < 0 || span.End < span.Start || span.Lane == "" {
 			t.Errorf("bad span %+v", span)
 		}
 	}

@@ -63,11 +63,10 @@ func play[T any](ctx context.Context, r *rig, s script) error {
 	p.unmapAll()
 	p.readAll(ctx)
 	if err := errors.Join(p.finish(), p.judge()); err != nil {
-		var memories string
 		for _, m := range s.memories {
-			memories += fmt.Sprintf("\n%s: %v on device %d, at %d in %s", m.name, m.dims, m.device, m.offset, m.root().name)
+			err = fmt.Errorf("%w\n%s: %v on device %d, at %d in %s", err, m.name, m.dims, m.device, m.offset, m.root().name)
 		}
-		return fmt.Errorf("%w%s", err, memories)
+		return err
 	}
 	return nil
 }
