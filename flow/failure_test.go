@@ -199,6 +199,20 @@ func TestHostSliceIsSpoiledOnlyForJobsStartedBeforeDone(t *testing.T) {
 	f.fails(f.wait(stillWaiting), flow.ErrSpoiled)
 }
 
+func TestDroppedDownloadDoesNotHideAFailureThatEndsLater(t *testing.T) {
+	f := setUp(t)
+	a, b, carrier := f.buffer("a", 1), f.buffer("b", 2), repeat(7)
+	blocker, _ := f.claim(a, flow.ForRead)
+	f.start(failing(a))
+	f.start(flow.Read(carrier, a))
+	dropped, cancel := f.startCancellable(flow.Read(carrier, b))
+	cancel()
+	f.fails(f.wait(dropped), context.Canceled)
+	upload := f.start(flow.Write(b, carrier))
+	blocker.Unmap()
+	f.fails(f.wait(upload), flow.ErrSpoiled, "boom")
+}
+
 func TestCancellingHeldWorkWaitsForNothingAndBlocksNothing(t *testing.T) {
 	onBothKinds(t, func(f *fixture) {
 		a, b, c := f.buffer("a", 1), f.buffer("b", 2), f.buffer("c", 3)

@@ -23,6 +23,14 @@ const never = math.MaxUint64
 // Whoever starts later has seen the job's error, and may have rewritten the slice unseen.
 func (f *failure) concerns(started uint64) bool { return f.job.run != nil || started <= f.job.ended }
 
+// expiry is the first time that f does not concern. A ghost's job has ended before it spoils anything.
+func (f *failure) expiry() uint64 {
+	if f.job.run != nil {
+		return never
+	}
+	return f.job.ended + 1
+}
+
 // concerning returns the latest of f and those before it that concerns what started at the given time, or nil.
 func (f *failure) concerning(started uint64) *failure {
 	for f != nil && !f.concerns(started) {
@@ -87,7 +95,7 @@ func (a *access) spoil(f *failure) {
 	for lo, hi := range a.shape.Runs() {
 		span := hazard.Span{Lo: uintptr(lo), Hi: uintptr(hi)}
 		for run, old := range a.space.spoils.In(span) {
-			if old = old.concerning(never); old != nil && a.host != nil {
+			if old = old.concerning(f.expiry()); old != nil && a.host != nil {
 				a.space.spoils.Spoil(hazard.Span{Lo: span.Lo, Hi: max(span.Lo, run.Lo)}, f)
 				run = hazard.Span{Lo: max(span.Lo, run.Lo), Hi: min(span.Hi, run.Hi)}
 				a.space.spoils.Spoil(run, &failure{f.cause, f.job, old})
