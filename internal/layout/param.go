@@ -15,6 +15,9 @@ var scalarNames = map[reflect.Kind]string{
 	reflect.Float32: "float", reflect.Float64: "double",
 }
 
+// ScalarName returns the OpenCL C name of a kind of number, or "" if it has none.
+func ScalarName(kind reflect.Kind) string { return scalarNames[kind] }
+
 var scalarSizes = [...]int{
 	reflect.Int8: 1, reflect.Uint8: 1, reflect.Int16: 2, reflect.Uint16: 2, reflect.Int32: 4, reflect.Uint32: 4,
 	reflect.Int64: 8, reflect.Uint64: 8, reflect.Float32: 4, reflect.Float64: 8,

@@ -1,0 +1,182 @@
+package clc
+
+import (
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/clflow/clflow/internal/layout"
+)
+
+// Types declares Go types in OpenCL C, with Go's layout and field names. One Go type is one C type,
+// however often and wherever it is used. The zero value is ready for use.
+//
+// A field whose name is [Reserved] gets an underscore after it. Names outside ASCII stay as they are.
+type Types struct {
+	source   strings.Builder
+	declared map[reflect.Type]cType // structs, and arrays that needed a name
+	tags     names
+	typedefs map[string]reflect.Type
+}
+
+// cType is how a variable is declared: base, its name, and then bounds.
+type cType struct {
+	base, bounds string
+	align        int
+}
+
+// Source returns the declarations of all the types named so far, as whole lines.
+func (ts *Types) Source() string { return ts.source.String() }
+
+// Name declares t if need be, and returns the C type of an element of that Go type: a scalar, a
+// vector (see [Lanes]), a struct, or the typedef of any other array. It fails if t cannot go on a device.
+func (ts *Types) Name(t reflect.Type) (string, error) {
+	element, err := layout.ElementOf(t)
+	if err != nil {
+		return "", err
+	}
+	if ts.declared == nil {
+		ts.declared, ts.tags, ts.typedefs = map[reflect.Type]cType{}, names{}, map[string]reflect.Type{}
+	}
+	if lanes := Lanes(t); lanes > 1 {
+		return fmt.Sprint(layout.ScalarName(element.Component), lanes), nil
+	}
+	c := ts.translate(t)
+	if c.bounds == "" {
+		return c.base, nil
+	}
+	if _, ok := ts.declared[t]; !ok {
+		ts.declared[t] = cType{base: ts.tags.claim("clflow_array")}
+		fmt.Fprintf(&ts.source, "typedef %s %s%s;\n", c.base, ts.declared[t].base, c.bounds)
+	}
+	return ts.declared[t].base, nil
+}
+
+// Typedef declares name as the type that Name gives for t. Repeating it does nothing.
+func (ts *Types) Typedef(name string, t reflect.Type) error {
+	switch earlier := ts.typedefs[name]; {
+	case !IsIdentifier(name):
+		return fmt.Errorf("%q is not an identifier", name)
+	case Reserved(name):
+		return fmt.Errorf("%q is reserved in OpenCL C", name)
+	case earlier == t:
+		return nil
+	case earlier != nil:
+		return fmt.Errorf("%q names both %s and %s", name, earlier, t)
+	}
+	base, err := ts.Name(t)
+	if err != nil {
+		return err
+	}
+	ts.typedefs[name] = t
+	fmt.Fprintf(&ts.source, "typedef %s %s;\n", base, name)
+	return nil
+}
+
+// Lanes returns 1 for a real number, and the length of the vector for a complex number or an
+// array of 2, 4, 8 or 16 real ones. For any other type it returns 0.
+func Lanes(t reflect.Type) int {
+	switch kind := t.Kind(); {
+	case layout.ScalarName(kind) != "":
+		return 1
+	case kind == reflect.Complex64 || kind == reflect.Complex128:
+		return 2
+	case kind == reflect.Array && Lanes(t.Elem()) == 1 && slices.Contains([]int{2, 4, 8, 16}, t.Len()):
+		return t.Len()
+	}
+	return 0
+}
+
+// HasDoubles reports whether the C type of t holds a double. Padding holds none.
+func HasDoubles(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return t.Len() > 0 && HasDoubles(t.Elem())
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if field.Name != "_" && HasDoubles(field.Type) {
+				return true
+			}
+		}
+	}
+	return t.Kind() == reflect.Float64 || t.Kind() == reflect.Complex128
+}
+
+// translate returns the type of a field, where arrays stay arrays.
+func (ts *Types) translate(t reflect.Type) cType {
+	switch t.Kind() {
+	case reflect.Complex64:
+		return cType{base: "float2", align: 8}
+	case reflect.Complex128:
+		return cType{base: "double2", align: 16}
+	case reflect.Array:
+		c := ts.translate(t.Elem())
+		c.bounds = fmt.Sprintf("[%d]%s", t.Len(), c.bounds)
+		return c
+	case reflect.Struct:
+		if _, ok := ts.declared[t]; !ok {
+			ts.declared[t] = ts.declareStruct(t)
+		}
+		return ts.declared[t]
+	}
+	return cType{base: layout.ScalarName(t.Kind()), align: int(t.Size())}
+}
+
+var notInIdentifier = regexp.MustCompile(`\W+`)
+
+func (ts *Types) declareStruct(t reflect.Type) cType {
+	body := structBody{taken: names{}, align: 1}
+	for field := range t.Fields() {
+		body.taken[field.Name] = true
+	}
+	for field := range t.Fields() {
+		switch {
+		case field.Type.Size() == 0: // C has no empty types
+		case field.Name == "_":
+			body.padTo(int(field.Offset + field.Type.Size()))
+		default:
+			body.add(field, ts.translate(field.Type))
+		}
+	}
+	body.reach(int(t.Size()), body.align)
+
+	name, _, _ := strings.Cut(t.Name(), "[") // without type arguments
+	tag := "struct " + ts.tags.claim("clflow_"+notInIdentifier.ReplaceAllString(name, "_"))
+	fmt.Fprintf(&ts.source, "%s {%s };\n", tag, &body.text)
+	return cType{base: tag, align: body.align}
+}
+
+// structBody lays out fields as a C compiler will, and steers each to its offset in Go.
+type structBody struct {
+	text        strings.Builder
+	taken       names
+	size, align int
+}
+
+func (b *structBody) add(field reflect.StructField, c cType) {
+	name, attributes := field.Name, ""
+	if Reserved(name) {
+		name = b.taken.claim(name)
+	}
+	if c.align > field.Type.Align() {
+		c.align = field.Type.Align()
+		attributes = fmt.Sprintf(" __attribute__((packed, aligned(%d)))", c.align)
+	}
+	b.reach(int(field.Offset), c.align)
+	fmt.Fprintf(&b.text, " %s %s%s%s;", c.base, name, c.bounds, attributes)
+	b.size, b.align = int(field.Offset+field.Type.Size()), max(b.align, c.align)
+}
+
+// reach pads up to offset, unless the compiler will get there by aligning.
+func (b *structBody) reach(offset, align int) {
+	if offset-b.size >= align {
+		b.padTo(offset)
+	}
+}
+
+func (b *structBody) padTo(offset int) {
+	fmt.Fprintf(&b.text, " uchar %s[%d];", b.taken.claim(fmt.Sprint("padding_at_", b.size)), offset-b.size)
+	b.size = offset
+}
