@@ -75,6 +75,7 @@ func (s *Sim) SetArg(handle cl.Kernel, index, size int, value []byte) error {
 		}
 		require(size == want && len(value) == want, "the argument has the wrong size")
 		k.args[index] = bytes.Clone(value)
+		s.note(Call{Name: "clSetKernelArg", Command: Command{Kernel: k.Name}})
 	})
 }
 

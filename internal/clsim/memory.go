@@ -71,6 +71,7 @@ func (s *Sim) CreateBuffer(c cl.Context, spec cl.BufferSpec) (cl.Mem, error) {
 				m.wrapped = host
 			}
 		}
+		s.note(Call{Name: "clCreateBuffer", Command: Command{Bytes: spec.Size}})
 		return add[cl.Mem](s, m)
 	})
 }
@@ -87,6 +88,7 @@ func (s *Sim) CreateSubBuffer(parent cl.Mem, offset, size int) (cl.Mem, error) {
 			m.wrapped = part(root.wrapped, offset, size)
 		}
 		root.subs++
+		s.note(Call{Name: "clCreateSubBuffer", Command: Command{Bytes: size, Offset: offset}})
 		return add[cl.Mem](s, m)
 	})
 }

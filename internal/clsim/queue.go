@@ -82,7 +82,8 @@ func (s *Sim) Enqueue(handle cl.Queue, args *cl.Command) (cl.Enqueued, error) {
 		if s.vanished[q.context.model] {
 			reject(cl.DeviceNotAvailable)
 		}
-		c := &command{Command: Command{Op: args.Op}, queue: q, seq: q.last.seq + 1, after: make(clock, len(s.queues))}
+		c := &command{queue: q, seq: q.last.seq + 1, after: make(clock, len(s.queues))}
+		c.Op, c.Number, c.Offset = args.Op, s.stats.Commands+1, args.To.Offset
 		c.after.merge(q.last.after)
 		c.after[q.index] = c.seq
 		for _, e := range args.Waits {
@@ -94,6 +95,7 @@ func (s *Sim) Enqueue(handle cl.Queue, args *cl.Command) (cl.Enqueued, error) {
 		}
 		s.check(c)
 		s.accept(c)
+		s.noteCommand(args.Op.String(), c, args.WantEvent)
 		if args.Op == cl.OpMap {
 			result.Mapped = unsafe.Pointer(&c.mapping.host[0])
 		}
@@ -160,7 +162,11 @@ func (s *Sim) flush(q *queue) {
 
 // Flush implements cl.Driver.
 func (s *Sim) Flush(handle cl.Queue) error {
-	err := do(s, "clFlush", func() { s.flush(find[queue](s, handle)) })
+	err := do(s, "clFlush", func() {
+		q := find[queue](s, handle)
+		s.note(Call{Name: "clFlush", Queue: q.index})
+		s.flush(q)
+	})
 	if err != nil {
 		s.set(func() {
 			if q, ok := s.objects[cl.Handle(handle)].(*queue); ok {
@@ -173,13 +179,18 @@ func (s *Sim) Flush(handle cl.Queue) error {
 
 // Finish implements cl.Driver. Like the real one, it says nothing of commands that failed.
 func (s *Sim) Finish(handle cl.Queue) error {
-	return do(s, "clFinish", func() { s.await(find[queue](s, handle).last) })
+	return do(s, "clFinish", func() {
+		q := find[queue](s, handle)
+		s.note(Call{Name: "clFinish", Queue: q.index})
+		s.await(q.last)
+	})
 }
 
 // Wait implements cl.Driver.
 func (s *Sim) Wait(e cl.Event) error {
 	return do(s, "clWaitForEvents", func() {
 		c := find[command](s, e)
+		s.noteCommand("clWaitForEvents", c, true)
 		s.requireFlushed(c)
 		s.await(c)
 		c.tell()

@@ -68,6 +68,9 @@ type Sim struct {
 
 	stats                 Stats
 	failCall, failCommand int
+
+	recording bool
+	log       Log
 }
 
 // Stats counts what the driver has been asked.
@@ -81,7 +84,9 @@ type Stats struct {
 // Command is what tests see of an enqueued command.
 type Command struct {
 	Op     cl.Op
+	Number int    // among all that the driver has taken, counting from 1
 	Bytes  int    // moved, filled or mapped
+	Offset int    // of the destination, in its buffer
 	Kernel string // its name
 }
 
@@ -247,7 +252,9 @@ func (s *Sim) Release(kind cl.Kind, h cl.Handle) error {
 		case cl.KindQueue:
 			require(len(find[queue](s, cl.Queue(h)).pending) == 0, "the queue has unfinished commands")
 		case cl.KindMem:
-			s.free(find[memory](s, cl.Mem(h)))
+			m := find[memory](s, cl.Mem(h))
+			s.free(m)
+			s.note(Call{Name: "clReleaseMemObject", Command: Command{Bytes: len(m.data)}})
 		case cl.KindProgram:
 			find[program](s, cl.Program(h))
 		case cl.KindKernel:

@@ -12,6 +12,7 @@ import (
 	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/clsim"
 	"github.com/clflow/clflow/internal/cltest"
+	"github.com/clflow/clflow/internal/simtest"
 )
 
 var workloads = map[string]workload{"mixed": mixedProgram, "pipeline": pipeline}
@@ -54,10 +55,10 @@ func sweepSimulator(t *testing.T, arm func(*clsim.Sim, int), namesFault func(cls
 			t.Run(name+"/"+model.String(), func(t *testing.T) {
 				sweep(t, 1, func(n int) (o outcome) {
 					synctest.Test(t, func(t *testing.T) {
-						sim := newSim(uint64(n))
+						sim := simtest.NewSim(uint64(n))
 						arm(sim, n)
-						o.failures = work.run(cltest.Context(t), on(sim, model)...)
-						leaks := leaksInBubble()
+						o.failures = work.run(cltest.Context(t), simtest.On(sim, model)...)
+						leaks := simtest.LeaksInBubble()
 						o.faulted = sim.Stats().Faults > 0
 						wrong := o.judge(func(err error) bool { return namesFault(model, err) })
 						if err := errors.Join(wrong, sim.Misuse(), leaks); err != nil {
@@ -72,13 +73,13 @@ func sweepSimulator(t *testing.T, arm func(*clsim.Sim, int), namesFault func(cls
 }
 
 func TestEveryCallMayFail(t *testing.T) {
-	sweepSimulator(t, (*clsim.Sim).FailCall, func(_ clsim.Model, err error) bool { return injected(err) })
+	sweepSimulator(t, (*clsim.Sim).FailCall, func(_ clsim.Model, err error) bool { return simtest.Injected(err) })
 }
 
 func TestEveryCommandMayFail(t *testing.T) {
 	sweepSimulator(t, (*clsim.Sim).FailCommand, func(model clsim.Model, err error) bool {
 		// A device that has vanished gives no code.
-		return errors.Is(err, clmem.ErrDeviceLost) && (injected(err) || model == clsim.Remote)
+		return errors.Is(err, clmem.ErrDeviceLost) && (simtest.Injected(err) || model == clsim.Remote)
 	})
 }
 
@@ -108,7 +109,7 @@ func sweepRealDriver(t *testing.T, stride int) {
 				o.failures = work.run(cltest.Context(t), refusing(n, &calls))
 				leaks := cltest.Leaks()
 				o.faulted = calls.Load() >= int64(n)
-				if err := errors.Join(o.judge(injected), leaks); err != nil {
+				if err := errors.Join(o.judge(simtest.Injected), leaks); err != nil {
 					t.Errorf("fault %d: %v", n, err)
 				}
 				return o

@@ -13,6 +13,7 @@ import (
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/clsim"
 	"github.com/clflow/clflow/internal/cltest"
+	"github.com/clflow/clflow/internal/simtest"
 )
 
 func increment(_ context.Context, data []uint32) error {
@@ -83,13 +84,13 @@ func TestConcurrentStartsEnterWholeUntilInterrupted(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for seed := range 16 {
 				synctest.Test(t, func(t *testing.T) {
-					b := &bench{T: t, sim: newSim(uint64(seed))}
-					t.Cleanup(func() { b.must(errors.Join(b.sim.Misuse(), leaksInBubble())) })
+					f := &simtest.Fixture{T: t, Sim: simtest.NewSim(uint64(seed))}
+					t.Cleanup(func() { f.Must(errors.Join(f.Sim.Misuse(), simtest.LeaksInBubble())) })
 					var s scene
 					var buffers [2]*clmem.Buffer[uint32]
 					for i, model := range []int{seed % 4, seed / 4} {
-						b.dev = cltest.Open(t, on(b.sim, clsim.Models[model], clmem.MaxJobs(1+seed%5))...)
-						s.devices[i], buffers[i] = b.dev, b.buffer("counter", 1)
+						f.Dev = cltest.Open(t, simtest.On(f.Sim, clsim.Models[model], clmem.MaxJobs(1+seed%5))...)
+						s.devices[i], buffers[i] = f.Dev, f.Buffer("counter", 1)
 					}
 					ctx, cancel := context.WithCancelCause(cltest.Context(t))
 					defer cancel(nil)
@@ -98,7 +99,7 @@ func TestConcurrentStartsEnterWholeUntilInterrupted(t *testing.T) {
 					var over atomic.Bool
 					var interrupter sync.WaitGroup
 					interrupter.Go(func() {
-						for test.cause != nil && b.sim.Stats().Commands < 5+7*seed && !over.Load() {
+						for test.cause != nil && f.Sim.Stats().Commands < 5+7*seed && !over.Load() {
 							runtime.Gosched()
 						}
 						test.interrupt(s)
@@ -108,7 +109,7 @@ func TestConcurrentStartsEnterWholeUntilInterrupted(t *testing.T) {
 					interrupter.Wait()
 
 					for _, err := range failures {
-						b.wantError(err, test.cause)
+						f.WantError(err, test.cause)
 					}
 					for count := range uint32(len(seen)) {
 						if seen[count+1] != 1 {

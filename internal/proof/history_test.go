@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/simtest"
 )
 
 // history is what one goroutine did and saw.
@@ -73,13 +74,13 @@ type holding struct {
 func (h *history) record(ev event, do func() error) {
 	at := len(h.events)
 	for _, j := range h.jobs {
-		if j.Job != nil && j.firstDone == math.MaxInt && isClosed(j.Done()) {
+		if j.Job != nil && j.firstDone == math.MaxInt && simtest.IsClosed(j.Done()) {
 			j.firstDone = at
 		}
 	}
 	ev.err = do()
 	for _, j := range h.jobs {
-		if j.Job != nil && j.firstDone == math.MaxInt && !isClosed(j.Done()) {
+		if j.Job != nil && j.firstDone == math.MaxInt && !simtest.IsClosed(j.Done()) {
 			j.lastRunning = at
 		}
 	}

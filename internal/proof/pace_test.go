@@ -11,6 +11,7 @@ import (
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/clsim"
 	"github.com/clflow/clflow/internal/cltest"
+	"github.com/clflow/clflow/internal/simtest"
 	"github.com/clflow/clflow/stage"
 )
 
@@ -19,8 +20,8 @@ func TestDevicesGetSharesThatSuitTheirSpeeds(t *testing.T) {
 	const chunks = 240
 	for _, slowdown := range []int{1, 2, 4} {
 		synctest.Test(t, func(t *testing.T) {
-			sim := newSim(1)
-			fast, slow := cltest.Open(t, on(sim, clsim.Unified)...), cltest.Open(t, on(sim, clsim.Unified)...)
+			sim := simtest.NewSim(1)
+			fast, slow := cltest.Open(t, simtest.On(sim, clsim.Unified)...), cltest.Open(t, simtest.On(sim, clsim.Unified)...)
 			p := stage.New(fast, stage.Also(slow), stage.Depth(6))
 			source := stage.FromFunc(p, 1, func(_ context.Context, c *stage.Chunk, _ []uint32) (int, error) {
 				if c.Seq() == chunks {

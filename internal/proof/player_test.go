@@ -12,6 +12,7 @@ import (
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/clsim"
+	"github.com/clflow/clflow/internal/simtest"
 )
 
 // rig is what the players of one program share.
@@ -76,7 +77,7 @@ func (p *player[T]) judge() error {
 	var reports []error
 	hidden := false
 	for _, j := range p.jobs {
-		if j.Job != nil && !isClosed(j.Done()) {
+		if j.Job != nil && !simtest.IsClosed(j.Done()) {
 			return fmt.Errorf("%v never ended%s", j, p.upTo(len(p.events)))
 		}
 		if j.Job != nil {
@@ -106,7 +107,7 @@ func (p *player[T]) judge() error {
 func (r *rig) faulty() bool { return r.sim.Stats().Faults > 0 }
 
 func (r *rig) isFault(err error) bool {
-	return r.faulty() && (injected(err) || errors.Is(err, clmem.ErrDeviceLost))
+	return r.faulty() && (simtest.Injected(err) || errors.Is(err, clmem.ErrDeviceLost))
 }
 
 func pick[T any](n int, from []T, fits func(T) bool) (chosen T, ok bool) {
@@ -165,7 +166,7 @@ func (h *holding) held() bool { return h.usable && !h.unmapped }
 func (p *player[T]) settle() {
 	p.paused = false
 	p.sim.Pause(false)
-	p.record(event{kind: doSettle}, func() error { settle(); return nil })
+	p.record(event{kind: doSettle}, func() error { simtest.Settle(); return nil })
 	for _, h := range p.holdings {
 		h.usable = h.delivered.Load()
 	}
@@ -182,7 +183,7 @@ func (p *player[T]) settleBriefly() {
 // cancelAtRest cancels when it is certain which commands the driver has had.
 func (p *player[T]) cancelAtRest(n int) {
 	p.settleBriefly()
-	j, ok := pick(n, p.jobs, func(j *job) bool { return j.refusal == nil && (j.Job == nil || !isClosed(j.Done())) })
+	j, ok := pick(n, p.jobs, func(j *job) bool { return j.refusal == nil && (j.Job == nil || !simtest.IsClosed(j.Done())) })
 	if !ok {
 		return
 	}
@@ -353,9 +354,9 @@ func (p *player[T]) finish() (err error) {
 	for _, im := range p.images {
 		err = errors.Join(err, im.Close())
 	}
-	settle()
+	simtest.Settle()
 	for m, b := range p.buffers {
-		if !isClosed(b.Released()) {
+		if !simtest.IsClosed(b.Released()) {
 			err = errors.Join(err, fmt.Errorf("%s was not released", m.name))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/clsim"
+	"github.com/clflow/clflow/internal/simtest"
 )
 
 // A random program deals in cells. A cell is one element, all of whose words are equal,
@@ -149,9 +150,9 @@ func (c *command) result(i int, old, src, salt uint32) uint32 {
 	case c.kind == fill:
 		return c.pattern[i%len(c.pattern)]
 	case c.kind == derive:
-		return derived(src, salt)
+		return simtest.Derived(src, salt)
 	case c.kind == mix || c.readsDst():
-		return mixed(old, src, salt)
+		return simtest.Mixed(old, src, salt)
 	}
 	return salt + uint32(i)
 }

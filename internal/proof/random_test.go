@@ -16,6 +16,7 @@ import (
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/cltest"
+	"github.com/clflow/clflow/internal/simtest"
 )
 
 func TestRandomProgramsGiveTheSerialResult(t *testing.T) { checkPrograms(t, programs(1, 1)) }
@@ -53,7 +54,7 @@ func checkPrograms(t *testing.T, generator *rapid.Generator[program]) {
 	rapid.Check(t, func(t *rapid.T) {
 		p := generator.Draw(t, "program")
 		rapid.SyncTest(t, func(t *rapid.T) {
-			if err := errors.Join(p.run(), leaksInBubble()); err != nil {
+			if err := errors.Join(p.run(), simtest.LeaksInBubble()); err != nil {
 				t.Log(err) // a goroutine that is left makes the bubble panic, and that would hide the message
 				t.FailNow()
 			}
@@ -64,7 +65,7 @@ func checkPrograms(t *testing.T, generator *rapid.Generator[program]) {
 func (p program) run() (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), cltest.Timeout)
 	defer cancel()
-	r := &rig{program: p, sim: newSim(p.seed)}
+	r := &rig{program: p, sim: simtest.NewSim(p.seed)}
 	defer func() {
 		for _, d := range r.devices {
 			if closing := d.Close(); !r.isFault(closing) {
@@ -75,14 +76,14 @@ func (p program) run() (err error) {
 		runtime.KeepAlive(r) // the collector must not close its programs from outside the bubble
 	}()
 	for i, model := range p.models {
-		opts := on(r.sim, model, clmem.MaxJobs(p.maxJobs))
+		opts := simtest.On(r.sim, model, clmem.MaxJobs(p.maxJobs))
 		if p.serial {
 			opts = append(opts, clmem.Serial())
 		}
 		if r.devices[i], err = clmem.Open(opts...); err != nil {
 			return err
 		}
-		if r.programs[i], err = flow.Build(r.devices[i], source); err != nil {
+		if r.programs[i], err = flow.Build(r.devices[i], simtest.Source); err != nil {
 			return err
 		}
 	}

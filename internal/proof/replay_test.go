@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/simtest"
 )
 
 // check returns nil if some way for the open races to go explains the history.
@@ -84,7 +85,7 @@ func (m *model) compare(what string, r *region, got []uint32) {
 
 func matches(err error, causes []error) bool {
 	return err == nil && len(causes) == 0 || slices.ContainsFunc(causes, func(cause error) bool {
-		return errors.Is(err, cause) || errors.Is(cause, errRefused) && injected(err)
+		return errors.Is(err, cause) || errors.Is(cause, errRefused) && simtest.Injected(err)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/simtest"
 	"github.com/clflow/clflow/stage"
 )
 
@@ -24,7 +25,7 @@ func compare(what string, got, want []uint32) error {
 }
 
 func each(n int, f func(i uint32) uint32) []uint32 {
-	values := ramp(n)
+	values := simtest.Ramp(n)
 	for i, v := range values {
 		values[i] = f(v)
 	}
@@ -77,17 +78,17 @@ func mixedProgram(ctx context.Context, t *tally, opts []clmem.Option) {
 	type buffer = *clmem.Buffer[uint32]
 	const side = 32
 	const n = side * side
-	backing := ramp(n)
+	backing := simtest.Ramp(n)
 	dev := kept(t, func() (*clmem.Device, error) { return clmem.Open(opts...) })
 	other := kept(t, func() (*clmem.Device, error) { return clmem.Open(opts...) })
 	defer t.close(dev, other)
-	program := kept(t, func() (*flow.Program, error) { return flow.Build(dev, source) })
+	program := kept(t, func() (*flow.Program, error) { return flow.Build(dev, simtest.Source) })
 	x := kept(t, func() (buffer, error) { return clmem.New2D[uint32](dev, side, side) })
-	y := kept(t, func() (buffer, error) { return clmem.From(dev, ramp(n)) })
-	big := kept(t, func() (buffer, error) { return clmem.New[uint32](dev, heavy) })
+	y := kept(t, func() (buffer, error) { return clmem.From(dev, simtest.Ramp(n)) })
+	big := kept(t, func() (buffer, error) { return clmem.New[uint32](dev, simtest.Heavy) })
 	wrap := kept(t, func() (buffer, error) { return clmem.Wrap(dev, backing) })
 	far := kept(t, func() (buffer, error) { return clmem.New[uint32](other, n) })
-	upper := kept(t, func() (buffer, error) { return big.Sub(heavy/2, heavy/2+n) })
+	upper := kept(t, func() (buffer, error) { return big.Sub(simtest.Heavy/2, simtest.Heavy/2+n) })
 	pinned := kept(t, func() (*clmem.Pinned[uint32], error) { return clmem.NewPinned[uint32](dev, n) })
 	if t.errors != nil {
 		return
@@ -106,18 +107,18 @@ func mixedProgram(ctx context.Context, t *tally, opts []clmem.Option) {
 		return expect(what, got, want, append(cmds, flow.Read(got, r))...)
 	}
 	mixIn, deriveFrom := program.Kernel("mixin").Over(n), program.Kernel("derive").Over(n)
-	inX := each(n, func(i uint32) uint32 { return mixed(1+i%4, i, 5) })
-	inUpper := each(n, func(i uint32) uint32 { return derived(inX[i], 6) })
+	inX := each(n, func(i uint32) uint32 { return simtest.Mixed(1+i%4, i, 5) })
+	inUpper := each(n, func(i uint32) uint32 { return simtest.Derived(inX[i], 6) })
 
 	read("x", x, inX, flow.Fill(x, 1, 2, 3, 4), mixIn.With(x, y, 5))
-	read("big", big, slices.Concat(ramp(heavy/2), inUpper, ramp(heavy)[heavy/2+n:]),
-		flow.Write(big, ramp(heavy)), deriveFrom.With(flow.Out(upper), flow.In(x), 6))
+	read("big", big, slices.Concat(simtest.Ramp(simtest.Heavy/2), inUpper, simtest.Ramp(simtest.Heavy)[simtest.Heavy/2+n:]),
+		flow.Write(big, simtest.Ramp(simtest.Heavy)), deriveFrom.With(flow.Out(upper), flow.In(x), 6))
 	read("a view", big.Slice(n, 2*n), inUpper, deriveFrom.With(flow.Out(big.Slice(n, 2*n)), flow.In(x), 6))
 	read("far", far, inUpper, flow.Copy(far, upper))
 	expect("pinned", pinned.Data(), inX, flow.Read(pinned.Data(), x))
 	box, padded := x.Rect([3]int{1, 1, 0}, [3]int{3, 2, 1}), make([]uint32, 8)
 	expect("a box", padded, []uint32{7, 8, 9, 0, 7, 8, 9, 0}, flow.Fill(box, 7, 8, 9), flow.ReadRect(padded, box, flow.HostRect{RowPitch: 4}))
-	inWrap := each(n, func(i uint32) uint32 { return mixed(i, i+1, 0) })
+	inWrap := each(n, func(i uint32) uint32 { return simtest.Mixed(i, i+1, 0) })
 	wrapWritten := read("wrap", wrap, inWrap, flow.MapFunc(y, flow.ForUpdate, func(_ context.Context, data []uint32) error {
 		for i := range data {
 			data[i]++
@@ -143,7 +144,7 @@ func mixedProgram(ctx context.Context, t *tally, opts []clmem.Option) {
 
 func pipeline(ctx context.Context, t *tally, opts []clmem.Option) {
 	dev := kept(t, func() (*clmem.Device, error) { return clmem.Open(opts...) })
-	if program := kept(t, func() (*flow.Program, error) { return flow.Build(dev, source) }); program != nil {
+	if program := kept(t, func() (*flow.Program, error) { return flow.Build(dev, simtest.Source) }); program != nil {
 		t.ok(streamChunks(ctx, dev, program))
 	}
 	t.close(dev)
@@ -157,7 +158,7 @@ func streamChunks(ctx context.Context, dev *clmem.Device, program *flow.Program)
 		if c.Seq() == chunks {
 			return 0, io.EOF
 		}
-		return copy(dst, all(n, uint32(c.Seq()))), nil
+		return copy(dst, simtest.All(n, uint32(c.Seq()))), nil
 	})
 	out := stage.Apply(in, "derive", func(_ *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
 		return program.Kernel("derive").Over(in.Len()).With(flow.Out(out), flow.In(in), 1)
@@ -165,7 +166,7 @@ func streamChunks(ctx context.Context, dev *clmem.Device, program *flow.Program)
 	var wrong error
 	var delivered uint32
 	stage.ToFunc(out, func(_ context.Context, _ *stage.Chunk, data []uint32) error {
-		wrong = errors.Join(wrong, compare("a chunk", data, all(n, derived(delivered, 1))))
+		wrong = errors.Join(wrong, compare("a chunk", data, simtest.All(n, simtest.Derived(delivered, 1))))
 		delivered++
 		return nil
 	})
