@@ -95,5 +95,6 @@ func (s *Sim) planKernel(c *command, handle cl.Kernel, space *cl.Range) {
 		c.touch(access{writes: k.Params[i] == Written}, data)
 		args[i] = unsafe.Slice((*uint32)(unsafe.Pointer(&data[0])), space.Global[0])
 	}
+	c.load = load{engine: kernels, items: space.Global[0]}
 	c.Kernel, c.work = k.Name, func() { k.Run(args) }
 }

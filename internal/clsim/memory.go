@@ -1,7 +1,6 @@
 package clsim
 
 import (
-	"bytes"
 	"slices"
 	"unsafe"
 
@@ -38,22 +37,31 @@ func overlap(a, b []byte) bool {
 	return address(a) < address(b)+uintptr(len(b)) && address(b) < address(a)+uintptr(len(a))
 }
 
+// maxStored is the size above which a buffer has no bytes. It takes only fills, which do nothing.
+const maxStored = 1 << 28
+
 // memory is a buffer, a sub-buffer or an image.
 type memory struct {
 	context *context
 	root    *memory
 	flags   cl.MemFlags
+	size    int
 	data    []byte // as the device has them
 	wrapped []byte // the host's, if data is only a cache of them
 	image   cl.ImageSpec
 	users   int // unfinished commands
 	subs    int
+	entries map[int]*mapEntry // by offset, for the models that keep them
 }
 
 func (s *Sim) allocate(c cl.Context, flags cl.MemFlags, size int) *memory {
 	require(size > 0, "the size is not positive")
-	m := &memory{context: find[context](s, c), flags: flags, data: poisoned(size)}
-	m.root = m
+	m := &memory{context: find[context](s, c), flags: flags, size: size, entries: map[int]*mapEntry{}}
+	require(flags&forceHostMemory == 0 || m.context.model.isIntel(), "only Intel's GPUs know the flag")
+	if m.root = m; size <= maxStored {
+		m.data = poisoned(size)
+	}
+	s.stats.DeviceBytes += m.deviceBytes()
 	return m
 }
 
@@ -65,7 +73,7 @@ func (s *Sim) CreateBuffer(c cl.Context, spec cl.BufferSpec) (cl.Mem, error) {
 		if spec.Host != nil {
 			host := bytesAt(spec.Host, spec.Size)
 			copy(m.data, host)
-			if spec.Flags&cl.UseHostPtr != 0 && m.context.model == Unified {
+			if spec.Flags&cl.UseHostPtr != 0 && m.context.model.usesInPlace(host) {
 				m.data = host
 			} else if spec.Flags&cl.UseHostPtr != 0 {
 				m.wrapped = host
@@ -83,7 +91,8 @@ func (s *Sim) CreateSubBuffer(parent cl.Mem, offset, size int) (cl.Mem, error) {
 		require(root.context.model != Remote, "a sub-buffer crashes PoCL-Remote")
 		require(root.root == root && root.image.Rank == 0, "the parent is not a buffer")
 		require(offset%align == 0, "the offset is not aligned")
-		m := &memory{context: root.context, root: root, flags: root.flags, data: part(root.data, offset, size)}
+		m := &memory{context: root.context, root: root, flags: root.flags, size: size, entries: map[int]*mapEntry{}}
+		m.data = part(root.data, offset, size)
 		if root.wrapped != nil {
 			m.wrapped = part(root.wrapped, offset, size)
 		}
@@ -112,7 +121,7 @@ func (s *Sim) ImageFormats(c cl.Context, spec cl.ImageSpec) ([]cl.ImageFormat, e
 
 // free is stricter than OpenCL, which would put the release off: clflow's budget counts the bytes as free.
 func (s *Sim) free(m *memory) {
-	if m.root != m {
+	if s.stats.DeviceBytes -= m.deviceBytes(); m.root != m {
 		m.root.subs--
 	}
 	require(m.users == 0, "an unfinished command uses the memory")
@@ -128,10 +137,13 @@ func part(data []byte, offset, size int) []byte {
 	return data[offset : offset+size]
 }
 
-// rows cuts a box out of data.
-func rows(data []byte, at cl.Place, size [3]int) (cut [][]byte) {
+func requireBox(at cl.Place, size [3]int) {
 	require(min(size[0], size[1], size[2]) > 0, "the box is empty")
 	require(at.RowPitch >= size[0] && at.SlicePitch >= size[1]*at.RowPitch && at.SlicePitch%at.RowPitch == 0, "the pitches are wrong")
+}
+
+// rows cuts a box out of data.
+func rows(data []byte, at cl.Place, size [3]int) (cut [][]byte) {
 	for z := range size[2] {
 		for y := range size[1] {
 			cut = append(cut, part(data, at.Offset+z*at.SlicePitch+y*at.RowPitch, size[0]))
@@ -144,58 +156,9 @@ func (m *memory) pixels(origin, size [3]int) [][]byte {
 	im := m.image
 	require(im.Rank != 0, "the memory is not an image")
 	for axis := range 3 {
-		require(origin[axis]+size[axis] <= im.Size[axis], "the box leaves the image")
+		require(size[axis] > 0 && origin[axis]+size[axis] <= im.Size[axis], "the box is empty or leaves the image")
 	}
 	at := cl.Place{RowPitch: im.PixelSize * im.Size[0], SlicePitch: im.PixelSize * im.Size[0] * im.Size[1]}
 	at.Offset = origin[0]*im.PixelSize + origin[1]*at.RowPitch + origin[2]*at.SlicePitch
 	return rows(m.data, at, [3]int{size[0] * im.PixelSize, size[1], size[2]})
-}
-
-// mapping lasts from the enqueueing of a map until that of its unmap.
-type mapping struct {
-	memory       *memory
-	flags        cl.MapFlags
-	device, host []byte
-	private      bool // host is a copy that only this mapping has
-	made         *command
-}
-
-func (p *mapping) writes() bool { return p.flags != cl.MapRead }
-
-func (m *memory) mapping(offset, size int, flags cl.MapFlags) *mapping {
-	p := &mapping{memory: m, flags: flags, device: part(m.data, offset, size)}
-	switch {
-	case m.wrapped != nil:
-		p.host = part(m.wrapped, offset, size)
-	case m.context.model == Unified || m.flags&cl.AllocHostPtr != 0:
-		p.host = p.device
-	default:
-		p.host, p.private = poisoned(size), true
-	}
-	return p
-}
-
-func (p *mapping) fetch() {
-	switch {
-	case p.flags == cl.MapInvalidate:
-		poison(p.host)
-	case p.private:
-		copy(p.host, p.device)
-	case p.memory.wrapped != nil:
-		// The holder of another mapping may be reading the words that are current.
-		for i := 0; i < len(p.host); i += align {
-			if end := min(i+align, len(p.host)); !bytes.Equal(p.host[i:end], p.device[i:end]) {
-				copy(p.host[i:end], p.device[i:end])
-			}
-		}
-	}
-}
-
-func (p *mapping) store() {
-	if p.writes() && address(p.host) != address(p.device) {
-		copy(p.device, p.host)
-	}
-	if p.private {
-		poison(p.host)
-	}
 }

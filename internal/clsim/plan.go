@@ -39,18 +39,19 @@ func (s *Sim) plan(c *command, args *cl.Command) {
 	case cl.OpUnmap:
 		s.planUnmap(c, args)
 	case cl.OpFill:
-		size := len(args.Pattern)
-		require(bits.OnesCount(uint(size)) == 1 && size <= 128, "the pattern's size is not a power of two up to 128")
-		require(args.To.Offset%size == 0 && args.Size[0]%size == 0, "the range is not a multiple of the pattern")
-		c.fill(bytes.Clone(args.Pattern), part(s.use(c, args.Dst).data, args.To.Offset, args.Size[0]))
+		s.planFill(c, args)
 	case cl.OpZeroImage:
 		c.fill([]byte{0}, s.use(c, args.Dst).pixels(args.Origin, args.Size)...)
 	case cl.OpCopyToImage:
 		to := s.use(c, args.Dst).pixels(args.Origin, args.Size)
 		c.move(to, packed(s.use(c, args.Src).data, args.From.Offset, to), false, false)
 	case cl.OpCopyFromImage:
-		from := s.use(c, args.Src).pixels(args.Origin, args.Size)
-		c.move(packed(s.use(c, args.Dst).data, args.To.Offset, from), from, false, false)
+		image, offset := s.use(c, args.Src), args.To.Offset
+		if c.queue.context.model == Rusticl {
+			offset *= image.image.PixelSize
+		}
+		from := image.pixels(args.Origin, args.Size)
+		c.move(packed(s.use(c, args.Dst).data, offset, from), from, false, false)
 	default:
 		s.planTransfer(c, args)
 	}
@@ -60,6 +61,22 @@ func (s *Sim) plan(c *command, args *cl.Command) {
 func packed(data []byte, offset int, like [][]byte) [][]byte {
 	width := len(like[0])
 	return slices.Collect(slices.Chunk(part(data, offset, width*len(like)), width))
+}
+
+func (s *Sim) planFill(c *command, args *cl.Command) {
+	m, pattern, offset, size := s.use(c, args.Dst), bytes.Clone(args.Pattern), args.To.Offset, args.Size[0]
+	require(bits.OnesCount(uint(len(pattern))) == 1 && len(pattern) <= 128, "the pattern's size is not a power of two up to 128")
+	require(offset%len(pattern) == 0 && size%len(pattern) == 0, "the range is not a multiple of the pattern")
+	require(m.context.model != NVIDIA || int64(size) < brokenFill, "a fill of 2 GiB or more hangs or breaks NVIDIA")
+	if m.context.model == Apple {
+		pattern = []byte{Poison}
+	}
+	if m.size > maxStored {
+		require(offset >= 0 && size > 0 && offset+size <= m.size, "the range is empty or out of bounds")
+		c.Bytes, c.work = size, func() {}
+		return
+	}
+	c.fill(pattern, part(m.data, offset, size))
 }
 
 func (c *command) fill(pattern []byte, pieces ...[]byte) {
@@ -90,6 +107,15 @@ func (s *Sim) planTransfer(c *command, args *cl.Command) {
 	op, size := args.Op, args.Size
 	rect := op == cl.OpWriteRect || op == cl.OpReadRect || op == cl.OpCopyRect
 	toHost, fromHost := op == cl.OpRead || op == cl.OpReadRect, op == cl.OpWrite || op == cl.OpWriteRect
+	model, toPlace, fromPlace := c.queue.context.model, args.To, args.From
+	if rect {
+		require(model != Apple, "a rectangle crashes Apple's driver")
+		requireBox(toPlace, size)
+		requireBox(fromPlace, size)
+	}
+	if rect && model == Rusticl {
+		toPlace, fromPlace = shortCut(toPlace, fromPlace, size)
+	}
 	side := func(handle cl.Mem, at cl.Place, onHost bool, forbidden cl.MemFlags) [][]byte {
 		var data []byte
 		switch {
@@ -101,44 +127,23 @@ func (s *Sim) planTransfer(c *command, args *cl.Command) {
 			return [][]byte{bytesAt(args.Host, size[0])}
 		default:
 			data = bytesAt(args.Host, at.Offset+(size[2]-1)*at.SlicePitch+(size[1]-1)*at.RowPitch+size[0])
-			require(c.queue.context.model != Remote || len(data) == size[0]*size[1]*size[2], "padded host pitches give wrong data on PoCL-Remote")
+			require(model != Remote || len(data) == size[0]*size[1]*size[2], "padded host pitches give wrong data on PoCL-Remote")
 		}
 		if rect {
 			return rows(data, at, size)
 		}
 		return [][]byte{part(data, at.Offset, size[0])}
 	}
-	c.move(side(args.Dst, args.To, toHost, cl.HostReadOnly), side(args.Src, args.From, fromHost, cl.HostWriteOnly), toHost, fromHost)
-
-	// NVIDIA copies a small upload aside, and otherwise waits unless the memory is its own.
-	if c.queue.context.model == NVIDIA && (toHost || fromHost && c.Bytes > 64<<10) {
-		c.blocks = !slices.ContainsFunc(s.mappings, func(p *mapping) bool { return overlap(p.host, bytesAt(args.Host, 1)) })
+	to, from := side(args.Dst, toPlace, toHost, cl.HostReadOnly), side(args.Src, fromPlace, fromHost, cl.HostWriteOnly)
+	if c.move(to, from, toHost, fromHost); !toHost && !fromHost {
+		return
 	}
-}
-
-func (s *Sim) planMap(c *command, args *cl.Command) {
-	p := s.use(c, args.Dst).mapping(args.To.Offset, args.Size[0], args.Map)
-	p.made, c.mapping, c.Bytes, c.work = c, p, len(p.host), p.fetch
-	c.touch(access{writes: p.writes()}, p.device)
-}
-
-func (s *Sim) planUnmap(c *command, args *cl.Command) {
-	m := s.use(c, args.Dst)
-	// Read mappings may share an address, and then nothing tells them apart. The longest is the least
-	// likely to be taken for a use while mapped later.
-	for _, p := range s.mappings {
-		if p.memory == m && address(p.host) == uintptr(args.Host) && (c.mapping == nil || len(p.host) > len(c.mapping.host)) {
-			c.mapping = p
-		}
+	if c.load = (load{engine: uploads, bytes: c.Bytes}); toHost {
+		c.load.engine = downloads
 	}
-	p := c.mapping
-	require(p != nil, "the address is not mapped")
-	c.Bytes, c.work = len(p.host), p.store
-	if p.writes() {
-		c.touch(access{writes: true}, p.device)
-	}
-	if p.writes() || p.private {
-		c.touch(access{writes: true, onHost: true}, p.host)
+	if c.Pageable = !s.isPinned(c.queue.context, args.Host); c.Pageable {
+		c.load.bytes *= 2
+		c.stageTransfer(from, toHost)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"time"
 	"unsafe"
 
 	"github.com/clflow/clflow/internal/cl"
@@ -52,7 +53,10 @@ type command struct {
 	memories []*memory
 	mapping  *mapping
 	work     func()
-	blocks   bool // Enqueue waits for it
+
+	load          load
+	queued, began time.Time
+	running       bool
 
 	doomed, ended, failed bool
 	told                  bool // the host knows that it failed
@@ -82,7 +86,7 @@ func (s *Sim) Enqueue(handle cl.Queue, args *cl.Command) (cl.Enqueued, error) {
 		if s.vanished[q.context.model] {
 			reject(cl.DeviceNotAvailable)
 		}
-		c := &command{queue: q, seq: q.last.seq + 1, after: make(clock, len(s.queues))}
+		c := &command{queue: q, seq: q.last.seq + 1, after: make(clock, len(s.queues)), queued: time.Now()}
 		c.Op, c.Number, c.Offset = args.Op, s.stats.Commands+1, args.To.Offset
 		c.after.merge(q.last.after)
 		c.after[q.index] = c.seq
@@ -94,16 +98,19 @@ func (s *Sim) Enqueue(handle cl.Queue, args *cl.Command) (cl.Enqueued, error) {
 			reject(Injected)
 		}
 		s.check(c)
-		s.accept(c)
 		s.noteCommand(args.Op.String(), c, args.WantEvent)
+		s.accept(c)
 		if args.Op == cl.OpMap {
 			result.Mapped = unsafe.Pointer(&c.mapping.host[0])
 		}
 		if args.WantEvent {
 			result.Event = add[cl.Event](s, c)
 		}
-		if c.blocks {
+		if c.Blocks {
+			s.blocked++
+			s.changed.Broadcast()
 			s.await(c)
+			s.blocked--
 		}
 		return result
 	})
@@ -150,6 +157,9 @@ func (s *Sim) accept(c *command) {
 	switch c.Op {
 	case cl.OpMap:
 		s.mappings = append(s.mappings, c.mapping)
+		if p := c.mapping; q.context.model == Rusticl && p.memory.wrapped != nil {
+			p.copiesAs = p.enter()
+		}
 	case cl.OpUnmap:
 		s.mappings = slices.DeleteFunc(s.mappings, func(p *mapping) bool { return p == c.mapping })
 	}
@@ -157,6 +167,7 @@ func (s *Sim) accept(c *command) {
 
 func (s *Sim) flush(q *queue) {
 	q.flushed = q.last.seq
+	s.keepBusy()
 	s.changed.Broadcast()
 }
 
@@ -200,18 +211,24 @@ func (s *Sim) Wait(e cl.Event) error {
 // Ended implements cl.Driver.
 func (s *Sim) Ended(e cl.Event) (bool, error) {
 	runtime.Gosched() // its callers spin
-	return call(s, "clGetEventInfo", func() bool {
+	var takesTime bool
+	ended, err := call(s, "clGetEventInfo", func() bool {
 		c := find[command](s, e)
 		s.stats.Polls++
-		if s.requireFlushed(c); !s.paused {
+		if s.requireFlushed(c); !s.stopped() {
 			s.step()
 		}
 		if !c.ended {
 			c.runningPolls++
+			takesTime = s.speed != nil
 		}
 		c.tell() // but only a wait synchronises memory, so the command is not yet seen
 		return c.ended
 	})
+	if takesTime {
+		time.Sleep(pollTime)
+	}
+	return ended, err
 }
 
 func (c *command) tell() {
@@ -221,92 +238,4 @@ func (c *command) tell() {
 		}
 		reject(Injected)
 	}
-}
-
-// Times implements cl.Driver. Like Rusticl's, its times are zero.
-func (s *Sim) Times(e cl.Event) (cl.Times, error) {
-	return call(s, "clGetEventProfilingInfo", func() cl.Times {
-		require(find[command](s, e).ended, "the command has not ended")
-		return cl.Times{}
-	})
-}
-
-// await runs commands until c has ended, and notes what the host then knows.
-func (s *Sim) await(c *command) {
-	if c.seq > c.queue.flushed {
-		s.flush(c.queue)
-	}
-	s.stats.Waiting++
-	for !c.ended {
-		switch {
-		case s.random.IntN(2) == 0: // let the host get ahead
-			s.mu.Unlock()
-			runtime.Gosched()
-			s.mu.Lock()
-		case s.paused || !s.step():
-			s.changed.Wait()
-		}
-	}
-	s.stats.Waiting--
-	for i, seq := range c.after {
-		if q := s.queues[i]; seq > q.seen {
-			clear(q.unseen[:seq-q.seen])
-			q.unseen, q.seen = q.unseen[seq-q.seen:], seq
-		}
-	}
-}
-
-// Step runs up to n commands, even while paused.
-func (s *Sim) Step(n int) {
-	s.set(func() {
-		for n > 0 && s.step() {
-			n--
-		}
-	})
-}
-
-// step runs one of the commands that may run now, and reports whether there was any.
-func (s *Sim) step() bool {
-	var chosen *queue
-	candidates := 0
-	for _, q := range s.queues {
-		if len(q.pending) > 0 && q.pending[0].mayRun() {
-			if candidates++; s.random.IntN(candidates) == 0 {
-				chosen = q
-			}
-		}
-	}
-	if chosen == nil {
-		return false
-	}
-	c := chosen.pending[0]
-	chosen.pending[0], chosen.pending = nil, chosen.pending[1:]
-	s.run(c)
-	s.changed.Broadcast()
-	return true
-}
-
-func (c *command) mayRun() bool {
-	return c.seq <= c.queue.flushed &&
-		!slices.ContainsFunc(c.waits, func(earlier *command) bool { return !earlier.ended }) &&
-		!slices.ContainsFunc(c.holds, func(h *hold) bool { return !h.released })
-}
-
-func (s *Sim) run(c *command) {
-	q := c.queue
-	if c.doomed {
-		s.stats.Faults++
-		s.vanished[Remote] = s.vanished[Remote] || q.context.model == Remote
-	}
-	switch {
-	case s.vanished[q.context.model]:
-	case c.doomed || q.failing || slices.ContainsFunc(c.waits, func(earlier *command) bool { return earlier.failed }):
-		c.failed, q.failing = true, true
-	default:
-		c.work()
-	}
-	for _, m := range c.memories {
-		m.users--
-	}
-	c.ended, c.waits, c.work = true, nil, nil
 }

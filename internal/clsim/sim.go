@@ -4,7 +4,7 @@
 // lists permit, and not before they are flushed. Memory that OpenCL leaves undefined is poisoned.
 // Whatever OpenCL forbids, or real drivers get wrong, is reported by [Sim.Misuse].
 //
-// It has no goroutine and no clock: commands run inside driver calls. So it works in a synctest bubble.
+// It has no goroutine: commands run inside driver calls or, after [Sim.SetSpeed], on timers. So it works in a synctest bubble.
 package clsim
 
 import (
@@ -12,31 +12,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"time"
 
 	"github.com/clflow/clflow/internal/cl"
 )
-
-// Model is a kind of device.
-type Model int
-
-// The models. Each one's String is also its name, for clmem.Match.
-const (
-	// Discrete has memory of its own. Mappings are copies, and wrapped memory is cached.
-	Discrete Model = iota
-	// Unified shares the host's memory.
-	Unified
-	// NVIDIA is Discrete, and a transfer with pageable memory blocks its caller.
-	NVIDIA
-	// Remote is Discrete, claims not to be, and takes neither sub-buffers nor padded host pitches.
-	// When a command fails the device vanishes, and what it had is reported complete.
-	Remote
-	models
-)
-
-func (m Model) String() string { return [...]string{"discrete", "unified", "nvidia", "remote"}[m] }
-
-// Models lists them all. A Sim has one device of each.
-var Models = []Model{Discrete, Unified, NVIDIA, Remote}
 
 // Injected is the code of every failure that a test asks for.
 const Injected = cl.OutOfResources
@@ -62,7 +41,11 @@ type Sim struct {
 	misuses  []error
 	vanished [models]bool
 
+	speed *Speed // nil without a clock
+	busy  [models][engines]bool
+
 	paused  bool
+	blocked int // enqueue calls that wait for the device
 	holds   []*hold
 	refuses func(Command) bool
 
@@ -79,6 +62,9 @@ type Stats struct {
 	Polls           int // calls of Ended
 	Waiting         int // callers that are blocked now
 	Faults          int // failures injected by FailCall and FailCommand
+
+	DeviceBytes int           // that live buffers and images take of the devices' own memory
+	Spun        time.Duration // that calls have waited in a driver whose waits spin
 }
 
 // Command is what tests see of an enqueued command.
@@ -88,6 +74,9 @@ type Command struct {
 	Bytes  int    // moved, filled or mapped
 	Offset int    // of the destination, in its buffer
 	Kernel string // its name
+
+	Pageable bool // it moves host memory that the driver has not pinned
+	Blocks   bool // its enqueue call waits for it to end
 }
 
 type hold struct {
@@ -128,8 +117,11 @@ func (s *Sim) FailCommand(n int) { s.set(func() { s.failCommand = n }) }
 // Refuse has Enqueue fail for the commands that match. The function must not call s.
 func (s *Sim) Refuse(matches func(Command) bool) { s.set(func() { s.refuses = matches }) }
 
-// Pause stops all commands from running, or lets them go on.
+// Pause stops all commands from running, or lets them go on. They also go on while an enqueue
+// call blocks, since its caller may be the one who is to end the pause.
 func (s *Sim) Pause(paused bool) { s.set(func() { s.paused = paused }) }
+
+func (s *Sim) stopped() bool { return s.paused && s.blocked == 0 }
 
 // Hold keeps matching commands that are enqueued from now on from running, until release is called.
 // That is how a command is slow. The function must not call s.
@@ -143,6 +135,7 @@ func (s *Sim) set(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change()
+	s.keepBusy()
 	s.changed.Broadcast()
 }
 
@@ -162,7 +155,7 @@ func call[T any](s *Sim, name string, body func() T) (result T, err error) {
 			panic(value)
 		}
 	}()
-	if s.random.IntN(4) == 0 && !s.paused {
+	if s.random.IntN(4) == 0 && !s.stopped() {
 		s.step()
 	}
 	if s.stats.Calls++; s.stats.Calls == s.failCall {
@@ -219,14 +212,7 @@ func find[T any, H ~uintptr](s *Sim, handle H) *T {
 func (s *Sim) Devices() ([]cl.DeviceInfo, error) {
 	return call(s, "clGetDeviceIDs", func() (infos []cl.DeviceInfo) {
 		for m := range models {
-			infos = append(infos, cl.DeviceInfo{
-				Handle: cl.Device(m + 1), Name: m.String(), Type: cl.TypeGPU, Version: "OpenCL 1.2",
-				Platform: [models]string{"Simulator", "Simulator", "Simulated NVIDIA", "Simulated pocl-remote"}[m],
-				Unified:  m == Unified || m == Remote, Images: true,
-				Align: align, ComputeUnits: 1, AddressBits: 64, MaxLocal: 256, MaxLocalSizes: [3]int{256, 256, 256},
-				MaxImage2D: [3]int{1024, 1024, 1}, MaxImage3D: [3]int{64, 64, 64},
-				MaxAlloc: 1 << 28, Memory: 1 << 30, LocalMemory: 1 << 15, MaxConstant: 1 << 16,
-			})
+			infos = append(infos, m.info())
 		}
 		return infos
 	})
@@ -254,7 +240,7 @@ func (s *Sim) Release(kind cl.Kind, h cl.Handle) error {
 		case cl.KindMem:
 			m := find[memory](s, cl.Mem(h))
 			s.free(m)
-			s.note(Call{Name: "clReleaseMemObject", Command: Command{Bytes: len(m.data)}})
+			s.note(Call{Name: "clReleaseMemObject", Command: Command{Bytes: m.size}})
 		case cl.KindProgram:
 			find[program](s, cl.Program(h))
 		case cl.KindKernel:

@@ -215,18 +215,9 @@ func TestPageableTransferDoesNotBlockStart(t *testing.T) {
 	})
 }
 
-// slowPolls gives each poll a cost, without which a bubble's clock would stand still while a waiter spins.
-func slowPolls(d cl.Driver) cl.Driver {
-	return cl.Around(d, func(name string, call func() error) error {
-		if name == "clGetEventInfo" {
-			time.Sleep(time.Microsecond)
-		}
-		return call()
-	})
-}
-
 func TestPollingBacksOff(t *testing.T) {
 	simtest.OnModel(t, clsim.NVIDIA, func(f *simtest.Fixture) {
+		f.Sim.SetSpeed(clsim.Speed{}) // so that polls take time
 		x := f.Buffer("x", 1)
 		release := f.Hold(simtest.IsKernel)
 		job := f.Start(f.Mix(x, x, 1))
@@ -241,7 +232,7 @@ func TestPollingBacksOff(t *testing.T) {
 		if f.Must(f.Wait(job)); time.Since(released) > 5*time.Millisecond {
 			f.Errorf("the end was noticed after %v", time.Since(released))
 		}
-	}, cltest.Wrap(slowPolls))
+	})
 }
 
 // noPinning refuses page-locked memory.

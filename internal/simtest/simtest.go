@@ -84,11 +84,13 @@ func OnEachModel(t *testing.T, test func(*Fixture), opts ...clmem.Option) {
 	}
 }
 
-// OnBlockingWaits leaves out the model whose waiters poll, and so never let a bubble settle behind a held command.
+// OnBlockingWaits leaves out the models whose waiters poll, and so never let a bubble settle behind a held command.
 func OnBlockingWaits(t *testing.T, test func(*Fixture), opts ...clmem.Option) {
 	t.Helper()
-	for _, model := range []clsim.Model{clsim.Discrete, clsim.Unified, clsim.Remote} {
-		OnModel(t, model, test, opts...)
+	for _, model := range clsim.Models {
+		if !model.Spins() {
+			OnModel(t, model, test, opts...)
+		}
 	}
 }
 
