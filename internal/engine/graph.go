@@ -1,9 +1,7 @@
 package engine
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/clflow/clflow/internal/hazard"
 	"github.com/clflow/clflow/internal/layout"
@@ -41,7 +39,9 @@ func Edges(steps []Step) ([]trace.Node, []trace.Edge) {
 	for i, step := range steps {
 		edges[i].Name = step.name()
 		for _, a := range step.accesses {
-			trackers[a.space] = cmp.Or(trackers[a.space], new(hazard.Tracker[stepIndex]))
+			if trackers[a.space] == nil {
+				trackers[a.space] = new(hazard.Tracker[stepIndex])
+			}
 			for _, earlier := range trackers[a.space].Conflicts(nil, a.span, a.writes()) {
 				predecessors[i] = append(predecessors[i], int(earlier))
 			}
@@ -49,10 +49,10 @@ func Edges(steps []Step) ([]trace.Node, []trace.Edge) {
 		for _, a := range step.accesses {
 			trackers[a.space].Record(a.span, a.writes(), stepIndex(i))
 			node := nodes.of(a)
-			if a.mode&Reads != 0 && !slices.Contains(edges[i].Reads, node) {
+			if a.mode&Reads != 0 {
 				edges[i].Reads = append(edges[i].Reads, node)
 			}
-			if a.writes() && !slices.Contains(edges[i].Writes, node) {
+			if a.writes() {
 				edges[i].Writes = append(edges[i].Writes, node)
 			}
 		}

@@ -34,6 +34,19 @@ func (h *hold) Finished() bool { return h.released }
 // Implies implements hazard.User. Held readers may be released in any order.
 func (h *hold) Implies(*hold) bool { return false }
 
+// Join implements hazard.Joiner. A join is a hold with no access and no ticket.
+func (h *hold) Join(others []*hold) *hold {
+	join := new(hold)
+	for _, member := range append(others, h) {
+		member.successors = append(member.successors, join)
+		join.blockers++
+		if order.census.includes(member.mark) {
+			join.mark = member.mark
+		}
+	}
+	return join
+}
+
 func (a *access) conflictingHolds() []*hold {
 	clear(order.foundHolds)
 	order.foundHolds = a.space.holds.Conflicts(order.foundHolds[:0], a.span, a.writes())
@@ -141,16 +154,24 @@ func (t *ticket) release() {
 }
 
 func (h *hold) release() {
+	h.releaseSuccessors()
+	h.space.holds.Prune(h.span)
+}
+
+func (h *hold) releaseSuccessors() {
 	h.released = true
 	for _, next := range h.successors {
-		if next.blockers--; next.turn == nil {
+		switch next.blockers--; {
+		case next.ticket != nil && next.turn == nil:
 			next.ticket.unblock()
-		} else if next.blockers == 0 {
+		case next.blockers > 0:
+		case next.turn != nil:
 			order.turns.push(next.turn)
+		default:
+			next.releaseSuccessors() // a join
 		}
 	}
 	h.successors = nil
-	h.space.holds.Prune(h.span)
 }
 
 // drop ends a held op without running it.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/clflow/clflow/internal/hazard"
+	"github.com/clflow/clflow/internal/layout"
 )
 
 // loan is host memory that is not plain Go memory. A transfer that names it
@@ -33,7 +34,8 @@ func loansOn(span hazard.Span) []*loan { return order.loans.Conflicts(nil, span,
 
 // lendAnew is for an address that the driver has just handed out, and that may have been another's.
 func lendAnew(l *loan) *loan {
-	order.host.spoils.Heal(l.span)
+	order.host.spoils.Heal(layout.Linear(int(l.span.Lo), int(l.span.Hi-l.span.Lo)))
+	order.host.tidy(l.span)
 	return lend(l)
 }
 

@@ -89,21 +89,24 @@ func (o *op) fail(err error) {
 }
 
 func (a *access) spoil(f *failure) {
-	if f == nil || a.span.Empty() {
-		return
+	switch {
+	case f == nil:
+	case a.host == nil:
+		a.space.spoils.Spoil(a.shape, f)
+	default:
+		a.space.spoils.Respoil(a.shape, f.after)
 	}
-	for lo, hi := range a.shape.Runs() {
-		span := hazard.Span{Lo: uintptr(lo), Hi: uintptr(hi)}
-		for run, old := range a.space.spoils.In(span) {
-			if old = old.concerning(f.expiry()); old != nil && a.host != nil {
-				a.space.spoils.Spoil(hazard.Span{Lo: span.Lo, Hi: max(span.Lo, run.Lo)}, f)
-				run = hazard.Span{Lo: max(span.Lo, run.Lo), Hi: min(span.Hi, run.Hi)}
-				a.space.spoils.Spoil(run, &failure{f.cause, f.job, old})
-				span.Lo = run.Hi
-			}
-		}
-		a.space.spoils.Spoil(span, f)
+}
+
+// after returns f together with those older failures of the same host bytes that may outlast it.
+func (f *failure) after(old *failure) *failure {
+	if old = old.concerning(f.expiry()); old != nil && old.job == f.job {
+		old = old.earlier
 	}
+	if old == nil {
+		return f
+	}
+	return &failure{f.cause, f.job, old}
 }
 
 func (o *op) nearSpoils() bool {
@@ -132,27 +135,13 @@ func (o *op) screen() {
 	}
 }
 
-func (a *access) heal() {
-	for lo, hi := range a.shape.Runs() {
-		a.space.spoils.Heal(hazard.Span{Lo: uintptr(lo), Hi: uintptr(hi)})
-	}
-}
+func (a *access) heal() { a.space.spoils.Heal(a.shape) }
 
 func (a *access) findFailure(started uint64) *failure {
-	if a.space.spoils.Empty() {
-		return nil
+	if a.host == nil {
+		return a.space.spoils.Find(a.shape, func(*failure) bool { return true })
 	}
-	for lo, hi := range a.shape.Runs() {
-		for _, f := range a.space.spoils.In(hazard.Span{Lo: uintptr(lo), Hi: uintptr(hi)}) {
-			if a.host != nil {
-				f = f.concerning(started)
-			}
-			if f != nil {
-				return f
-			}
-		}
-	}
-	return nil
+	return a.space.spoils.Find(a.shape, func(f *failure) bool { return f.concerning(started) != nil }).concerning(started)
 }
 
 // idle reports whether no unfinished command uses the span.
@@ -167,13 +156,12 @@ func (s *space) tidy(span hazard.Span) {
 	if s.spoils.Empty() {
 		return
 	}
-	for run, f := range s.spoils.In(span) {
-		switch {
-		case f.concerning(never) != nil || !s.idle(run):
-		case order.blockedStarts > 0:
-			order.untidy = true // one of them may name these bytes
-		default:
-			s.spoils.Heal(run)
+	ended := func(f *failure) bool { return f.concerning(never) == nil }
+	s.spoils.Forget(span.Lo, ended, func(run hazard.Span) bool {
+		if !s.idle(run) {
+			return false
 		}
-	}
+		order.untidy = order.untidy || order.blockedStarts > 0 // one of them may name these bytes
+		return order.blockedStarts == 0
+	})
 }

@@ -76,6 +76,9 @@ func (c *census) markFrom(first *hold) {
 			visit(next)
 		}
 		t := h.ticket
+		if t == nil {
+			continue // a join
+		}
 		for i := range t.holds {
 			visit(&t.holds[i])
 		}

@@ -117,9 +117,9 @@ func checkShapes(t *testing.T, a, b Shape, limit int) {
 	t.Helper()
 	for _, s := range []Shape{a, b} {
 		want := bytesOf(s)
-		var inRuns, inPieces []int
-		for lo, hi := range s.Runs() {
-			inRuns = append(inRuns, bytesOf(Linear(lo, hi-lo))...)
+		var stepped, inPieces []int
+		for at := s.Next(0); at < s.End(); at = s.Next(at + 1) {
+			stepped = append(stepped, at)
 		}
 		for piece := range s.Pieces(limit) {
 			if part := s.Part(piece); part.Bytes() > limit || piece.Before != len(inPieces) {
@@ -127,8 +127,8 @@ func checkShapes(t *testing.T, a, b Shape, limit int) {
 			}
 			inPieces = append(inPieces, bytesOf(s.Part(piece))...)
 		}
-		if s.Bytes() != len(want) || !slices.Equal(inRuns, want) || !slices.Equal(inPieces, want) {
-			t.Fatalf("%+v has bytes %v, runs over %v and pieces over %v", s, want, inRuns, inPieces)
+		if s.Bytes() != len(want) || !slices.Equal(stepped, want) || !slices.Equal(inPieces, want) {
+			t.Fatalf("%+v has bytes %v, steps over %v and pieces over %v", s, want, stepped, inPieces)
 		}
 		if n := len(want); n > 0 && (s.End() != want[n-1]+1 || s.Contiguous() != (want[n-1]-want[0] == n-1)) {
 			t.Fatalf("%+v has bytes %v, End %d and Contiguous %v", s, want, s.End(), s.Contiguous())

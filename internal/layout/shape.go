@@ -3,7 +3,10 @@
 // It is pure Go. Its errors describe the caller's mistake and wrap nothing.
 package layout
 
-import "iter"
+import (
+	"iter"
+	"math"
+)
 
 // Shape is a box of bytes in linear memory. Rows lie RowPitch apart, and slices
 // of rows SlicePitch apart. Neither overlap.
@@ -56,43 +59,67 @@ func Pair(a, b Shape) (Shape, Shape) {
 	}
 }
 
-// Runs yields the start and end of each stretch of consecutive bytes, in rising order.
-func (s Shape) Runs() iter.Seq2[int, int] {
-	return func(yield func(lo, hi int) bool) {
-		s := s.merged()
-		for i := range s.Rows * s.Slices {
-			if lo := s.row(i); s.Width == 0 || !yield(lo, lo+s.Width) {
-				return
-			}
-		}
+// Repeats describes a shape that has gaps as copies of a simpler one, pitch bytes apart, from Offset up to End.
+// The first copy is a row or, if the rows are not all equally far apart, a slice.
+func (s Shape) Repeats() (first Shape, pitch int) {
+	row := Linear(s.Offset, s.Width)
+	switch {
+	case s.Rows == 1:
+		return row, s.SlicePitch
+	case s.Slices == 1 || s.SlicePitch == s.Rows*s.RowPitch:
+		return row, s.RowPitch
 	}
+	s.Slices = 1
+	return s, s.SlicePitch
 }
 
-func (s Shape) merged() Shape {
-	if s.Contiguous() {
-		return Linear(s.Offset, s.Bytes())
+// Next returns the offset of the shape's first byte that is not below at, or math.MaxInt if there is none.
+func (s Shape) Next(at int) int {
+	at = max(at, s.Offset)
+	switch {
+	case at >= s.End():
+		return math.MaxInt
+	case s.Contiguous():
+		return at
 	}
-	return s
+	first, pitch := s.Repeats()
+	current := first.Shift((at - s.Offset) / pitch * pitch)
+	return min(current.Next(at), current.Offset+pitch)
 }
 
-// row returns the offset of a row, counting through all slices.
-func (s Shape) row(i int) int { return s.Offset + i/s.Rows*s.SlicePitch + i%s.Rows*s.RowPitch }
+// Cycle returns after how many steps of one pitch a pattern that repeats with the other is back in phase.
+func Cycle(pitch, other int) int {
+	divisor := pitch
+	for rest := other; rest != 0; {
+		divisor, rest = rest, divisor%rest
+	}
+	return other / divisor
+}
 
 // Overlaps reports whether the shapes share a byte. Interleaved rectangles do not.
+// It looks at one Cycle of rows at most, which is a single row if the pitches are equal.
 func (s Shape) Overlaps(other Shape) bool {
-	if s.Bytes() == 0 || other.Bytes() == 0 || s.End() <= other.Offset || other.End() <= s.Offset {
+	lo, hi := max(s.Offset, other.Offset), min(s.End(), other.End())
+	switch {
+	case lo >= hi:
 		return false
+	case s.Contiguous():
+		return other.Next(lo) < hi
+	case other.Contiguous():
+		return s.Next(lo) < hi
 	}
-	a, b := s.merged(), other.merged()
-	for i, j := 0, 0; i < a.Rows*a.Slices && j < b.Rows*b.Slices; {
-		switch rowA, rowB := a.row(i), b.row(j); {
-		case rowA+a.Width <= rowB:
-			i++
-		case rowB+b.Width <= rowA:
-			j++
-		default:
+	row, pitch := s.Repeats()
+	_, otherPitch := other.Repeats()
+	if pitch < otherPitch {
+		return other.Overlaps(s)
+	}
+	row = row.Shift((lo - s.Offset) / pitch * pitch)
+	// One more than the cycle, as the first may start before the other shape does.
+	for left := Cycle(pitch, otherPitch); left >= 0 && row.Offset < hi; left-- {
+		if row.Overlaps(other) {
 			return true
 		}
+		row = row.Shift(pitch)
 	}
 	return false
 }

@@ -19,7 +19,7 @@ type Node struct {
 // An Edge is a command.
 type Edge struct {
 	Name          string
-	Reads, Writes []int // node indexes
+	Reads, Writes []int // node indexes, which may repeat
 	WaitsFor      []int // edge indexes
 }
 
