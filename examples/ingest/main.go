@@ -31,8 +31,8 @@ type command struct {
 func main() {
 	debug.SetGCPercent(10)         // the heap is nearly all chunks: do not let as much garbage again pile up
 	signal.Ignore(syscall.SIGPIPE) // a closed output is then an error like any other
-	interrupt, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(interrupt, restore) // a second Ctrl-C ends the process at once
+	interrupt, stop := cli.Interrupt()
+	defer stop()
 
 	c := command{stdin: cli.Stdin(), stdout: os.Stdout, stderr: os.Stderr}
 	if err := c.run(context.Background(), interrupt, os.Args[1:]); err != nil {

@@ -16,7 +16,6 @@ import (
 	"image/png"
 	"io"
 	"os"
-	"os/signal"
 	"time"
 
 	"github.com/clflow/clflow/examples/internal/cli"
@@ -42,7 +41,7 @@ type command struct {
 }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := cli.Interrupt()
 	defer stop()
 	c := command{stdout: os.Stdout, stderr: os.Stderr}
 	if err := c.run(ctx, os.Args[1:]); err != nil {

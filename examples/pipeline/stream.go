@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"os/signal"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/examples/internal/cli"
 	"github.com/clflow/clflow/examples/pipeline/internal/y4m"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/stage"
@@ -51,15 +50,11 @@ func (c *command) newPipeline(devs []*clmem.Device, progress func(stage.Stats)) 
 	return stage.New(devs[0], opts...)
 }
 
-// runUntilInterrupted runs p. Ctrl-C lets it finish the frames that it has read, and a second
-// Ctrl-C ends the process at once.
+// runUntilInterrupted runs p. Ctrl-C or SIGTERM lets it finish the frames that it has read.
 func runUntilInterrupted(ctx context.Context, p *stage.Pipeline) (stats stage.Stats, interrupted bool, err error) {
-	ctrlC, restore := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer restore()
-	disarm := context.AfterFunc(ctrlC, func() {
-		restore()
-		p.Stop()
-	})
+	interrupt, stop := cli.Interrupt()
+	defer stop()
+	disarm := context.AfterFunc(interrupt, p.Stop)
 
 	stats, err = p.Run(ctx)
 	interrupted = !disarm()

@@ -57,6 +57,12 @@ func TestTerminalGetsProgressButNeverVideo(t *testing.T) {
 }
 
 func TestInterruptFinishesTheFramesAlreadyRead(t *testing.T) {
+	for _, signal := range []unix.Signal{unix.SIGINT, unix.SIGTERM} {
+		t.Run(signal.String(), func(t *testing.T) { testInterrupt(t, signal) })
+	}
+}
+
+func testInterrupt(t *testing.T, signal unix.Signal) {
 	clip := noise(t, "W4 H2", 2)
 	stdin, feed := io.Pipe()
 	defer feed.Close()
@@ -65,7 +71,7 @@ func TestInterruptFinishesTheFramesAlreadyRead(t *testing.T) {
 		// The second write returns once the reader has moved on to a third frame, which never ends.
 		_, _ = feed.Write(clip.encode())
 		_, _ = feed.Write([]byte("FRAME\nab"))
-		_ = unix.Kill(os.Getpid(), unix.SIGINT)
+		_ = unix.Kill(os.Getpid(), signal)
 		close(interrupt)
 	}()
 

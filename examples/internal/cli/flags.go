@@ -1,5 +1,5 @@
 // Package cli holds what the example commands share: the flags that choose devices and record a
-// trace, and care with the files that they write.
+// trace, the answer to signals, and care with the files that they write.
 package cli
 
 import (
