@@ -1,8 +1,10 @@
 package natstest
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,10 +14,11 @@ import (
 	"github.com/clflow/clflow/internal/cltest"
 )
 
-// A Broker is a test's server and a connection to it. Its methods fail the test on any error.
+// A Broker is a test's servers and a connection to them. Its methods fail the test on any error.
 type Broker struct {
-	*Server
-	JS natsjs.JetStream
+	*Server // the first of Nodes
+	Nodes   []*Server
+	JS      natsjs.JetStream
 
 	t   testing.TB
 	ctx context.Context
@@ -24,11 +27,23 @@ type Broker struct {
 // New starts a server that ends with the test.
 func New(t testing.TB) *Broker {
 	t.Helper()
-	server, err := Start()
-	b := &Broker{Server: server, t: t, ctx: cltest.Context(t)}
-	b.check(err)
-	t.Cleanup(func() { b.check(server.Close()) })
-	conn, err := nats.Connect(server.URL(), nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond), nats.Timeout(cltest.Timeout))
+	return Configured(t, "")
+}
+
+// Configured starts a server for each text of a configuration file. They end with the test.
+func Configured(t testing.TB, configs ...string) *Broker {
+	t.Helper()
+	b := &Broker{t: t, ctx: cltest.Context(t)}
+	var urls []string
+	for _, config := range configs {
+		server, err := start(config)
+		b.check(err)
+		t.Cleanup(func() { b.check(server.Close()) })
+		b.Nodes, urls = append(b.Nodes, server), append(urls, server.URL())
+	}
+	b.Server = b.Nodes[0]
+	conn, err := nats.Connect(strings.Join(urls, ","),
+		nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond), nats.Timeout(cltest.Timeout))
 	b.check(err)
 	t.Cleanup(conn.Close)
 	b.JS, err = natsjs.New(conn)
@@ -51,22 +66,21 @@ func (b *Broker) Resume() {
 	b.Until("the connection is back", b.JS.Conn().IsConnected)
 }
 
-// Stream creates or updates a stream. By default it stores the subject that is its name.
+// Stream creates or updates a stream. By default it stores the subject that is its name, on every node.
 func (b *Broker) Stream(config natsjs.StreamConfig) {
 	b.t.Helper()
 	if config.Subjects == nil {
 		config.Subjects = []string{config.Name}
 	}
-	_, err := b.JS.CreateOrUpdateStream(b.ctx, config)
-	b.check(err)
+	config.Replicas = cmp.Or(config.Replicas, len(b.Nodes))
+	ask(b, func(ctx context.Context) (natsjs.Stream, error) { return b.JS.CreateOrUpdateStream(ctx, config) })
+	b.UntilReplicated(config.Name)
 }
 
 // Consumer creates a consumer.
 func (b *Broker) Consumer(stream string, config natsjs.ConsumerConfig) natsjs.Consumer {
 	b.t.Helper()
-	consumer, err := b.JS.CreateConsumer(b.ctx, stream, config)
-	b.check(err)
-	return consumer
+	return ask(b, func(ctx context.Context) (natsjs.Consumer, error) { return b.JS.CreateConsumer(ctx, stream, config) })
 }
 
 // Publish returns when the payloads are stored.
@@ -94,33 +108,38 @@ func (b *Broker) Publish(subject string, payloads ...string) {
 // Count returns how many messages a stream holds.
 func (b *Broker) Count(stream string) int {
 	b.t.Helper()
-	s, err := b.JS.Stream(b.ctx, stream)
-	b.check(err)
-	return int(s.CachedInfo().State.Msgs)
+	return int(b.stream(stream).CachedInfo().State.Msgs)
 }
 
-// Payloads returns all that a stream holds, in order.
-func (b *Broker) Payloads(stream string) []string {
+func (b *Broker) stream(name string) natsjs.Stream {
 	b.t.Helper()
-	count := b.Count(stream)
-	messages, err := b.Consumer(stream, natsjs.ConsumerConfig{AckPolicy: natsjs.AckNonePolicy, InactiveThreshold: cltest.Timeout}).Messages()
-	b.check(err)
-	defer messages.Stop()
-	var payloads []string
-	for range count {
-		msg, err := messages.Next(natsjs.NextContext(b.ctx))
-		b.check(err)
-		payloads = append(payloads, string(msg.Data()))
+	return ask(b, func(ctx context.Context) (natsjs.Stream, error) { return b.JS.Stream(ctx, name) })
+}
+
+// Payloads returns the data of Messages.
+func (b *Broker) Payloads(stream string) (payloads []string) {
+	b.t.Helper()
+	for _, msg := range b.Messages(stream) {
+		payloads = append(payloads, string(msg.Data))
 	}
 	return payloads
+}
+
+// Messages returns all that a stream holds, in order, as its leader has it.
+func (b *Broker) Messages(name string) (all []*natsjs.RawStreamMsg) {
+	b.t.Helper()
+	stream := b.stream(name)
+	state := stream.CachedInfo().State
+	for seq := state.FirstSeq; len(all) < int(state.Msgs); seq++ {
+		all = append(all, ask(b, func(ctx context.Context) (*natsjs.RawStreamMsg, error) { return stream.GetMsg(ctx, seq) }))
+	}
+	return all
 }
 
 // Info returns the consumer's state.
 func (b *Broker) Info(consumer natsjs.Consumer) *natsjs.ConsumerInfo {
 	b.t.Helper()
-	info, err := consumer.Info(b.ctx)
-	b.check(err)
-	return info
+	return ask(b, consumer.Info)
 }
 
 // UntilSettled waits until every message is acknowledged or terminated.

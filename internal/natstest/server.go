@@ -1,4 +1,5 @@
-// Package natstest runs a real nats-server for tests, on loopback, with a port and a store of its own.
+// Package natstest runs real nats-servers for tests, on loopback, with ports and stores of their own.
+// The program is the first nats-server in PATH.
 package natstest
 
 import (
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 )
@@ -23,17 +25,25 @@ type Server struct {
 }
 
 // Start returns once the server is ready. The caller closes it.
-func Start() (*Server, error) {
+func Start() (*Server, error) { return start("") }
+
+// start takes the text of a configuration file.
+func start(config string) (*Server, error) {
 	store, err := os.MkdirTemp("", "natstest")
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{port: "-1", store: store} // the server picks a port
-	if err := s.Resume(); err != nil {
+	if err = os.WriteFile(s.configFile(), []byte("host: 127.0.0.1\n"+config), 0o600); err == nil {
+		err = s.Resume()
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
+
+func (s *Server) configFile() string { return filepath.Join(s.store, "server.conf") }
 
 // URL is where the server listens, also after Resume.
 func (s *Server) URL() string { return "nats://127.0.0.1:" + s.port }
@@ -48,7 +58,7 @@ func (s *Server) Resume() error {
 		program = "/usr/sbin/nats-server" // Debian's, outside an ordinary user's PATH
 	}
 	ctx, kill := context.WithCancel(context.Background())
-	cmd := exec.CommandContext(ctx, program, "--jetstream", "--addr", "127.0.0.1", "--port", s.port, "--store_dir", s.store)
+	cmd := exec.CommandContext(ctx, program, "--jetstream", "--config", s.configFile(), "--port", s.port, "--store_dir", s.store)
 	log, err := cmd.StderrPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -96,11 +106,16 @@ func (s *Server) Stop() {
 	s.cmd = nil
 }
 
-// Close ends the server and removes its store.
-func (s *Server) Close() error {
+// Kill ends the server with no warning, and keeps its store.
+func (s *Server) Kill() {
 	if s.cmd != nil {
 		s.kill()
 	}
 	s.Stop()
+}
+
+// Close ends the server and removes its store.
+func (s *Server) Close() error {
+	s.Kill()
 	return os.RemoveAll(s.store)
 }

@@ -80,12 +80,12 @@ func (s *Source) fetchRest(ctx context.Context, b *batch, dst []byte) {
 		return
 	}
 	linger := min(minLinger+time.Duration(ready)*time.Millisecond, maxLinger)
-	fetched, err := s.consumer.Fetch(count, natsjs.FetchMaxBytes(room), natsjs.FetchMaxWait(linger))
+	messages, err := s.pull(count, room, linger)
 	if err != nil {
 		return
 	}
 
-	if flowed := s.packAll(ctx, b, dst, fetched.Messages()); flowed > maxLinger/2 {
+	if flowed := s.packAll(ctx, b, dst, messages); flowed > maxLinger/2 {
 		s.appetite = max(s.appetite/2, minAppetite)
 	} else if len(b.messages) > s.appetite {
 		s.appetite += s.appetite / 4

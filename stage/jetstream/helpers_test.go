@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -30,7 +31,12 @@ type fixture struct {
 // newFixture's consumer is durable and, unless config says otherwise, redelivers nothing unasked.
 func newFixture(t testing.TB, config natsjs.ConsumerConfig, opts ...clmem.Option) *fixture {
 	t.Helper()
-	f := &fixture{Broker: natstest.New(t), t: t, ctx: cltest.Context(t), dev: cltest.Open(t, opts...)}
+	return fixtureOn(t, natstest.New(t), config, opts...)
+}
+
+func fixtureOn(t testing.TB, broker *natstest.Broker, config natsjs.ConsumerConfig, opts ...clmem.Option) *fixture {
+	t.Helper()
+	f := &fixture{Broker: broker, t: t, ctx: cltest.Context(t), dev: cltest.Open(t, opts...)}
 	f.Stream(natsjs.StreamConfig{Name: "in"})
 	f.Stream(natsjs.StreamConfig{Name: "out", Duplicates: time.Hour})
 	if config.Durable = "workers"; config.AckWait == 0 {
@@ -79,6 +85,19 @@ func (w *worker) stop() {
 	w.f.t.Helper()
 	w.Stop()
 	must(w.f.t, w.wait())
+}
+
+// wantTrouble waits for the next report.
+func (w *worker) wantTrouble(part string) {
+	w.f.t.Helper()
+	select {
+	case trouble := <-w.troubles:
+		if !strings.Contains(trouble.Error(), part) {
+			w.f.t.Errorf("reported %v; want %q", trouble, part)
+		}
+	case err := <-w.ended:
+		w.f.t.Fatalf("Run returned %v; want a report of %q", err, part)
+	}
 }
 
 // finish stops the worker once it has dealt with every message.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -21,14 +22,18 @@ const storeWait = 5 * time.Second
 // headerSize is what an empty ID adds to a message on the wire.
 const headerSize = len("NATS/1.0\r\n" + natsjs.MsgIDHeader + ": \r\n\r\n")
 
+// errOnlyNoted is a duplicate of nothing. A replicated stream of nats-server 2.10 notes a result's ID
+// before it stores the result, and keeps the ID for the duplicate window even if it refuses the result.
+var errOnlyNoted = errors.New("the stream has noted a result's ID, but has not stored the result")
+
 // Publish adds a sink that publishes each message's result on subject. data and ends are laid out as
 // the source's own streams are: ends has an element for each message, and the result of message i is
 // data[ends[i-1]:ends[i]]. An empty result is not published. Ends that do not fit that layout fail
 // the run with [clmem.ErrInvalid].
 //
 // The sink finishes a chunk when all its results are stored. It retries while the server is away or
-// the stream is full. A result's ID is made from the message, the consumer and the subject, so call
-// Publish once for each subject.
+// the stream or its account is full. A result's ID is made from the message, the consumer and the
+// subject, so call Publish once for each subject.
 //
 // Call it while declaring the pipeline. It blocks, until ctx ends, to ask the server for the stream
 // that stores subject. That stream's duplicate window must be at least twice the consumer's
@@ -176,8 +181,11 @@ func (p *publisher) store(ctx context.Context, results []*nats.Msg) (left []*nat
 	defer patience.Stop()
 	for i, answer := range answers {
 		select {
-		case <-answer.Ok():
+		case ack := <-answer.Ok():
 			patience.Reset(storeWait)
+			if ack.Duplicate && ack.Sequence == 0 {
+				left, err = append(left, results[i]), cmp.Or(err, errOnlyNoted)
+			}
 		case failure := <-answer.Err():
 			left, err = append(left, results[i]), cmp.Or(err, failure)
 		case <-patience.C:

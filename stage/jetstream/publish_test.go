@@ -9,6 +9,7 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/natstest"
 	"github.com/clflow/clflow/stage"
 	"github.com/clflow/clflow/stage/jetstream"
 )
@@ -66,9 +67,7 @@ func TestWorkersShareAConsumerThroughAServerRestart(t *testing.T) {
 	f.Stop()
 	close(opened)
 	for _, w := range workers {
-		if trouble := receive(f, w.troubles); !strings.Contains(trouble.Error(), "retrying") {
-			t.Errorf("reported %v; want a retry", trouble)
-		}
+		w.wantTrouble("retrying")
 	}
 	f.Resume()
 	for _, w := range workers {
@@ -77,22 +76,19 @@ func TestWorkersShareAConsumerThroughAServerRestart(t *testing.T) {
 	f.wantOutput(numbers(1000)...)
 }
 
-func TestFullStreamHoldsTheWorkerBackAndLosesNothing(t *testing.T) {
-	f := newFixture(t, natsjs.ConsumerConfig{})
-	out := natsjs.StreamConfig{Name: "out", Duplicates: time.Hour, MaxMsgs: 10, Discard: natsjs.DiscardNew}
-	f.Stream(out)
-	f.Publish("in", numbers(30)...)
-	w := f.worker(1 << 12).echo().start(f.ctx)
-	if trouble := receive(f, w.troubles); !strings.Contains(trouble.Error(), "retrying") {
-		t.Errorf("reported %v; want a retry", trouble)
-	}
-	if acked := f.Info(f.consumer).AckFloor.Stream; acked > 10 {
-		t.Errorf("%d messages are acknowledged, but only 10 results are stored", acked)
-	}
-	out.MaxMsgs = -1
-	f.Stream(out)
+func TestFullAccountHoldsTheWorkerBackAndLosesNothing(t *testing.T) {
+	f := fixtureOn(t, natstest.Configured(t, `
+		accounts: {A: {users: [{user: a, password: a}], jetstream: {max_file: 100000}}}
+		no_auth_user: a`), natsjs.ConsumerConfig{})
+	f.Stream(natsjs.StreamConfig{Name: "ballast"})
+	f.Publish("ballast", strings.Repeat(".", 60_000))
+	sent := []string{strings.Repeat("a", 15_000), strings.Repeat("b", 15_000)}
+	f.Publish("in", sent...)
+	w := f.worker(1 << 16).echo().start(f.ctx)
+	w.wantTrouble("resource limits exceeded for account; retrying")
+	must(t, f.JS.DeleteStream(f.ctx, "ballast"))
 	w.finish()
-	f.wantOutput(numbers(30)...)
+	f.wantOutput(sent...)
 }
 
 func TestResultThatCanNeverBeStoredIsTerminatedAndReported(t *testing.T) {

@@ -83,10 +83,13 @@ func (r *retrier) look(ctx context.Context) error {
 	return r.probe(ctx)
 }
 
+// accountFull has the code of a bad request, but passes as a full stream does.
+const accountFull natsjs.ErrorCode = 10002
+
 // isRefusal reports whether the request itself is at fault. The server's codes are HTTP's.
 func isRefusal(err error) bool {
 	if api, ok := errors.AsType[*natsjs.APIError](err); ok && api != nil && api.Code == 400 {
-		return true
+		return api.ErrorCode != accountFull
 	}
 	return errors.Is(err, natsjs.ErrBadRequest) || errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject)
 }

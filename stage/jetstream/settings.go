@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -53,6 +54,27 @@ func (s *Source) checkConsumer(chunkLen int) error {
 	case config.MaxDeliver > 0:
 		s.report(fmt.Errorf("jetstream: consumer %s has MaxDeliver %d, so a message is dropped if that many workers fail with it",
 			name, config.MaxDeliver))
+	}
+	return nil
+}
+
+// checkLoop refuses a consumer whose stream stores the traffic of fetching, which would never end.
+// A delivery is stored again under its first subject, so no filter keeps that one out.
+func (s *Source) checkLoop(ctx context.Context) error {
+	conn := s.js.Conn()
+	ack := "$JS.ACK." + s.info.Stream + "." + s.info.Name + ".1.1.1.1.0"
+	unread := func(subject string) bool { return subject == "" || !s.reads(subject) }
+	for _, subject := range append(slices.DeleteFunc([]string{conn.NewRespInbox(), s.pullSubject, ack}, unread), conn.NewInbox()) {
+		name, err := s.js.StreamNameBySubject(ctx, subject)
+		if err != nil || name != s.info.Stream {
+			continue
+		}
+		stream, err := s.js.Stream(ctx, name)
+		if err != nil {
+			return fmt.Errorf("jetstream: reading the stream's settings: %w", err)
+		}
+		return invalid("stream %s stores %s, which includes the traffic of consumer %s, such as %s; start the subjects with a word",
+			name, strings.Join(stream.CachedInfo().Config.Subjects, " and "), s.info.Name, subject)
 	}
 	return nil
 }

@@ -30,6 +30,8 @@ type Source struct {
 	limits   limits
 	batches  stage.Var[batch]
 
+	pullSubject string // where requests for messages go, if known
+
 	fetching sync.Mutex // held while a request may be open
 	appetite int        // the most messages to ask for at once
 
@@ -113,6 +115,10 @@ func FromConsumer(ctx context.Context, p *stage.Pipeline, js natsjs.JetStream, c
 		return nil, fmt.Errorf("jetstream: reading the consumer's settings: %w", err)
 	}
 	if err := s.checkConsumer(chunkLen); err != nil {
+		return nil, err
+	}
+	s.findPullSubject(ctx)
+	if err := s.checkLoop(ctx); err != nil {
 		return nil, err
 	}
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/internal/cltest"
+	"github.com/clflow/clflow/internal/natstest"
 	"github.com/clflow/clflow/stage"
 	"github.com/clflow/clflow/stage/jetstream"
 )
@@ -152,6 +153,41 @@ func TestConsumersLimitsAreKeptTo(t *testing.T) {
 	}
 }
 
+func TestConsumerIsFoundWhereverItIs(t *testing.T) {
+	for name, reach := range map[string]func(*testing.T, *nats.Conn) (natsjs.JetStream, error){
+		"domain": func(_ *testing.T, conn *nats.Conn) (natsjs.JetStream, error) {
+			return natsjs.NewWithDomain(conn, "hub")
+		},
+		"prefix": func(_ *testing.T, conn *nats.Conn) (natsjs.JetStream, error) {
+			return natsjs.NewWithAPIPrefix(conn, "$JS.hub.API")
+		},
+		"a namesake on another server": func(t *testing.T, _ *nats.Conn) (natsjs.JetStream, error) {
+			other := newFixture(t, natsjs.ConsumerConfig{})
+			other.Publish("in", "the namesake's")
+			return other.JS, nil
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := fixtureOn(t, natstest.Configured(t, "jetstream: {domain: hub}"), natsjs.ConsumerConfig{})
+			f.Publish("in", "a", "b", "c")
+			js, err := reach(t, f.JS.Conn())
+			must(t, err)
+			p := stage.New(f.dev)
+			source, err := jetstream.FromConsumer(f.ctx, p, js, f.consumer, 1000)
+			must(t, err)
+			var chunks []string
+			stage.ToFunc(source.Data, func(_ context.Context, _ *stage.Chunk, data []byte) error {
+				chunks = append(chunks, string(data))
+				p.Stop()
+				return nil
+			})
+			if _, err := p.Run(f.ctx); err != nil || !slices.Equal(chunks, []string{"abc"}) {
+				t.Errorf("got %q, %v; want the three messages in one chunk", chunks, err)
+			}
+		})
+	}
+}
+
 func TestRunFailsWhenThereIsNothingLeftToWaitFor(t *testing.T) {
 	for name, test := range map[string]struct {
 		sabotage func(f *fixture) error
@@ -199,6 +235,23 @@ func TestUnsafeConsumerIsRefused(t *testing.T) {
 	if warning := receive(f, f.worker(100).troubles); !strings.Contains(warning.Error(), "MaxDeliver 3") {
 		t.Errorf("reported %v; want MaxDeliver", warning)
 	}
+}
+
+func TestConsumerOfItsOwnTrafficIsRefused(t *testing.T) {
+	f := newFixture(t, natsjs.ConsumerConfig{})
+	f.Stream(natsjs.StreamConfig{Name: "pairs", Subjects: []string{"*.*"}})
+	for name, filter := range map[string]string{"all": "", "wildcards": "*.*", "narrow": "logs.web"} {
+		consumer := f.Consumer("pairs", natsjs.ConsumerConfig{Durable: name, FilterSubject: filter})
+		_, err := jetstream.FromConsumer(f.ctx, stage.New(f.dev), f.JS, consumer, 100)
+		wantInvalid(t, err, "stream pairs stores *.*")
+	}
+
+	must(t, f.JS.DeleteStream(f.ctx, "pairs"))
+	f.Stream(natsjs.StreamConfig{Name: "pairs", Subjects: []string{"*.web"}})
+	f.consumer = f.Consumer("pairs", natsjs.ConsumerConfig{Durable: "web"})
+	f.Publish("logs.web", "a", "b")
+	f.worker(100).echo().start(f.ctx).finish()
+	f.wantOutput("a", "b")
 }
 
 func wantInvalid(t *testing.T, err error, part string) {

@@ -1,0 +1,77 @@
+package natstest
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	natsjs "github.com/nats-io/nats.go/jetstream"
+)
+
+// answerWait is how long a cluster may take to answer before it is asked again.
+const answerWait = 3 * time.Second
+
+// NewCluster starts servers that replicate each stream and consumer. One alone is as from New.
+func NewCluster(t testing.TB, nodes int) *Broker {
+	t.Helper()
+	if nodes == 1 {
+		return New(t)
+	}
+	addresses := freeAddresses(t, nodes)
+	routes := `"nats://` + strings.Join(addresses, `", "nats://`) + `"`
+	configs := make([]string, nodes)
+	for i, address := range addresses {
+		configs[i] = fmt.Sprintf("server_name: node%d\ncluster: {name: test, listen: %q, routes: [%s]}\n", i, address, routes)
+	}
+	return Configured(t, configs...)
+}
+
+// freeAddresses is needed because each node must know the others' ports before any has started.
+func freeAddresses(t testing.TB, n int) (addresses []string) {
+	t.Helper()
+	for range n {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer listener.Close()
+		addresses = append(addresses, listener.Addr().String())
+	}
+	return addresses
+}
+
+// UntilReplicated waits until each stream has a leader, and every replica has caught up with it.
+func (b *Broker) UntilReplicated(streams ...string) {
+	b.t.Helper()
+	for _, stream := range streams {
+		b.Until("stream "+stream+" is replicated", func() bool {
+			info := b.stream(stream).CachedInfo()
+			c := info.Cluster
+			return info.Config.Replicas == 1 || c != nil && c.Leader != "" && len(c.Replicas) == info.Config.Replicas-1 &&
+				!slices.ContainsFunc(c.Replicas, func(peer *natsjs.PeerInfo) bool { return !peer.Current || peer.Offline })
+		})
+	}
+}
+
+// ask makes a request. It asks a cluster until it succeeds, since one that is electing a leader
+// answers with errors of many kinds, or not at all.
+func ask[T any](b *Broker, request func(context.Context) (T, error)) T {
+	b.t.Helper()
+	if len(b.Nodes) == 1 {
+		answer, err := request(b.ctx)
+		b.check(err)
+		return answer
+	}
+	for ; ; time.Sleep(100 * time.Millisecond) {
+		ctx, cancel := context.WithTimeout(b.t.Context(), answerWait)
+		answer, err := request(ctx)
+		if cancel(); err == nil || b.ctx.Err() != nil {
+			b.check(err)
+			return answer
+		}
+	}
+}
