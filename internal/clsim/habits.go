@@ -44,7 +44,7 @@ func (c *command) stageTransfer(from [][]byte, toHost bool) {
 	case model == NVIDIA:
 		c.Blocks = toHost || c.Bytes > copiedAside
 	case model.isIntel() && toHost:
-		c.Blocks = true
+		c.Blocks = c.Op == cl.OpRead
 	case model.isIntel() && len(c.waits) == 0:
 		for i := range from {
 			from[i] = bytes.Clone(from[i])

@@ -18,7 +18,7 @@ const (
 	// When a command fails the device vanishes, and what it had is reported complete.
 	Remote
 	// IntelXe is Unified. With pageable memory, a write that has no wait list takes its bytes inside the enqueue
-	// call, and a read blocks. A map blocks if it has a wait list, or if its buffer wraps memory whose address
+	// call, and a linear read blocks. A map blocks if it has a wait list, or if its buffer wraps memory whose address
 	// or size is not a multiple of 64. Waits spin.
 	IntelXe
 	// IntelArc is Discrete, with IntelXe's transfers and waits. Host buffers take device memory too, unless

@@ -112,14 +112,19 @@ func (g *generator) layOut(t *rapid.T) {
 func (g *generator) action(t *rapid.T) action {
 	a := action{pick: between(t, 0, 59), kind: oneOf(t,
 		doStart, doStart, doStart, doStart, doStart, doStart, doStart, doStart, doStart, doStart, doStart, doStart,
-		doAgain, doAgain, doBorrow, doBorrow, doBorrow, doUnmap, doUnmap, doUnmap, doCancel, doSettle, doPause, doPause, doPause, doStep,
+		doAgain, doReplay, doReplay, doReplay, doReplay, doBorrow, doBorrow, doBorrow, doUnmap, doUnmap, doUnmap, doCancel, doSettle, doPause, doPause, doPause, doStep,
 	)}
 	if rarely(t, 60) {
 		a.kind = doCloseBuffer
 	} else if g.alone && rarely(t, 100) {
 		a.kind = doCloseDevice
 	}
-	if a.kind == doStart || a.kind == doBorrow {
+	switch {
+	case a.kind == doReplay:
+		a.traced, a.racing = rarely(t, 10), rarely(t, 6)
+	case a.kind == doStart && rarely(t, 4):
+		a.commands, a.packing = g.graph(t), asGraph
+	case a.kind == doStart || a.kind == doBorrow:
 		a.commands = rapid.SliceOfN(rapid.Custom(g.command), 1, 4).Draw(t, "commands")
 		a.packing, a.traced = oneOf(t, loose, loose, asGroup, asGraph), rarely(t, 10)
 		a.throughMap = len(a.commands) == 1 && a.commands[0].kind == mapHeld && rarely(t, 2)
@@ -128,8 +133,32 @@ func (g *generator) action(t *rapid.T) action {
 	return a
 }
 
+// graph returns commands that are mostly the driver's, and on one device, so that the engine can issue runs of them as one.
+func (g *generator) graph(t *rapid.T) []*command {
+	device := g.memory(t, isBuffer).device
+	near := g.only(func(m *memory) bool { return m.onHost() || m.device == device })
+	commands := rapid.SliceOfN(rapid.Custom(near.command), 2, 10).Draw(t, "graph")
+	for _, c := range commands {
+		if c.kind == mapHeld {
+			c.kind, c.unclaimed = mapFunc, false
+		}
+		switch {
+		case c.kind == mix && rarely(t, 8):
+			c.kind = refused
+		case (c.kind == mapFunc || c.kind == recovers || c.kind == native) && !rarely(t, 4):
+			*c = command{kind: fill, dst: c.dst, salt: c.salt, pattern: []uint32{c.salt}}
+		}
+	}
+	return commands
+}
+
+// only returns a generator that knows just some of the memories.
+func (g *generator) only(fits func(*memory) bool) *generator {
+	return &generator{g.program, g.alone, slices.DeleteFunc(slices.Clone(g.memories), func(m *memory) bool { return !fits(m) })}
+}
+
 func (g *generator) memory(t *rapid.T, fits func(*memory) bool) *memory {
-	candidates := slices.DeleteFunc(slices.Clone(g.memories), func(m *memory) bool { return !fits(m) })
+	candidates := g.only(fits).memories
 	if len(candidates) == 0 {
 		return nil
 	}

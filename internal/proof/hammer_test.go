@@ -88,8 +88,8 @@ func TestConcurrentStartsEnterWholeUntilInterrupted(t *testing.T) {
 					t.Cleanup(func() { f.Must(errors.Join(f.Sim.Misuse(), simtest.LeaksInBubble())) })
 					var s scene
 					var buffers [2]*clmem.Buffer[uint32]
-					for i, model := range []int{seed % 4, seed / 4} {
-						f.Dev = cltest.Open(t, simtest.On(f.Sim, clsim.Models[model], clmem.MaxJobs(1+seed%5))...)
+					for i, model := range []int{seed, seed / 4} {
+						f.Dev = cltest.Open(t, simtest.On(f.Sim, clsim.Models[model%len(clsim.Models)], clmem.MaxJobs(1+seed%5))...)
 						s.devices[i], buffers[i] = f.Dev, f.Buffer("counter", 1)
 					}
 					ctx, cancel := context.WithCancelCause(cltest.Context(t))

@@ -42,8 +42,8 @@ type player[T any] struct {
 	paused    bool
 }
 
-// maxRaces bounds the model's search, which doubles with each command of a racing job.
-const maxRaces = 2
+// maxRaces bounds the commands of racing jobs, since the model's search doubles with each.
+const maxRaces = 8
 
 func play[T any](ctx context.Context, r *rig, s script) error {
 	p := &player[T]{
@@ -124,6 +124,12 @@ func (p *player[T]) act(ctx context.Context, a action) {
 	case doAgain:
 		if j, ok := pick(a.pick, p.jobs, repeatable); ok {
 			p.start(ctx, j.action, j.built)
+		}
+	case doReplay:
+		if j, ok := pick(a.pick, p.jobs, func(j *job) bool { return j.packing == asGraph && repeatable(j) }); ok {
+			replay := j.action
+			replay.traced, replay.racing = a.traced, a.racing
+			p.start(ctx, replay, j.built)
 		}
 	case doBorrow:
 		p.settleBriefly()
@@ -227,8 +233,8 @@ type jobKey struct{}
 
 func (p *player[T]) start(ctx context.Context, a action, built []flow.Command) *job {
 	j := &job{action: a, built: built, startedAt: len(p.events), lastRunning: -1, firstDone: math.MaxInt}
-	if j.racing = a.racing && p.races < maxRaces; j.racing {
-		p.races++
+	if j.racing = a.racing && p.races+len(a.commands) <= maxRaces; j.racing {
+		p.races += len(a.commands)
 	}
 	j.cause = fmt.Errorf("%v was cancelled", j)
 	if a.traced {

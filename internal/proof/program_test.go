@@ -162,6 +162,7 @@ type actionKind int
 const (
 	doStart  actionKind = iota
 	doAgain             // start an earlier job's commands once more
+	doReplay            // the same, for a graph, which is raced or traced as this action says
 	doBorrow            // start, with transfers whose host side is a claimed mapping
 	doUnmap
 	doCancel
