@@ -38,7 +38,7 @@ func wantConstantAllocs(f *simtest.Fixture, limit int, command func(i int) flow.
 		for i := range cmds {
 			cmds[i] = command(i)
 		}
-		if got := allocsOfReplay(f, graphOf(f, cmds...)); got > limit {
+		if got := allocsOfReplay(f, f.Graph(cmds...)); got > limit {
 			f.Errorf("a replay of %d commands allocates %d times, want at most %d", n, got, limit)
 		}
 	}

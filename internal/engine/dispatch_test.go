@@ -24,7 +24,7 @@ func TestOnlyChangedArgumentsAreSet(t *testing.T) {
 			{"another value", f.Mix(x, y, 2), 1},
 			{"that value by Ref", f.Program.Kernel("mixin").Over(8).With(x, y, flow.Ref(&salt)), 0},
 			{"another buffer", f.Mix(x, z, 2), 1},
-			{"a graph of the same", graphOf(f, f.Mix(x, z, 2), f.Mix(x, z, 2)), 0},
+			{"a graph of the same", f.Graph(f.Mix(x, z, 2), f.Mix(x, z, 2)), 0},
 		} {
 			if got := len(callsOf(f, test.cmd).Named("clSetKernelArg")); got != test.want {
 				f.Errorf("%s set %d arguments, want %d", test.what, got, test.want)
@@ -38,7 +38,7 @@ func TestRunIssuesAndWaitsOnItsOwnGoroutine(t *testing.T) {
 	simtest.OnBlockingWaits(t, func(f *simtest.Fixture) {
 		x := f.Buffer("x", 8)
 		kernel := f.Mix(x, x, 1)
-		for name, cmd := range map[string]flow.Command{"a kernel": kernel, "a graph": graphOf(f, kernel, kernel)} {
+		for name, cmd := range map[string]flow.Command{"a kernel": kernel, "a graph": f.Graph(kernel, kernel)} {
 			simtest.Settle()
 			calls := f.Sim.Record()
 			f.Must(flow.Run(cltest.Context(f), cmd))
@@ -54,7 +54,7 @@ func TestRunIssuesAndWaitsOnItsOwnGoroutine(t *testing.T) {
 // longJobs returns n fills of one buffer in the two forms that the engine tells apart.
 func longJobs(f *simtest.Fixture, n int) map[string][]flow.Command {
 	fills := slices.Repeat([]flow.Command{flow.Fill(f.Buffer("x", 1), 1)}, n)
-	return map[string][]flow.Command{"commands": fills, "graph": {graphOf(f, fills...)}}
+	return map[string][]flow.Command{"commands": fills, "graph": {f.Graph(fills...)}}
 }
 
 // The device would idle until the flush, and a flush for each command would cost more than the commands.

@@ -29,10 +29,3 @@ func callsOf(f *simtest.Fixture, cmds ...flow.Command) clsim.Log {
 
 func hasEvent(c clsim.Call) bool { return c.Event }
 func hasWaits(c clsim.Call) bool { return len(c.Waits) > 0 }
-
-func graphOf(f *simtest.Fixture, cmds ...flow.Command) *flow.Graph {
-	f.Helper()
-	graph, err := flow.NewGraph(cmds...)
-	f.Must(err)
-	return graph
-}

@@ -6,6 +6,7 @@ package simtest
 
 import (
 	"errors"
+	"io"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -102,13 +103,33 @@ func (f *Fixture) Must(err error) {
 	}
 }
 
-// Buffer stays reachable until the test ends: the collector's goroutine must not close it from outside the bubble.
+// Own takes a constructor's results, and closes the object when the test ends. That also
+// keeps it reachable: the collector's goroutine must not close it from outside the bubble.
+func (f *Fixture) Own(object io.Closer, err error) {
+	f.Helper()
+	f.Must(err)
+	f.Cleanup(func() { f.Must(object.Close()) })
+}
+
+// Keep is Own for a buffer, which it returns.
+func (f *Fixture) Keep(buffer *clmem.Buffer[uint32], err error) *clmem.Buffer[uint32] {
+	f.Helper()
+	f.Own(buffer, err)
+	return buffer
+}
+
+// Buffer returns a new buffer, which the test owns.
 func (f *Fixture) Buffer(name string, n int) *clmem.Buffer[uint32] {
 	f.Helper()
-	buffer, err := clmem.New[uint32](f.Dev, n, clmem.Name(name))
+	return f.Keep(clmem.New[uint32](f.Dev, n, clmem.Name(name)))
+}
+
+// Graph is flow.NewGraph, which must succeed.
+func (f *Fixture) Graph(cmds ...flow.Command) *flow.Graph {
+	f.Helper()
+	graph, err := flow.NewGraph(cmds...)
 	f.Must(err)
-	f.Cleanup(func() { f.Must(buffer.Close()) })
-	return buffer
+	return graph
 }
 
 // Hold is Sim.Hold, released at the latest when the test ends.
@@ -158,16 +179,22 @@ func (f *Fixture) Claim(r clmem.Region[uint32], mode flow.MapMode) (data []uint3
 	return data, m.Unmap
 }
 
+// Want reads r, which must hold want.
+func (f *Fixture) Want(r clmem.Region[uint32], want []uint32) {
+	f.Helper()
+	got := make([]uint32, len(want))
+	f.Must(f.Run(flow.Read(got, r)))
+	for i := range got {
+		if got[i] != want[i] {
+			f.Fatalf("element %d of %v is %d, want %d", i, r, got[i], want[i])
+		}
+	}
+}
+
 // WantAll reads r, each element of which must be want.
 func (f *Fixture) WantAll(r clmem.Region[uint32], want uint32) {
 	f.Helper()
-	got := make([]uint32, r.Len())
-	f.Must(f.Run(flow.Read(got, r)))
-	for i := range got {
-		if got[i] != want {
-			f.Fatalf("element %d of %v is %d, want %d", i, r, got[i], want)
-		}
-	}
+	f.Want(r, All(r.Len(), want))
 }
 
 // WantUnfinished ends the test if the job is done once the bubble has settled.
