@@ -62,6 +62,7 @@ func (s *Sim) allocate(c cl.Context, flags cl.MemFlags, size int) *memory {
 		m.data = poisoned(size)
 	}
 	s.stats.DeviceBytes += m.deviceBytes()
+	s.stats.PeakBytes = max(s.stats.PeakBytes, s.stats.DeviceBytes)
 	return m
 }
 

@@ -107,6 +107,7 @@ func (s *Sim) Enqueue(handle cl.Queue, args *cl.Command) (cl.Enqueued, error) {
 			result.Event = add[cl.Event](s, c)
 		}
 		if c.Blocks {
+			s.stats.Blocking++
 			s.blocked++
 			s.changed.Broadcast()
 			s.await(c)

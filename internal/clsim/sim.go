@@ -61,9 +61,11 @@ type Stats struct {
 	Calls, Commands int
 	Polls           int // calls of Ended
 	Waiting         int // callers that are blocked now
+	Blocking        int // enqueue calls that waited for their commands
 	Faults          int // failures injected by FailCall and FailCommand
 
 	DeviceBytes int           // that live buffers and images take of the devices' own memory
+	PeakBytes   int           // the most that DeviceBytes has been
 	Spun        time.Duration // that calls have waited in a driver whose waits spin
 }
 

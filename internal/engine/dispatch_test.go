@@ -51,18 +51,16 @@ func TestRunIssuesAndWaitsOnItsOwnGoroutine(t *testing.T) {
 	})
 }
 
-// longJobs returns n fills of one buffer in the two forms that the engine tells apart.
-func longJobs(f *simtest.Fixture, n int) map[string][]flow.Command {
-	fills := slices.Repeat([]flow.Command{flow.Fill(f.Buffer("x", 1), 1)}, n)
-	return map[string][]flow.Command{"commands": fills, "graph": {f.Graph(fills...)}}
+func longJobs(f *simtest.Fixture, n int) map[string]flow.Command {
+	return f.BothForms(slices.Repeat([]flow.Command{flow.Fill(f.Buffer("x", 1), 1)}, n)...)
 }
 
 // The device would idle until the flush, and a flush for each command would cost more than the commands.
 func TestLongJobIsFlushedInBatches(t *testing.T) {
 	const n, longest, shortest = 3000, 1024, 32
 	simtest.OnModel(t, clsim.Unified, func(f *simtest.Fixture) {
-		for name, cmds := range longJobs(f, n) {
-			calls, unflushed := callsOf(f, cmds...), 0
+		for name, cmd := range longJobs(f, n) {
+			calls, unflushed := callsOf(f, cmd), 0
 			for _, c := range calls {
 				if c.Name == "clFlush" {
 					unflushed = 0
@@ -81,10 +79,10 @@ func TestLongJobIsFlushedInBatches(t *testing.T) {
 func TestDriverHasABoundedNumberOfCommands(t *testing.T) {
 	const n, bound = 20_000, 10_000
 	simtest.OnModel(t, clsim.Unified, func(f *simtest.Fixture) {
-		for name, cmds := range longJobs(f, n) {
+		for name, cmd := range longJobs(f, n) {
 			before := f.Sim.Stats().Commands
 			f.Sim.Pause(true)
-			job := f.Start(cmds...)
+			job := f.Start(cmd)
 			simtest.Settle()
 			given := f.Sim.Stats().Commands - before
 			f.Sim.Pause(false)

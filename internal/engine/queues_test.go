@@ -37,8 +37,8 @@ func TestChainTakesOneQueueOneEventAndOneFlush(t *testing.T) {
 		for range 10 {
 			chain = append(chain, f.Mix(y, x, 1), flow.Copy(x, y))
 		}
-		for name, cmds := range map[string][]flow.Command{"commands": chain, "graph": {f.Graph(chain...)}} {
-			calls := callsOf(f, cmds...)
+		for name, cmd := range f.BothForms(chain...) {
+			calls := callsOf(f, cmd)
 			commands := calls.Commands()
 			if len(commands) != len(chain) || len(commands.Queues()) != 1 || len(commands.Where(hasWaits)) > 0 ||
 				len(commands.Where(hasEvent)) != 1 || len(calls.Named("clFlush")) != 1 {

@@ -132,6 +132,12 @@ func (f *Fixture) Graph(cmds ...flow.Command) *flow.Graph {
 	return graph
 }
 
+// BothForms returns the commands as a Group and as a Graph, which the engine issues in different ways.
+func (f *Fixture) BothForms(cmds ...flow.Command) map[string]flow.Command {
+	f.Helper()
+	return map[string]flow.Command{"a group": flow.Group("", cmds...), "a graph": f.Graph(cmds...)}
+}
+
 // Hold is Sim.Hold, released at the latest when the test ends.
 func (f *Fixture) Hold(matches func(clsim.Command) bool) (release func()) {
 	release = f.Sim.Hold(matches)
