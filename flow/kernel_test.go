@@ -141,7 +141,7 @@ func TestBadLaunchesAreRefusedWithTheReason(t *testing.T) {
 		{reverse.With(a, flow.Scratch[uint32](-1)), "negative"},
 		{reverse.With(a, flow.Scratch[uint32](int(f.dev.Info().LocalMemory))), "local memory"},
 		{floats([2]int32{}, float32(1), particleArg{}), "float2 needs [2]float32"},
-		{floats(complex64(1), 1.0, particleArg{}), "real has 4 bytes, but float64 has 8"},
+		{floats(complex64(1), 1e39, particleArg{}), "real (float) cannot hold 1e+39"},
 		{floats(complex64(1), float32(1), [5]float32{}), "particle has 32 bytes"},
 	} {
 		if err := f.try(test.cmd); !errors.Is(err, clmem.ErrInvalid) || !strings.Contains(err.Error(), test.says) {

@@ -32,6 +32,12 @@ type DeviceInfo struct {
 	MaxImage2D, MaxImage3D                  [3]int // pixels
 	MaxAlloc, Memory                        int64
 	LocalMemory, MaxConstant                int64
+	Extensions                              string // their names, with spaces between
+	Language                                string // the version of OpenCL C, in the driver's words
+	MaxParameters, MaxConstantArgs          int    // bytes of a kernel's arguments, and constant pointers among them
+	MaxReadImages, MaxWriteImages           int
+	CacheLine, ClockMHz                     int
+	Cache                                   int64
 }
 
 const (
@@ -42,7 +48,10 @@ const (
 	deviceComputeUnits  = 0x1002
 	deviceWorkGroupSize = 0x1004
 	deviceWorkItemSizes = 0x1005
+	deviceClock         = 0x100C
 	deviceAddressBits   = 0x100D
+	deviceReadImages    = 0x100E
+	deviceWriteImages   = 0x100F
 	deviceMaxAlloc      = 0x1010
 	deviceImage2DWidth  = 0x1011
 	deviceImage2DHeight = 0x1012
@@ -50,9 +59,13 @@ const (
 	deviceImage3DHeight = 0x1014
 	deviceImage3DDepth  = 0x1015
 	deviceImageSupport  = 0x1016
+	deviceParameterSize = 0x1017
 	deviceAlignBits     = 0x1019
+	deviceCacheLine     = 0x101D
+	deviceCacheSize     = 0x101E
 	deviceGlobalMemory  = 0x101F
 	deviceMaxConstant   = 0x1020
+	deviceConstantArgs  = 0x1021
 	deviceLocalMemory   = 0x1023
 	deviceAvailable     = 0x1027
 	deviceName          = 0x102B
@@ -62,6 +75,7 @@ const (
 	deviceExtensions    = 0x1030
 	devicePlatform      = 0x1031
 	deviceUnifiedMemory = 0x1035
+	deviceLanguage      = 0x103D
 
 	contextPlatform = 0x1084
 	queueProfiling  = 1 << 1
@@ -77,12 +91,16 @@ func (l *library) Devices() ([]DeviceInfo, error) {
 	startUp.Lock()
 	defer startUp.Unlock()
 	defer guardSignals()()
+	defer widenStacks()()
 
 	platforms, err := handles[Handle](l.getPlatformIDs, platformNotFoundLoader)
 	failures := []error{err}
 	var found []DeviceInfo
 	for _, platform := range platforms {
 		devices, err := handles[Device](l.getDeviceIDs, DeviceNotFound, uintptr(platform), typeAll)
+		if err == nil && len(devices) == 0 { // which is how PoCL says that it has no cache
+			err = (&DeviceInfo{Platform: newQuery(l.getPlatformInfo, uintptr(platform)).text(platformName)}).CheckCache()
+		}
 		failures = append(failures, err)
 		for _, device := range devices {
 			if info, err := l.describe(platform, device); err != nil {
@@ -107,14 +125,21 @@ func (l *library) describe(platform Handle, device Device) (DeviceInfo, error) {
 		Version: q.text(deviceVersion), Driver: q.text(driverVersion),
 		Type:    property[DeviceType](q, deviceType),
 		Unified: q.flag(deviceUnifiedMemory), Images: q.flag(deviceImageSupport),
-		Doubles: strings.Contains(q.text(deviceExtensions), "cl_khr_fp64"),
-		Align:   max(q.count(deviceAlignBits)/8, 1), ComputeUnits: q.count(deviceComputeUnits),
+		Extensions: q.text(deviceExtensions),
+		Align:      max(q.count(deviceAlignBits)/8, 1), ComputeUnits: q.count(deviceComputeUnits),
 		AddressBits: q.count(deviceAddressBits), MaxLocal: q.size(deviceWorkGroupSize),
 		MaxAlloc: q.long(deviceMaxAlloc), Memory: q.long(deviceGlobalMemory),
 		LocalMemory: q.long(deviceLocalMemory), MaxConstant: q.long(deviceMaxConstant),
 		MaxImage2D: [3]int{q.size(deviceImage2DWidth), q.size(deviceImage2DHeight), 1},
 		MaxImage3D: [3]int{q.size(deviceImage3DWidth), q.size(deviceImage3DHeight), q.size(deviceImage3DDepth)},
 	}
+	info.Doubles = strings.Contains(info.Extensions, "cl_khr_fp64")
+	// Nothing here depends on these, so a driver that does not know one keeps its device.
+	optional := func() *query { return newQuery(l.getDeviceInfo, uintptr(device)) }
+	info.Language, info.ClockMHz = optional().text(deviceLanguage), optional().count(deviceClock)
+	info.MaxParameters, info.MaxConstantArgs = optional().size(deviceParameterSize), optional().count(deviceConstantArgs)
+	info.MaxReadImages, info.MaxWriteImages = optional().count(deviceReadImages), optional().count(deviceWriteImages)
+	info.CacheLine, info.Cache = optional().count(deviceCacheLine), optional().long(deviceCacheSize)
 	copy(info.MaxLocalSizes[:], list[int](q, deviceWorkItemSizes))
 	info.Properties = l.createBufferWithProperties.address != 0 &&
 		min(majorVersion(p.text(platformVersion)), majorVersion(info.Version)) >= 3

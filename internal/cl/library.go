@@ -18,6 +18,8 @@ type library struct {
 	createKernels, getKernelInfo, getWorkGroupInfo, getArgInfo       function
 	setKernelArg, flush, finish, waitForEvents, getEvent, getProfile function
 
+	getProgramInfo, createKernel function
+
 	enqueue [opCount]function
 	release [KindEvent + 1]function
 }
@@ -88,6 +90,7 @@ func bind(handle uintptr) (*library, error) {
 		getArgInfo: find("clGetKernelArgInfo"), setKernelArg: find("clSetKernelArg"),
 		flush: find("clFlush"), finish: find("clFinish"), waitForEvents: find("clWaitForEvents"),
 		getEvent: find("clGetEventInfo"), getProfile: find("clGetEventProfilingInfo"),
+		getProgramInfo: find("clGetProgramInfo"), createKernel: find("clCreateKernel"),
 		release: [...]function{
 			KindContext: find("clReleaseContext"), KindQueue: find("clReleaseCommandQueue"),
 			KindMem: find("clReleaseMemObject"), KindProgram: find("clReleaseProgram"),

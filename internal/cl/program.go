@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"runtime"
 	"strconv"
+	"strings"
 	"unsafe"
 )
 
@@ -39,7 +40,8 @@ type KernelInfo struct {
 }
 
 const (
-	programBuildLog = 0x1183
+	programKernelNames = 0x1168
+	programBuildLog    = 0x1183
 
 	kernelName       = 0x1190
 	kernelArgCount   = 0x1191
@@ -73,15 +75,20 @@ func (l *library) Build(c Context, d Device, source, options string) (Program, s
 	}
 	flags := []byte(options + "\x00")
 	err = l.buildProgram.call(uintptr(p), 1, uintptr(unsafe.Pointer(&d)), uintptr(unsafe.Pointer(&flags[0])), 0, 0)
+	log := newQuery(l.getBuildInfo, uintptr(p), uintptr(d)).text(programBuildLog)
 	if err != nil {
-		log := newQuery(l.getBuildInfo, uintptr(p), uintptr(d)).text(programBuildLog)
 		return 0, log, errors.Join(err, l.Release(KindProgram, p))
 	}
-	return Program(p), "", nil
+	return Program(p), log, nil
 }
 
 // CreateKernels implements Driver.
 func (l *library) CreateKernels(p Program, d Device) ([]KernelInfo, error) {
+	if strings.Contains(newQuery(l.getDeviceInfo, uintptr(d)).text(deviceVersion), "Oclgrind") {
+		if err := l.tryKernels(p); err != nil {
+			return nil, err
+		}
+	}
 	kernels, err := handles[Kernel](l.createKernels, 0, uintptr(p))
 	infos := make([]KernelInfo, len(kernels))
 	for i := 0; i < len(kernels) && err == nil; i++ {
@@ -94,6 +101,29 @@ func (l *library) CreateKernels(p Program, d Device) ([]KernelInfo, error) {
 		return nil, err
 	}
 	return infos, nil
+}
+
+// UnlinkedError says that a kernel could not be made of a program that was built.
+type UnlinkedError struct{ Kernel string }
+
+func (e *UnlinkedError) Error() string {
+	return "kernel " + e.Kernel + " calls a function that is never defined; the driver has named it on standard error"
+}
+
+// tryKernels makes each kernel by name. Oclgrind links only then, and in place of one that
+// fails, clCreateKernelsInProgram returns a handle that crashes whatever is done with it.
+func (l *library) tryKernels(p Program) error {
+	q := newQuery(l.getProgramInfo, uintptr(p))
+	for name := range strings.FieldsFuncSeq(q.text(programKernelNames), func(r rune) bool { return r == ';' }) {
+		k, err := l.createKernel.create(uintptr(p), uintptr(unsafe.Pointer(unsafe.StringData(name+"\x00"))))
+		if err != nil {
+			return &UnlinkedError{name}
+		}
+		if err := l.Release(KindKernel, k); err != nil {
+			return err
+		}
+	}
+	return q.err
 }
 
 var requiredSize = regexp.MustCompile(`reqd_work_group_size\(\s*(\d+)\s*,\s*(\d+)\s*,\s*(\d+)\s*\)`)

@@ -57,6 +57,10 @@ func parseDiagnostic(line string) (Diagnostic, bool) {
 	return Diagnostic{}, false
 }
 
+// The words of PoCL, Rusticl and Intel's CPU runtime.
+var undefinedFunction = regexp.MustCompile(
+	`Cannot find symbol (\S+) in kernel library|Unresolved external reference to "(.+?)"|Symbols not found: \[ ([^\s,]+)`)
+
 // FirstError returns the first error of a build log. If none has a position, as a linker's have
 // not, Line is 0 and Message is the line of the log that says most.
 func FirstError(log string) Diagnostic {
@@ -64,6 +68,9 @@ func FirstError(log string) Diagnostic {
 		if d.Severity == "error" {
 			return d
 		}
+	}
+	if match := undefinedFunction.FindStringSubmatch(log); match != nil {
+		return Diagnostic{Severity: "error", Message: strings.Join(match[1:], "") + " is declared but never defined"}
 	}
 	summary := "the compiler gave no reason"
 	for line := range strings.Lines(log) {
@@ -76,3 +83,8 @@ func FirstError(log string) Diagnostic {
 	}
 	return Diagnostic{Severity: "error", Message: summary}
 }
+
+var warning = regexp.MustCompile(`(?i)\bwarning\b[ #\w-]*:`)
+
+// HasWarnings reports whether a log holds more than a driver's account of its progress.
+func HasWarnings(log string) bool { return warning.MatchString(log) }

@@ -1,3 +1,3 @@
-// Package clc writes and reads OpenCL C as text: declarations of Go types, and compilers' diagnostics.
-// It calls no driver.
+// Package clc writes and reads OpenCL C as text: declarations of Go types, included headers, build
+// flags and compilers' diagnostics. It calls no driver.
 package clc

@@ -75,6 +75,19 @@ func (ts *Types) Typedef(name string, t reflect.Type) error {
 	return nil
 }
 
+// Lookup returns what a parameter of the named type is, if Typedef declared it. The name may end in a star.
+func (ts *Types) Lookup(name string) (layout.Type, bool) {
+	t := ts.typedefs[strings.TrimRight(name, "* ")]
+	switch {
+	case t == nil:
+		return layout.Type{}, false
+	case Lanes(t) > 0:
+		builtIn, _ := ts.Name(t)
+		return layout.Typedef(name, builtIn), true
+	}
+	return layout.Type{Name: name, Size: int(t.Size()), Struct: t.Kind() == reflect.Struct}, true
+}
+
 // Lanes returns 1 for a real number, and the length of the vector for a complex number or an
 // array of 2, 4, 8 or 16 real ones. For any other type it returns 0.
 func Lanes(t reflect.Type) int {
@@ -140,7 +153,9 @@ func (ts *Types) declareStruct(t reflect.Type) cType {
 			body.add(field, ts.translate(field.Type))
 		}
 	}
-	body.reach(int(t.Size()), body.align)
+	if body.size < int(t.Size()) {
+		body.padTo(int(t.Size())) // Rusticl 22 would leave it out, and misplace what follows
+	}
 
 	name, _, _ := strings.Cut(t.Name(), "[") // without type arguments
 	tag := "struct " + ts.tags.claim("clflow_"+notInIdentifier.ReplaceAllString(name, "_"))
@@ -165,8 +180,24 @@ func (b *structBody) add(field reflect.StructField, c cType) {
 		attributes = fmt.Sprintf(" __attribute__((packed, aligned(%d)))", c.align)
 	}
 	b.reach(int(field.Offset), c.align)
-	fmt.Fprintf(&b.text, " %s %s%s%s;", c.base, name, c.bounds, attributes)
+	declaration := fmt.Sprintf(" %s %s%s%s;", c.base, name, c.bounds, attributes)
+	if strings.Count(c.bounds, "[") > 1 {
+		flat := fmt.Sprintf("%s %s[%d]%s;", c.base, b.taken.claim("flat_"+name), countElements(field.Type), attributes)
+		declaration = fmt.Sprintf("\n#ifdef %s\nunion { %s%s };\n#else\n%[3]s\n#endif\n", FlatArrays, flat, declaration)
+	}
+	b.text.WriteString(declaration)
 	b.size, b.align = int(field.Offset+field.Type.Size()), max(b.align, c.align)
+}
+
+// FlatArrays is a macro to define for a driver that miscounts the size of an array of arrays.
+// Such a field then shares a union with an array of one dimension, which gives it its size.
+const FlatArrays = "CLFLOW_FLAT_ARRAYS"
+
+func countElements(t reflect.Type) int {
+	if t.Kind() != reflect.Array {
+		return 1
+	}
+	return t.Len() * countElements(t.Elem())
 }
 
 // reach pads up to offset, unless the compiler will get there by aligning.

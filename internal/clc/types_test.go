@@ -10,7 +10,7 @@ type point struct{ X, Y float32 }
 
 func TestNamesAndDeclarations(t *testing.T) {
 	type path struct {
-		Points [2][3]point
+		Points [3]point
 		Last   point
 	}
 	type awkward struct {
@@ -29,7 +29,7 @@ func TestNamesAndDeclarations(t *testing.T) {
 		{reflect.TypeFor[[16]int8](), "char16", ""},
 		{reflect.TypeFor[[3]float32](), "clflow_array", "typedef float clflow_array[3];\n"},
 		{reflect.TypeFor[path](), "struct clflow_path", "struct clflow_point { float X; float Y; };\n" +
-			"struct clflow_path { struct clflow_point Points[2][3]; struct clflow_point Last; };\n"},
+			"struct clflow_path { struct clflow_point Points[3]; struct clflow_point Last; };\n"},
 		{reflect.TypeOf(awkward{int: 0, int_: 0}), "struct clflow_awkward", "struct clflow_awkward { uchar int__; uchar int_; uchar padding_at_2[2]; " +
 			"float2 Z __attribute__((packed, aligned(4))); uchar padding_at_12[4]; short Größe; uchar padding_at_18[6]; };\n"},
 	} {

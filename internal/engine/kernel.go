@@ -71,9 +71,7 @@ func (p *Program) Launch(name string, sizes Sizes, args []Arg) *Command {
 		return c
 	}
 	d := p.device
-	space, err := layout.CheckLaunch(sizes.Global, sizes.Local, sizes.Offset, layout.LaunchLimits{
-		AddressBits: d.Info.AddressBits, MaxLocal: k.MaxLocal, MaxLocalSizes: d.Info.MaxLocalSizes, RequiredLocal: k.RequiredLocal,
-	})
+	space, err := layout.CheckLaunch(sizes.Global, sizes.Local, sizes.Offset, k.Limits)
 	if err != nil {
 		return c.invalid(err)
 	}
@@ -157,7 +155,7 @@ func (l *launch) bindValue(i int, arg Arg) (err error) {
 		// Only the type can be checked now: the variable is not ours to read until Start.
 		a.ref, l.hasRefs, value = value, true, reflect.Zero(value.Type())
 	}
-	a.value, err = l.kernel.types[i].AppendValue(nil, value)
+	a.value, err = l.kernel.Types[i].AppendValue(nil, value)
 	a.size = len(a.value)
 	return err
 }
@@ -167,7 +165,7 @@ func (l *launch) bindScratch(i int, arg Arg) error {
 	if err != nil {
 		return err
 	}
-	if err := l.kernel.types[i].CheckPointee(element); err != nil {
+	if err := l.kernel.Types[i].CheckScratch(element); err != nil {
 		return err
 	}
 	size, err := layout.Volume([3]int{arg.Count, 1, 1}, element.Size)
@@ -190,7 +188,7 @@ func (c *Command) bindMemory(i int, use Use) error {
 	if err != nil {
 		return err
 	}
-	if err := checkMemoryParam(param, l.kernel.types[i], r); err != nil {
+	if err := checkMemoryParam(param, l.kernel.Types[i], r); err != nil {
 		return err
 	}
 	c.uses(r, mode)

@@ -82,7 +82,7 @@ func (l *launch) separateWindows() error {
 func (l *launch) appendRefs(values []byte) (_ []byte, err error) {
 	for i := range l.args {
 		if ref := l.args[i].ref; ref.IsValid() {
-			if values, err = l.kernel.types[i].AppendValue(values, ref); err != nil {
+			if values, err = l.kernel.Types[i].AppendValue(values, ref); err != nil {
 				return values, fmt.Errorf("%s: %w", l.kernel.describeParam(i), Invalidf("%w", err))
 			}
 		}

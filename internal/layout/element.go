@@ -2,7 +2,9 @@ package layout
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 	"sync"
 )
 
@@ -12,6 +14,8 @@ type Element struct {
 	Size int
 	// Component is the one kind of number that the type is made of, or reflect.Invalid if it mixes several.
 	Component reflect.Kind
+
+	components []reflect.Kind // all of them
 }
 
 type checkedElement struct {
@@ -40,11 +44,9 @@ func describe(t reflect.Type) (*Element, error) {
 	if t.Size() == 0 {
 		return nil, fmt.Errorf("type %s cannot go on a device: it has no size", t)
 	}
-	e := &Element{Type: t, Size: int(t.Size())}
+	e := &Element{Type: t, Size: int(t.Size()), components: slices.Sorted(maps.Keys(components))}
 	if len(components) == 1 {
-		for e.Component = range components {
-			break
-		}
+		e.Component = e.components[0]
 	}
 	return e, nil
 }

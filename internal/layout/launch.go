@@ -19,6 +19,9 @@ type LaunchLimits struct {
 	MaxLocal      int
 	MaxLocalSizes [3]int
 	RequiredLocal [3]int // zero if the kernel has no reqd_work_group_size
+	// What a driver can count without crashing. Zero is no limit.
+	MaxGroups int // work-groups in a launch
+	MaxIndex  int // global size plus offset, in each dimension
 }
 
 // Empty reports whether the launch has no work-items.
@@ -50,6 +53,10 @@ func CheckLaunch(global, local, offset []int, limits LaunchLimits) (Launch, erro
 		if items = mulAdd(items, size, 0); items == saturated || size > maxIndex-l.Offset[axis] {
 			return Launch{}, fmt.Errorf("global size %v at offset %v overflows the device's size_t", global, l.Offset[:l.Rank])
 		}
+		if limits.MaxIndex != 0 && size+l.Offset[axis] > limits.MaxIndex && !l.Empty() {
+			return Launch{}, fmt.Errorf("global size %v at offset %v passes %d, the driver's limit in each dimension",
+				global, l.Offset[:l.Rank], limits.MaxIndex)
+		}
 	}
 	if required := limits.RequiredLocal; required[0] != 0 {
 		if len(local) == 0 {
@@ -61,7 +68,33 @@ func CheckLaunch(global, local, offset []int, limits LaunchLimits) (Launch, erro
 			return Launch{}, fmt.Errorf("local size %v is not the kernel's reqd_work_group_size %v", given, required)
 		}
 	}
-	return l, checkLocal(global, local, limits)
+	if err := checkLocal(global, local, limits); err != nil {
+		return Launch{}, err
+	}
+	if limits.MaxGroups != 0 && items > limits.MaxGroups {
+		return l.withFewGroups(limits)
+	}
+	return l, nil
+}
+
+// withFewGroups checks the number of work-groups. It does not leave their size to the driver, which might choose too many.
+func (l Launch) withFewGroups(limits LaunchLimits) (Launch, error) {
+	groups, room, choose := 1, limits.MaxLocal, l.Local[0] == 0
+	for axis, size := range l.Global[:l.Rank] {
+		if choose {
+			local := max(min(room, limits.MaxLocalSizes[axis]), 1)
+			for size%local != 0 {
+				local--
+			}
+			l.Local[axis], room = local, room/local
+		}
+		groups *= size / l.Local[axis]
+	}
+	if groups > limits.MaxGroups {
+		return Launch{}, fmt.Errorf("global size %v in groups of %v makes %d work-groups, and the driver can count %d; use larger groups",
+			l.Global[:l.Rank], l.Local[:l.Rank], groups, limits.MaxGroups)
+	}
+	return l, nil
 }
 
 func checkLocal(global, local []int, limits LaunchLimits) error {

@@ -26,11 +26,14 @@ var scalarSizes = [...]int{
 // Type is an OpenCL C type, or what a pointer points to.
 type Type struct {
 	Name      string       // as the driver reports it, with any star
-	Component reflect.Kind // reflect.Invalid for a typedef or struct
+	Component reflect.Kind // reflect.Invalid unless it is built in, or a typedef of such a type
 	Lanes     int          // 1 for a scalar
 	Size      int          // 0 if unknown
+	Struct    bool         // or a union
+	Unsent    int          // bytes of padding at the end of a value, which the driver refuses
 
-	half bool
+	builtIn string // what a typedef stands for
+	half    bool
 }
 
 // ParseType reads a type name that the driver reported.
@@ -57,7 +60,14 @@ func ParseType(name string) Type {
 	return t
 }
 
-// Known reports whether the type is built in.
+// Typedef returns the type that name stands for.
+func Typedef(name, builtIn string) Type {
+	t := ParseType(builtIn)
+	t.Name, t.builtIn = name, builtIn
+	return t
+}
+
+// Known reports whether the type is built in, or a typedef of such a type.
 func (t Type) Known() bool { return t.Component != reflect.Invalid }
 
 func (t Type) storedLanes() int {
@@ -67,25 +77,12 @@ func (t Type) storedLanes() int {
 	return t.Lanes
 }
 
-// CheckPointee checks that a pointer of this type may point to elements of type e.
-func (t Type) CheckPointee(e *Element) error {
-	switch {
-	case !t.Known():
-		return nil
-	case e.Component != t.Component:
-		return fmt.Errorf("%s needs elements made of %s, not %s", t.Name, t.Component, e.Type)
-	case t.Lanes == 3 && e.Size == t.Size/4*3:
-		return fmt.Errorf("%s steps by four components, but %s has three; use [4]%s, or vload3", t.Name, e.Type, t.Component)
-	}
-	return nil
-}
-
 // AppendValue appends to dst the bytes that pass v as a parameter of this type.
 func (t Type) AppendValue(dst []byte, v reflect.Value) ([]byte, error) {
-	if t.Known() && t.Lanes == 1 && !t.half && (v.CanInt() || v.CanUint() || v.CanFloat()) {
+	if t.Known() && t.Lanes == 1 && !t.half && (v.CanInt() || v.CanUint() || v.CanFloat()) && !t.takesBitsOf(v.Kind()) {
 		bits, ok := t.convert(v)
 		if !ok {
-			return dst, fmt.Errorf("%s cannot hold %v", t.Name, v)
+			return dst, fmt.Errorf("%s cannot hold %v", t.title(), v)
 		}
 		return binary.LittleEndian.AppendUint64(dst, bits)[:len(dst)+t.Size], nil
 	}
@@ -94,22 +91,27 @@ func (t Type) AppendValue(dst []byte, v reflect.Value) ([]byte, error) {
 		return dst, err
 	}
 	padding := 0
-	if t.Known() && t.Lanes == 3 && e.Size == t.Size/4*3 {
+	if t.lacksFourthLane(e) {
 		padding = t.Size / 4
 	}
-	switch {
-	case t.Known() && (e.Component != t.Component || e.Size+padding != t.Size):
-		return dst, fmt.Errorf("%s needs %s, not %s", t.Name, t.goName(), e.Type)
-	case !t.Known() && t.Size != 0 && t.Size != e.Size:
-		return dst, fmt.Errorf("%s has %d bytes, but %s has %d; pass the Go type with the same layout", t.Name, t.Size, e.Type, e.Size)
+	if err := t.checkValue(e, padding); err != nil {
+		return dst, err
 	}
 	if !v.CanAddr() {
 		addressable := reflect.New(v.Type()).Elem()
 		addressable.Set(v)
 		v = addressable
 	}
-	dst = append(dst, bytesAt(v.Addr().UnsafePointer(), e.Size)...)
+	dst = append(dst, bytesAt(v.Addr().UnsafePointer(), e.Size-t.Unsent)...)
 	return append(dst, make([]byte, padding)...), nil
+}
+
+// title names the type in messages.
+func (t Type) title() string {
+	if t.builtIn == "" {
+		return t.Name
+	}
+	return fmt.Sprintf("%s (%s)", t.Name, t.builtIn)
 }
 
 func (t Type) goName() string {

@@ -1,0 +1,65 @@
+package cl
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+// KernelFaults is what a driver gets wrong in building or launching kernels. Unlike Quirks, these depend on its version.
+type KernelFaults struct {
+	QuotedFolders     bool // it takes the quotes in -I "my kernels" for part of the name
+	StrayFlags        bool // it crashes on a flag that is not an option
+	PartlyQuotedFlags bool // it crashes on -DNAME="text"
+	NestedArrays      bool // it miscounts the size of an array of arrays in a struct
+	MaxGroups         int  // it counts the work-groups of a launch in 32 bits; 0 if not
+	MaxIndex          int  // or the work-items in each dimension
+}
+
+const poclPlatform = "Portable Computing Language"
+
+// KernelFaults returns those of the device's driver.
+func (d *DeviceInfo) KernelFaults() KernelFaults {
+	version := math.MaxInt
+	_, _ = fmt.Sscanf(d.Driver, "%d.", &version) // one that cannot be read counts as new
+	var faults KernelFaults
+	switch d.Platform {
+	case poclPlatform:
+		faults = KernelFaults{QuotedFolders: version < 7, MaxGroups: math.MaxUint32}
+	case "rusticl":
+		faults = KernelFaults{StrayFlags: true, PartlyQuotedFlags: version <= 25, NestedArrays: version < 25}
+		if version < 24 {
+			faults.MaxIndex = math.MaxUint32
+		}
+	case "Oclgrind":
+		faults.StrayFlags = true
+	}
+	return faults
+}
+
+// CheckCache returns an error if the driver needs a folder for compiled kernels, and cannot write to it.
+func (d *DeviceInfo) CheckCache() error {
+	if d.Platform != poclPlatform || runtime.GOOS == "windows" || strings.Contains(d.Version, "pocl-remote") {
+		return nil
+	}
+	folder := os.Getenv("POCL_CACHE_DIR")
+	if folder == "" {
+		home := "/tmp"
+		if os.Getenv("HOME") != "" {
+			home = filepath.Join(os.Getenv("HOME"), ".cache")
+		}
+		folder = filepath.Join(cmp.Or(os.Getenv("XDG_CACHE_HOME"), home), "pocl", "kcache")
+	}
+	err := os.MkdirAll(folder, 0o700)
+	if err == nil {
+		var trial string
+		if trial, err = os.MkdirTemp(folder, "trial"); err == nil {
+			return os.Remove(trial)
+		}
+	}
+	return fmt.Errorf("PoCL cannot write to its cache folder %s; set POCL_CACHE_DIR to one that can be written: %w", folder, err)
+}

@@ -1,0 +1,232 @@
+package clc
+
+import (
+	"slices"
+	"strings"
+)
+
+// Survey is what a program's text shows and no driver tells. Conditions are not evaluated, save
+// #if 0, so it speaks of all branches together.
+type Survey struct {
+	// HasState means that variables outlive a launch: at program scope or static, and not constant.
+	// Where the text cannot be followed, it is true.
+	HasState bool
+	Prints   bool
+
+	defined map[string]bool   // words before a brace, among them the tags of complete structs
+	aliases map[string]string // typedefs, to the tag or the typedef that they rename
+}
+
+// Incomplete reports whether the named type is a struct or a union that has no body.
+func (s Survey) Incomplete(name string) bool {
+	for range len(s.aliases) + 1 {
+		if keyword, tag, _ := strings.Cut(name, " "); keyword == "struct" || keyword == "union" {
+			return !s.defined[tag]
+		}
+		name = s.aliases[name]
+	}
+	return false
+}
+
+// TakeSurvey reads a program, whose headers must be in its text.
+func TakeSurvey(text string) Survey {
+	s := surveyor{
+		Survey: Survey{defined: map[string]bool{}, aliases: map[string]string{}},
+		macros: map[string][]macro{}, expanding: map[string]bool{}, budget: 1<<20 + 8*len(text),
+	}
+	lines, _ := splitLines(text)
+	var run []string // since the last directive, as a macro's arguments may span lines
+	for _, l := range lines {
+		if len(l.tokens) > 0 && l.tokens[0] == "#" {
+			s.read(run)
+			run = nil
+			s.follow(l)
+		} else if s.skipping == 0 {
+			run = append(run, l.tokens...)
+		}
+	}
+	s.read(run)
+	s.HasState = s.HasState || s.depth != 0 || s.budget < 0
+	return s.Survey
+}
+
+type surveyor struct {
+	Survey
+	macros    map[string][]macro
+	expanding map[string]bool
+	budget    int // tokens that macros may yet produce
+
+	branches []int // the depth at each open #if, where each of its branches starts
+	skipping int   // len(branches) within #if 0, else 0
+
+	depth      int // of braces
+	inFunction bool
+	statement  []string // so far, at program scope
+	previous   string
+}
+
+func (s *surveyor) follow(l logicalLine) {
+	name, operands := l.directive()
+	closes, opens := branching(name)
+	if last := len(s.branches) - 1; closes && last >= 0 {
+		if s.skipping > last {
+			s.skipping = 0
+		}
+		if opens {
+			s.depth = s.branches[last]
+		}
+		s.branches = s.branches[:last]
+	}
+	if opens {
+		s.branches = append(s.branches, s.depth)
+		if s.skipping == 0 && name == "if" && slices.Equal(operands, []string{"0"}) {
+			s.skipping = len(s.branches)
+		}
+	}
+	switch {
+	case s.skipping != 0 || len(operands) == 0:
+	case name == "include" && operands[0][0] != '"' && operands[0] != "<":
+		s.HasState, s.Prints = true, true // macros name the header, so it was not read
+	case name == "define":
+		m := parseMacro(l)
+		if !slices.ContainsFunc(s.macros[operands[0]], func(other macro) bool { return slices.Equal(other.body, m.body) }) {
+			s.macros[operands[0]] = append(s.macros[operands[0]], m)
+		}
+		for i := range m.body { // since macros are not expanded within functions
+			s.inspect(m.body[i:])
+		}
+	}
+}
+
+// read expands the macros at program scope, each to all of its definitions.
+func (s *surveyor) read(tokens []string) {
+	for ; len(tokens) > 0 && s.budget >= 0; tokens = tokens[1:] {
+		name := tokens[0]
+		if s.depth > 0 || s.macros[name] == nil || s.expanding[name] {
+			s.take(tokens)
+			continue
+		}
+		var arguments [][]string
+		if s.macros[name][0].takesArguments {
+			var n int
+			if arguments, n = splitArguments(tokens[1:]); n == 0 {
+				s.take(tokens)
+				continue
+			}
+			tokens = tokens[n:]
+		}
+		s.expanding[name] = true
+		for _, m := range s.macros[name] {
+			body := m.expand(arguments)
+			s.budget -= 1 + len(body)
+			s.read(body)
+		}
+		s.expanding[name] = false
+	}
+}
+
+// inspect looks at the first token as a part of a function.
+func (s *surveyor) inspect(tokens []string) {
+	switch tokens[0] {
+	case "printf":
+		s.Prints = true
+	case "static":
+		end := slices.IndexFunc(tokens, func(t string) bool { return t == ";" || t == "=" || t == "{" })
+		if end >= 0 {
+			s.HasState = s.HasState || tokens[end] != "{" && declaresState(tokens[:end])
+		} else { // a macro for the first words of a declaration
+			s.HasState = s.HasState || hasQualifier(tokens, "global") && !slices.Contains(tokens, "(")
+		}
+	}
+}
+
+// take follows the first token.
+func (s *surveyor) take(tokens []string) {
+	token := tokens[0]
+	switch {
+	case token == "{":
+		s.defined[s.previous] = true
+		s.openBrace()
+	case token == "}":
+		if s.depth = max(s.depth-1, 0); s.depth == 0 && s.inFunction {
+			s.statement = s.statement[:0]
+		}
+	case s.depth > 0:
+		s.inspect(tokens)
+	case token == ";":
+		s.HasState = s.HasState || declaresState(s.statement)
+		if n := len(s.statement); n > 2 && s.statement[0] == "typedef" {
+			s.aliases[s.statement[n-1]] = strings.Join(s.statement[1:n-1], " ")
+			if slices.Contains(s.statement, "{") {
+				delete(s.aliases, s.statement[n-1])
+			}
+		}
+		s.statement = s.statement[:0]
+	default:
+		s.statement = append(s.statement, token)
+	}
+	s.previous = token
+}
+
+func (s *surveyor) openBrace() {
+	if s.depth == 0 {
+		words := withoutDecoration(s.statement)
+		if slices.Contains(words, `"C"`) || slices.Contains(words, "namespace") { // what follows is still at program scope
+			s.statement = s.statement[:0]
+			return
+		}
+		s.inFunction = len(words) > 0 && words[len(words)-1] == ")" && !slices.Contains(words, "=")
+		s.statement = append(s.statement, "{")
+	}
+	s.depth++
+}
+
+// declaresState reports whether a declaration with static storage is of a variable that may change.
+// A lone "{" in it stands for all that was between braces.
+func declaresState(declaration []string) bool {
+	words := withoutDecoration(declaration)
+	if i := slices.Index(words, "="); i >= 0 {
+		words = words[:i]
+	}
+	n := len(words)
+	switch open := slices.Index(words, "("); {
+	case n < 2, words[n-1] == "{", slices.Contains([]string{"struct", "union", "enum"}, words[n-2]),
+		slices.Contains(words, "typedef"), slices.Contains(words, "sampler_t"):
+		return false
+	case open >= 0 && open < n-1 && words[open+1] != "*": // a function
+		return false
+	}
+	for i := slices.Index(words, "*"); i >= 0; i = slices.Index(words, "*") {
+		words = words[i+1:] // what comes before is of the memory pointed to
+	}
+	return !hasQualifier(words, "const") && (hasQualifier(words, "global") || !hasQualifier(words, "constant"))
+}
+
+func hasQualifier(words []string, qualifier string) bool {
+	return slices.Contains(words, qualifier) || slices.Contains(words, "__"+qualifier)
+}
+
+var decorations = strings.Fields("__attribute__ __attribute _Alignas _Atomic _Pragma typeof __typeof __typeof__")
+
+// withoutDecoration drops array bounds, and the parentheses that do not make a function.
+func withoutDecoration(tokens []string) []string {
+	var words []string
+	brackets := 0
+	for i := 0; i < len(tokens); i++ {
+		switch token := tokens[i]; {
+		case token == "[":
+			brackets++
+		case token == "]":
+			brackets--
+		case brackets > 0:
+		case slices.Contains(decorations, token):
+			_, n := splitArguments(tokens[i+1:])
+			if i += n; strings.Contains(token, "typeof") || token == "_Atomic" {
+				words = append(words, token)
+			}
+		default:
+			words = append(words, token)
+		}
+	}
+	return words
+}

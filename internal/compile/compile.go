@@ -1,0 +1,134 @@
+// Package compile turns OpenCL C into kernel objects, and learns what must be known to launch them
+// safely: their parameters' types, their limits, and whether they share variables. It keeps no state.
+package compile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/clc"
+	"github.com/clflow/clflow/internal/layout"
+)
+
+// Target is an open device.
+type Target struct {
+	Driver  cl.Driver
+	Context cl.Context
+	Device  *cl.DeviceInfo
+}
+
+// Request is a program to build.
+type Request struct {
+	Source  string
+	Types   *clc.Types // declared before the source; not nil
+	Defines string     // whole lines, to go between the two
+	Flags   string
+	Headers []fs.FS
+}
+
+// Program is a compiled program. Its handle and those of its kernels are the caller's to release.
+type Program struct {
+	Handle  cl.Program
+	Kernels []Kernel
+	Log     string // "" unless there were warnings
+	// SharesState means that the kernels may pass data through program-scope variables, so that
+	// their launches conflict with one another whatever their arguments.
+	SharesState bool
+}
+
+// Kernel is a kernel object.
+type Kernel struct {
+	cl.KernelInfo
+	Types  []layout.Type // of its parameters
+	Limits layout.LaunchLimits
+}
+
+// SourceError is the compiler's rejection of the source.
+type SourceError struct{ Log string }
+
+func (e *SourceError) Error() string { return clc.Summary(e.Log) }
+
+// Build calls the compiler once, and once more if it has typedefs or structs to measure.
+// If the source is at fault the error is a *SourceError, and if the flags are it matches ErrFlags.
+func (t Target) Build(r Request) (*Program, error) {
+	flags, err := parseFlags(r.Flags, t.Device)
+	if err != nil {
+		return nil, err
+	}
+	unit, survey := assemble(r, flags, t.Device)
+	// Parameters' qualifiers are what the wait lists are derived from.
+	options := strings.TrimSpace("-cl-kernel-arg-info " + flags.String())
+	p, log, err := t.compile(unit.Text, options)
+	if log = unit.Relocate(log); err != nil {
+		return nil, t.explain(err, log, r.Flags)
+	}
+	if clc.HasWarnings(log) {
+		p.Log = log + "\n"
+	}
+	p.SharesState = survey.HasState
+	if survey.Prints {
+		cl.UnbufferOutput()
+	}
+	if err := t.resolveTypes(p, r.Types, survey, unit.Text, options); err != nil {
+		return nil, errors.Join(err, t.release(p))
+	}
+	return p, nil
+}
+
+func (t Target) compile(source, options string) (*Program, string, error) {
+	handle, log, err := t.Driver.Build(t.Context, t.Device.Handle, source, options)
+	if err != nil {
+		return nil, log, err
+	}
+	p := &Program{Handle: handle}
+	infos, err := t.Driver.CreateKernels(handle, t.Device.Handle)
+	if err != nil {
+		return nil, log, errors.Join(err, t.release(p))
+	}
+	for _, info := range infos {
+		k := Kernel{KernelInfo: info, Limits: launchLimits(t.Device, info)}
+		for _, param := range info.Params {
+			k.Types = append(k.Types, layout.ParseType(param.Type))
+		}
+		p.Kernels = append(p.Kernels, k)
+	}
+	return p, log, nil
+}
+
+// explain finds whose fault a failed build is.
+func (t Target) explain(err error, log, flags string) error {
+	if unlinked, ok := errors.AsType[*cl.UnlinkedError](err); ok {
+		return &SourceError{log + "\nerror: " + unlinked.Error()}
+	}
+	switch cl.Code(err) {
+	case cl.InvalidBuildOptions:
+		return flagsError(flags, err)
+	case cl.BuildProgramFailure:
+		if !slices.ContainsFunc(clc.Diagnostics(log), func(d clc.Diagnostic) bool { return d.Severity == "error" }) {
+			if unusable := t.Device.CheckCache(); unusable != nil {
+				return fmt.Errorf("%w: %w", err, unusable)
+			}
+		}
+		return &SourceError{log}
+	}
+	return err
+}
+
+func (t Target) release(p *Program) (err error) {
+	for _, k := range p.Kernels {
+		err = errors.Join(err, t.Driver.Release(cl.KindKernel, cl.Handle(k.Handle)))
+	}
+	return errors.Join(err, t.Driver.Release(cl.KindProgram, cl.Handle(p.Handle)))
+}
+
+func launchLimits(d *cl.DeviceInfo, k cl.KernelInfo) layout.LaunchLimits {
+	faults := d.KernelFaults()
+	return layout.LaunchLimits{
+		AddressBits: d.AddressBits, MaxLocal: k.MaxLocal, MaxLocalSizes: d.MaxLocalSizes, RequiredLocal: k.RequiredLocal,
+		MaxGroups: faults.MaxGroups, MaxIndex: faults.MaxIndex,
+	}
+}

@@ -1,0 +1,117 @@
+package compile
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/clc"
+)
+
+// resolveTypes learns what the typedefs and structs among the parameters are. Without that, a
+// float64 given for a typedef of float would silently be garbage.
+func (t Target) resolveTypes(p *Program, declared *clc.Types, survey clc.Survey, source, options string) error {
+	type use struct {
+		kernel *Kernel
+		index  int
+		name   string
+	}
+	var (
+		uses  []use
+		names []string
+	)
+	for i := range p.Kernels {
+		k := &p.Kernels[i]
+		for j, param := range k.Params {
+			name, isPointer := strings.CutSuffix(param.Type, "*")
+			name = strings.TrimSpace(name)
+			if known, ok := declared.Lookup(param.Type); ok {
+				k.Types[j] = known
+			} else if isData := isPointer || param.Space == cl.Private && name != "sampler_t"; isData &&
+				!k.Types[j].Known() && clc.Measurable(name) && !(isPointer && survey.Incomplete(name)) {
+				uses, names = append(uses, use{k, j, name}), append(names, name)
+			}
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	slices.Sort(names) // so that the driver's cache finds the probe again
+	names = slices.Compact(names)
+	probe, log, err := t.compile(source+clc.Probe(names), options+" -w")
+	if cl.Code(err) == cl.BuildProgramFailure {
+		p.Log += fmt.Sprintf("warning: arguments for %s are not checked, as those types could not be measured: %s\n",
+			strings.Join(names, ", "), clc.FirstError(log).Message)
+		return nil
+	}
+	measures := make([]clc.Measure, len(names))
+	if err == nil {
+		err = errors.Join(t.runProbe(probe, measures), t.release(probe))
+	}
+	if err != nil {
+		return fmt.Errorf("measuring %s: %w", strings.Join(names, ", "), err)
+	}
+	for _, u := range uses {
+		at, _ := slices.BinarySearch(names, u.name)
+		param, resolved := u.kernel.Params[u.index], &u.kernel.Types[u.index]
+		if *resolved = measures[at].Type(param.Type); resolved.Struct && param.Space == cl.Private {
+			resolved.Unsent = t.refusedPadding(u.kernel.Handle, u.index, measures[at])
+		}
+	}
+	return nil
+}
+
+// refusedPadding returns how many bytes at the end of a struct the driver does not count.
+// Rusticl 22 leaves out the padding there. More than that would mean that it has moved fields.
+func (t Target) refusedPadding(k cl.Kernel, index int, m clc.Measure) int {
+	value := make([]byte, m.Size)
+	for padding := range int(min(m.Align, m.Size)) {
+		size := len(value) - padding
+		if t.Driver.SetArg(k, index, size, value[:size]) == nil {
+			return padding
+		}
+	}
+	return 0
+}
+
+// runProbe uses a queue of its own, so that it waits for none of the user's work.
+func (t Target) runProbe(probe *Program, measures []clc.Measure) (err error) {
+	at := slices.IndexFunc(probe.Kernels, func(k Kernel) bool { return k.Name == clc.ProbeKernel })
+	if at < 0 {
+		return errors.New("the driver has lost a kernel")
+	}
+	kernel, size := probe.Kernels[at].Handle, len(measures)*int(unsafe.Sizeof(measures[0]))
+	release := func(kind cl.Kind, handle cl.Handle) { err = errors.Join(err, t.Driver.Release(kind, handle)) }
+
+	out, err := t.Driver.CreateBuffer(t.Context, cl.BufferSpec{Size: size, Temporary: true})
+	if err != nil {
+		return err
+	}
+	defer release(cl.KindMem, cl.Handle(out))
+	handle := binary.NativeEndian.AppendUint64(nil, uint64(out))
+	if err := t.Driver.SetArg(kernel, 0, len(handle), handle); err != nil {
+		return err
+	}
+	queue, err := t.Driver.CreateQueue(t.Context, t.Device.Handle, false)
+	if err != nil {
+		return err
+	}
+	defer release(cl.KindQueue, cl.Handle(queue))
+
+	var pin runtime.Pinner
+	defer pin.Unpin()
+	pin.Pin(&measures[0])
+	_, err = t.Driver.Enqueue(queue, &cl.Command{Op: cl.OpKernel, Kernel: kernel, Range: &cl.Range{Rank: 1, Global: [3]int{1}}})
+	if err == nil {
+		_, err = t.Driver.Enqueue(queue, &cl.Command{Op: cl.OpRead, Src: out, Size: [3]int{size}, Host: unsafe.Pointer(&measures[0])})
+	}
+	if err = errors.Join(err, t.Driver.Finish(queue)); err == nil && measures[0].Align == 0 {
+		return errors.New("the kernel did not run") // clFinish need not report a command that failed
+	}
+	return err
+}
