@@ -24,30 +24,43 @@ func Check(steps []Step) error {
 	return nil
 }
 
-// stepIndex is an access in a graph that is only being looked at.
-type stepIndex int
+// plannedStep is a step of a graph that is only being looked at.
+type plannedStep struct {
+	index int
+	chain int // the first of a line of steps, each of which waits for the one before
+}
 
-func (stepIndex) Finished() bool         { return false }
-func (stepIndex) Implies(stepIndex) bool { return false }
+func (plannedStep) Finished() bool                     { return false }
+func (s plannedStep) Implies(earlier plannedStep) bool { return s.chain == earlier.chain }
 
 // Edges describes checked steps as the edges between nodes of memory, with what each waits for.
 func Edges(steps []Step) ([]trace.Node, []trace.Edge) {
-	trackers := map[*space]*hazard.Tracker[stepIndex]{}
+	trackers := map[*space]*hazard.Tracker[plannedStep]{}
 	predecessors := make([][]int, len(steps))
 	edges := make([]trace.Edge, len(steps))
 	nodes := nodeSet{memories: map[*Memory]int{}, slices: map[hazard.Span]int{}}
+	continued := make([]bool, len(steps))
+	var found []plannedStep
 	for i, step := range steps {
-		edges[i].Name = step.name()
+		edges[i].Name, found = step.name(), found[:0]
 		for _, a := range step.accesses {
 			if trackers[a.space] == nil {
-				trackers[a.space] = new(hazard.Tracker[stepIndex])
+				trackers[a.space] = new(hazard.Tracker[plannedStep])
 			}
-			for _, earlier := range trackers[a.space].Conflicts(nil, a.span, a.writes()) {
-				predecessors[i] = append(predecessors[i], int(earlier))
+			found = trackers[a.space].Conflicts(found, a.span, a.writes())
+		}
+		this, follows := plannedStep{i, i}, -1
+		for _, earlier := range found {
+			predecessors[i] = append(predecessors[i], earlier.index)
+			if !continued[earlier.index] && earlier.index > follows {
+				this.chain, follows = earlier.chain, earlier.index
 			}
 		}
+		if follows >= 0 {
+			continued[follows] = true
+		}
 		for _, a := range step.accesses {
-			trackers[a.space].Record(a.span, a.writes(), stepIndex(i))
+			trackers[a.space].Record(a.span, a.writes(), this)
 			node := nodes.of(a)
 			if a.mode&Reads != 0 {
 				edges[i].Reads = append(edges[i].Reads, node)
