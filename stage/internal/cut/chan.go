@@ -1,0 +1,41 @@
+package cut
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// Chan returns the input that receives from slices until it is closed.
+func Chan[T any](slices <-chan []T, asBytes func([]T) []byte) Input {
+	return &chanInput[T]{slices: slices, asBytes: asBytes}
+}
+
+type chanInput[T any] struct {
+	slices  <-chan []T
+	asBytes func([]T) []byte
+	rest    []byte // of the latest slice
+}
+
+func (in *chanInput[T]) Read(ctx context.Context, dst []byte, _ Lend, due <-chan time.Time) (int, error) {
+	if len(in.rest) == 0 {
+		if ctx.Err() != nil {
+			return 0, ErrStopped
+		}
+		select {
+		case slice, ok := <-in.slices:
+			if !ok {
+				return 0, io.EOF
+			}
+			in.rest = in.asBytes(slice)
+		case <-due:
+		case <-ctx.Done():
+			return 0, ErrStopped
+		}
+	}
+	n := copy(dst, in.rest)
+	in.rest = in.rest[n:]
+	return n, nil
+}
+
+func (in *chanInput[T]) HoldsMore(context.Context) bool { return len(in.rest) > 0 }
