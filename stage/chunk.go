@@ -1,29 +1,39 @@
 package stage
 
 import (
+	"context"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/stage/internal/call"
 )
 
 // A Chunk identifies one piece of every stream of a pipeline on its way from the sources to the
 // sinks. Its methods are safe for concurrent use, and stay valid after the chunk is finished.
 type Chunk struct {
-	run   *run
-	slot  *slot
-	seq   int64
-	label string // for errors and traces
-	parts []part // by stream
+	pipeline *Pipeline
+	slot     *slot
+	seq      int64
+	label    string // for errors and traces
+	parts    []part // by stream. The comment on run says who owns them
 
-	inSteps atomic.Bool
-	mistake error // made by a step function
+	key     int64
+	closing bool      // it ends a group
+	last    bool      // it closes the last group
+	filled  time.Time // when the sources let go of it
 
-	computed chan struct{}  // closed when the device is done with the chunk, well or badly
-	visits   sync.WaitGroup // the device and the sinks that have yet to see the chunk
-	holders  atomic.Int32   // the same, and unreleased Batches
-	released chan struct{}  // closed when there are no holders; nil without AfterSinks
+	ctx    context.Context // ends when the chunk is given up
+	giveUp context.CancelCauseFunc
+	failed atomic.Bool // it has taken its turn for a verdict
+
+	work    atomic.Pointer[work]               // while step functions are called for it
+	lent    atomic.Pointer[map[*stream][]byte] // while a Go stage is
+	reached atomic.Int32                       // sinks that have taken it
+	batches []<-chan struct{}                  // by sink: closed when its Batch is released, or nil
 
 	mu   sync.Mutex
 	vars map[any]any // *Var[M] to *M
@@ -31,26 +41,42 @@ type Chunk struct {
 
 // part is one stream's share of a chunk, in elements.
 type part struct {
+	store  store // nil if the stream is not stored, or has no room yet
 	length int
+	kept   int // the Trim count, once a phase has fetched it
 	offset int64
+	needed int // the greatest length that it has had
+
+	resized bool
+	written bool // by a source, a Go stage or a command
+	missing bool // the step that should have written it did not, so it counts as empty
+	adopted bool // its store is a slice that a Go stage gave up
+	zeroed  bool // a count's first element has been cleared
 }
 
-func newChunk(r *run, s *slot, seq int64) *Chunk {
+// valid returns how many elements mean anything.
+func (p *part) valid() int {
+	if p.missing {
+		return 0
+	}
+	return p.length
+}
+
+// newChunk gives s to chunk seq.
+func (r *run) newChunk(s *slot, seq int64) *Chunk {
 	c := &Chunk{
-		run:      r,
+		pipeline: r.plan.pipeline,
 		slot:     s,
 		seq:      seq,
 		label:    "chunk " + strconv.FormatInt(seq, 10),
-		parts:    make([]part, len(r.streams)),
-		computed: make(chan struct{}),
+		parts:    make([]part, len(r.plan.streams)),
 	}
-	for i, st := range r.streams {
-		c.parts[i].length = st.capacity
-	}
-	c.visits.Add(1 + len(r.sinks))
-	c.holders.Store(int32(1 + len(r.sinks)))
-	if len(r.after) > 0 {
-		c.released = make(chan struct{})
+	c.ctx, c.giveUp = s.chunkContext()
+	for i, st := range r.plan.streams {
+		c.parts[i] = part{store: s.stores[i], length: max(st.capacity, 0)}
+		if s.stores[i] != nil {
+			s.stores[i].reset()
+		}
 	}
 	return c
 }
@@ -61,30 +87,62 @@ func (c *Chunk) Seq() int64 { return c.seq }
 // Device returns the device that holds the chunk's buffers and runs its steps.
 func (c *Chunk) Device() *clmem.Device { return c.slot.device }
 
+// Key returns the key of the chunk's group, or 0 without [CutBy].
+func (c *Chunk) Key() int64 { return c.key }
+
+// EndsGroup reports whether this is a group's closing chunk. See [Emit].
+func (c *Chunk) EndsGroup() bool { return c.closing }
+
 func (c *Chunk) part(s *stream) *part {
-	if s.pipeline != c.run.Pipeline {
+	if s.pipeline != c.pipeline {
 		panic("stage: " + s.name + " and " + c.label + " belong to different pipelines")
 	}
 	return &c.parts[s.index]
 }
 
-func (c *Chunk) store(s *stream) store { return c.slot.stores[s.index] }
-
-// leave ends the visit of the device or of a sink.
-func (c *Chunk) leave() {
-	c.release()
-	c.visits.Done()
+// trimmed returns the length of s after any Trim, whose count a phase must have fetched.
+func (c *Chunk) trimmed(s *stream) int {
+	part := &c.parts[s.index]
+	if s.count != nil {
+		return min(part.kept, part.valid())
+	}
+	return part.valid()
 }
 
-// release passes the slot on when its last holder lets go. It never blocks, even after Run.
-func (c *Chunk) release() {
-	switch {
-	case c.holders.Add(-1) > 0:
-	case c.released != nil:
-		close(c.released)
-	default:
-		c.run.free <- c.slot
+// fill notes that the host has written n elements of s.
+func (c *Chunk) fill(s *stream, n int) {
+	part := &c.parts[s.index]
+	part.length, part.needed, part.written = n, n, true
+	if part.store != nil {
+		part.store.filled(n)
 	}
+}
+
+// hostData returns the elements of s, which a phase must have fetched.
+func (c *Chunk) hostData(s *stream) []byte {
+	n := c.trimmed(s)
+	if n == 0 {
+		return nil
+	}
+	return slices.Clip(c.parts[s.index].store.host()[:n*s.elemSize])
+}
+
+// lend starts user code that uses the streams' host memory, which stays valid until the code returns.
+func (c *Chunk) lend(fn func() error, streams ...*stream) *call.Call {
+	var borrowed []*pinned
+	for _, s := range streams {
+		if store := c.parts[s.index].store; store != nil {
+			if memory := store.borrow(); memory != nil {
+				borrowed = append(borrowed, memory)
+			}
+		}
+	}
+	return call.Start(func() error {
+		for _, memory := range borrowed {
+			defer memory.release()
+		}
+		return fn()
+	})
 }
 
 // A Var carries one host value with each chunk, from the source through the steps to the sinks:
@@ -96,7 +154,7 @@ type Var[M any] struct {
 }
 
 // At returns chunk c's value, which starts as M's zero value and lives as long as c. A chunk's
-// sources, steps and sinks run one group after the other, so handing the value on needs no lock.
+// sources, steps, Go stages and sinks run one after the other, so handing the value on needs no lock.
 // Several sources run at the same time, however, and so do several sinks.
 func (v *Var[M]) At(c *Chunk) *M {
 	c.mu.Lock()

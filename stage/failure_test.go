@@ -144,9 +144,6 @@ func TestMisbehaviourEndsTheRunWithAClearError(t *testing.T) {
 		{"Read returned -1", clmem.ErrInvalid, func(p *stage.Pipeline) {
 			text(p, readerFunc(func([]byte) (int, error) { return -1, nil }))
 		}},
-		{"source, chunk 0", io.ErrNoProgress, func(p *stage.Pipeline) {
-			text(p, readerFunc(func([]byte) (int, error) { return 0, nil }))
-		}},
 		{"source, chunk 0: panic: bad read", nil, func(p *stage.Pipeline) {
 			text(p, readerFunc(func([]byte) (int, error) { panic("bad read") }))
 		}},

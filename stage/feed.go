@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"sync"
 	"time"
+
+	"github.com/clflow/clflow/stage/internal/cut"
 )
 
 // zipGrace is how long after Stop zipped sources may go on with the chunk that they have begun.
@@ -15,30 +16,58 @@ const zipGrace = 20 * time.Millisecond
 
 var errUnmatched = errors.New("stage: stopped before every source had filled the chunk")
 
-// feed has the sources fill free slots until they end.
-func (r *run) feed(filled chan<- *Chunk) {
-	defer close(filled)
-	defer r.endIntake()
-	for seq := int64(0); ; seq++ {
-		s := r.nextSlot()
-		if s == nil || !r.assign(s, seq) {
-			return
-		}
-		c := newChunk(r, s, seq)
-		if !r.fill(c) {
-			return
-		}
-		filled <- c
+// A feeder turns what the sources deliver into chunks.
+type feeder struct {
+	*run
+	supplies []supply // by source
+	idle     []*slot  // taken from free, and not yet wanted
+	chunks   int64    // started so far
+	open     bool     // elements have come since the last closing chunk
+}
+
+// feed has the sources fill free slots until they end, and returns the number of chunks.
+func (r *run) feed() int64 {
+	f := &feeder{run: r}
+	for _, s := range r.plan.sources {
+		f.supplies = append(f.supplies, s.open(r))
 	}
+	r.working.Go(r.watchStop)
+	var s *slot
+	for {
+		if s = f.nextSlot(f.expectsMore); s == nil || !f.assign(s) {
+			break
+		}
+		c := r.newChunk(s, f.chunks)
+		if !f.fill(c) {
+			break
+		}
+		f.start(c)
+	}
+	r.endIntake()
+	for i, supply := range f.supplies {
+		if err := supply.close(r.intake); err != nil {
+			r.fail(f.chunks, fmt.Errorf("stage: %s: %w", r.meters.sources[i].name, err))
+		}
+	}
+	if r.plan.closesLast && f.hasOpenGroup() {
+		f.closeLast(s)
+	}
+	return f.chunks
+}
+
+func (f *feeder) start(c *Chunk) {
+	c.filled = time.Now()
+	f.chunks++
+	f.working.Go(func() { f.carry(c) })
 }
 
 func (r *run) watchStop() {
 	select {
 	case <-r.intake.Done():
 		return
-	case <-r.stop:
+	case <-r.stop.done():
 	}
-	if len(r.sources) > 1 {
+	if len(r.plan.sources) > 1 {
 		select {
 		case <-r.intake.Done():
 		case <-time.After(zipGrace):
@@ -47,85 +76,114 @@ func (r *run) watchStop() {
 	r.endIntake()
 }
 
-// nextSlot waits for a free slot. It returns nil if there is no need of one, and finds that out
-// without a slot where it can: they may all be in Batches that are kept until Run has returned.
-func (r *run) nextSlot() *slot {
-	if !slices.ContainsFunc(r.sources, func(s *source) bool { return !isEnd(s.end) }) {
-		return nil
+// expectsMore finds out whether there may be another chunk without a slot, where it can: they may all be in
+// Batches that are kept until Run has returned.
+func (f *feeder) expectsMore() bool {
+	if !slices.ContainsFunc(f.supplies, func(s supply) bool { return !s.Ended() }) {
+		return false
 	}
-	for {
-		stop := r.stop
-		if r.stopped() {
-			stop = nil
-			r.endIntake()
-			if slices.ContainsFunc(r.sources, func(s *source) bool { return !s.holdsMore(r.intake) }) {
-				return nil
-			}
-		}
-		if i := r.pacer.take(r.idle); i >= 0 {
-			s := r.idle[i]
-			r.idle = slices.Delete(r.idle, i, i+1)
+	if !f.stop.raised() {
+		return true
+	}
+	f.endIntake()
+	return !slices.ContainsFunc(f.supplies, func(s supply) bool { return !s.HoldsMore(f.intake) })
+}
+
+// nextSlot waits for a free slot. It returns nil if the run fails, or there is no need of one.
+func (f *feeder) nextSlot(needed func() bool) *slot {
+	for stop := f.stop.done(); needed(); {
+		if i := f.pacer.take(f.idle); i >= 0 {
+			s := f.idle[i]
+			f.idle = slices.Delete(f.idle, i, i+1)
 			return s
 		}
 		select {
-		case s := <-r.free:
-			r.idle = append(r.idle, s)
-		case <-r.pacer.finished:
-		case <-r.failed.Done():
-			r.noteCancellation()
+		case s := <-f.free:
+			f.idle = append(f.idle, s)
+		case <-f.pacer.finished:
+		case <-f.failed.Done():
+			f.noteCancellation()
 			return nil
 		case <-stop:
+			stop = nil
 		}
 	}
+	return nil
 }
 
-// assign puts chunk seq in s, where fail will find it, unless the run has already failed.
-func (r *run) assign(s *slot, seq int64) bool {
-	if r.noteCancellation() {
+// assign puts the next chunk in s, where fail will find it, unless the run has already failed.
+func (f *feeder) assign(s *slot) bool {
+	if f.noteCancellation() {
 		return false
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	s.seq = seq
-	return r.err == nil
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.err == nil {
+		s.seq = f.chunks
+	}
+	return f.err == nil
 }
 
 // fill runs all the sources on c at the same time, and reports whether that made a chunk. A chunk
 // that it made may have been given up.
-func (r *run) fill(c *Chunk) bool {
-	ended := make([]bool, len(r.sources))
-	fillFrom := func(i int) {
-		m := &r.meters.sources[i]
-		end := m.begin(r.ctx, c)
-		n, err := r.sources[i].next(r.intake, c)
+func (f *feeder) fill(c *Chunk) bool {
+	ended, bytes := make([]bool, len(f.supplies)), make([]int, len(f.supplies))
+	together(len(f.supplies), func(i int) {
+		m := f.meters.sources[i]
+		end := m.begin(f.ctx, c)
+		var err error
+		bytes[i], err = f.supplies[i].next(f.intake, c)
 		end()
 		switch {
 		case err == nil:
-			m.count(n)
-		case isEnd(err):
+			m.count(bytes[i])
+		case cut.IsEnd(err):
 			ended[i] = true
 		default:
-			r.failChunk(c, m.name, err)
+			f.failChunk(c, m.name, lasting{err})
 		}
-	}
-	var others sync.WaitGroup
-	for i := 1; i < len(r.sources); i++ {
-		others.Go(func() { fillFrom(i) })
-	}
-	fillFrom(0)
-	others.Wait()
+	})
 
 	short, long := slices.Index(ended, true), slices.Index(ended, false)
 	switch {
 	case long < 0:
-		r.noteCancellation() // which may be why the sources ended
+		f.noteCancellation() // which may be why the sources ended
 		return false
-	case short >= 0 && r.stopped():
-		r.endIntake()
-		c.slot.giveUp(errUnmatched)
+	case short >= 0 && f.stop.raised():
+		f.endIntake()
+		c.giveUp(errUnmatched)
 	case short >= 0:
-		r.failChunk(c, r.meters.sources[short].name,
-			fmt.Errorf("%w: %s has more chunks", io.ErrUnexpectedEOF, r.meters.sources[long].name))
+		f.failChunk(c, f.meters.sources[short].name,
+			lasting{fmt.Errorf("%w: %s has more chunks", io.ErrUnexpectedEOF, f.meters.sources[long].name)})
+	default:
+		f.open = !c.closing && (f.open || slices.Max(bytes) > 0)
 	}
 	return true
+}
+
+// hasOpenGroup may wait for the items of FromEach to be loaded, since they may all be empty.
+func (f *feeder) hasOpenGroup() bool {
+	for i, l := range f.plan.legs {
+		if loader, ok := f.stations[i].(*hostStation); ok && !f.open && len(l.host.inputs) == 0 {
+			loader.leave.await(f.chunks)
+			f.open = loader.offset > 0
+		}
+	}
+	return f.open
+}
+
+// closeLast starts the last group's closing chunk, in s unless that is nil.
+func (f *feeder) closeLast(s *slot) {
+	if s == nil {
+		s = f.nextSlot(func() bool { return true })
+	}
+	if s == nil || !f.assign(s) {
+		return
+	}
+	c := f.newChunk(s, f.chunks)
+	c.closing, c.last = true, true
+	for _, supply := range f.supplies {
+		supply.empty(c)
+	}
+	f.start(c)
 }

@@ -27,10 +27,10 @@ type pace struct {
 	busy       time.Duration // its meter's reading when it last finished one
 }
 
-func newPacer(p *Pipeline) *pacer {
-	devices := make([]pace, len(p.devices))
-	for i, dev := range p.devices {
-		devices[i].depth = p.depthOn(dev)
+func newPacer(depths []int) *pacer {
+	devices := make([]pace, len(depths))
+	for i, depth := range depths {
+		devices[i].depth = depth
 	}
 	return &pacer{finished: make(chan struct{}, 1), devices: devices}
 }

@@ -3,115 +3,50 @@ package stage
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/clflow/clflow/clmem"
-	"github.com/clflow/clflow/flow"
 )
 
-// The default depth is one chunk for each stage that can work at the same time.
-const (
-	unifiedDepth  = 3 // source, kernels, sinks
-	discreteDepth = 5 // and the upload and the download
-)
-
-// maxDepth keeps a pipeline's mappings well within what a device allows.
-const maxDepth = 4096
-
-// A Pipeline moves chunks from its sources, through its steps on a device, to its sinks.
+// A Pipeline moves chunks from its sources, through its steps on a device, to its sinks. Make one with [New].
 //
 // Declare the streams, steps and sinks from one goroutine, then call [Pipeline.Run]. Run reports
 // any mistake in the declarations; declaring more once Run has been called panics.
 type Pipeline struct {
-	devices  []*clmem.Device
-	depth    int // 0 selects each device's default
-	progress func(Stats)
-
-	streams []*stream
-	sources []*source
-	steps   []step
-	sinks   []*sink
-	after   []func(context.Context, *Chunk, error) error
+	declarations
 	mistake error // the first one in the declarations
 
 	started  atomic.Bool
-	stopOnce sync.Once
-	stop     chan struct{}
+	meters   atomic.Pointer[meters] // nil until Run
+	stop     signal                 // Stop has been called
+	returned signal                 // Run has returned
 }
 
-type step struct {
-	name    string
-	command func(*Chunk) flow.Command
-}
+// declarations are the pipeline as its user gave it. Run turns them into a plan.
+type declarations struct {
+	devices  []*clmem.Device
+	depth    int // 0 selects each device's default
+	progress func(Stats)
+	onError  func(*Chunk, error) error
 
-// An Option configures a [Pipeline].
-type Option func(*Pipeline)
+	streams []*stream
+	sources []*source
+	steps   []*step // on the device and in Go, in order
+	sinks   []*sink
+	after   []func(context.Context, *Chunk, error) error
 
-// Depth sets how many chunks may be in flight on each device, from the moment a source starts to
-// fill one until the last sink has finished with it. Each stream has that many buffers. The default
-// lets every stage work at once: 3 where the device shares memory with the host, and 5 elsewhere.
-func Depth(n int) Option {
-	return func(p *Pipeline) {
-		if n < 1 || n > maxDepth {
-			p.refuse("Depth(%d): the depth must be from 1 to %d", n, maxDepth)
-			return
-		}
-		p.depth = n
-	}
-}
-
-// Also adds devices. Each chunk goes to a device that has a free slot, so a faster one takes more,
-// and sinks still get the chunks in order. Programs and buffers belong to one device, so steps choose theirs by
-// [Chunk.Device].
-func Also(devices ...*clmem.Device) Option {
-	return func(p *Pipeline) {
-		for _, dev := range devices {
-			p.addDevice(dev)
-		}
-	}
-}
-
-// Progress has fn called with the figures so far ten times a second, and with the final ones before
-// Run returns. The calls come one at a time and do not hold up the chunks.
-func Progress(fn func(Stats)) Option {
-	return func(p *Pipeline) { p.progress = fn }
+	serves       bool // the source is Serve
+	closesGroups bool // every group ends with a closing chunk
+	closesLast   bool // the last group does
 }
 
 // New returns an empty pipeline on dev. It allocates nothing on the device until Run.
 func New(dev *clmem.Device, opts ...Option) *Pipeline {
-	p := &Pipeline{stop: make(chan struct{})}
+	p := new(Pipeline)
 	p.addDevice(dev)
-	for _, opt := range opts {
-		opt(p)
-	}
+	configure(p, "New", p, opts)
 	return p
-}
-
-func (p *Pipeline) addDevice(dev *clmem.Device) {
-	switch {
-	case dev == nil:
-		p.refuse("the device is nil")
-	case slices.Contains(p.devices, dev):
-		p.refuse("device %s is given twice", dev.Info().Name)
-	default:
-		p.devices = append(p.devices, dev)
-	}
-}
-
-// Step adds device work. For each chunk, fn returns the command to run, or nil for none.
-//
-// Step functions are called one at a time: chunk by chunk, and within a chunk in the order in which
-// they were added. One chunk's commands are then started together, so state that lasts across chunks
-// is an ordinary buffer. The commands run after fn has returned, and the sinks get the chunk when all
-// of them are done. fn itself should not block.
-func (p *Pipeline) Step(name string, fn func(c *Chunk) flow.Command) {
-	p.declare()
-	if fn == nil {
-		p.refuse("step %q: the function is nil", name)
-	}
-	p.steps = append(p.steps, step{name, fn})
 }
 
 // AfterSinks has fn told the fate of every chunk, so that a source can acknowledge its input.
@@ -131,43 +66,39 @@ func (p *Pipeline) AfterSinks(fn func(ctx context.Context, c *Chunk, failure err
 // Run allocates the streams' buffers, moves chunks until the sources end, and frees the buffers.
 // It may be called once. The Stats are valid even if the error is not nil.
 //
-// An error or a panic in any stage ends the run. The chunks before the failed one still reach the
-// sinks, and Run's error names the stage and the chunk and wraps the cause. When ctx ends, the
-// chunks in flight are dropped, and Run returns ctx's error once the device has let go of them.
+// An error or a panic in any stage ends the run, unless [OnError] says otherwise. The chunks before the
+// failed one still reach the sinks, and Run's error names the stage and the chunk and wraps the cause. When ctx
+// ends, the chunks in flight are dropped, and Run returns ctx's error once the device has let go of them.
 // A mistake in the declarations is [clmem.ErrInvalid], and nothing is read.
 func (p *Pipeline) Run(ctx context.Context) (Stats, error) {
 	if p.started.Swap(true) {
-		return Stats{}, fmt.Errorf("stage: %w: a pipeline runs only once", clmem.ErrInvalid)
+		return Stats{}, invalid("a pipeline runs only once")
 	}
-	if len(p.sources) == 0 {
-		p.refuse("the pipeline has no source; add one with FromFunc, FromReader or FromChan")
+	defer p.returned.raise()
+	if ctx == nil {
+		p.refuse("the context is nil")
 	}
-	if p.mistake != nil {
-		p.closeSinks()
-		return Stats{}, p.mistake
+	plan, err := p.freeze()
+	if err != nil {
+		closeSinks(p.sinks)
+		return Stats{}, err
 	}
-	return newRun(ctx, p).execute()
+	r := newRun(ctx, plan, &p.stop)
+	p.meters.Store(r.meters)
+	return r.execute()
 }
 
 // Stop ends the sources. What they have already read goes on to the sinks, and Run then returns
 // nil. Stop does not block, and may be called from any goroutine, more than once, or before Run.
-func (p *Pipeline) Stop() {
-	p.stopOnce.Do(func() { close(p.stop) })
-}
+func (p *Pipeline) Stop() { p.stop.raise() }
 
-func (p *Pipeline) stopped() bool {
-	select {
-	case <-p.stop:
-		return true
-	default:
-		return false
+// Stats returns the figures so far: none before Run, and the final ones after it. It may be called at
+// any time, from any goroutine.
+func (p *Pipeline) Stats() Stats {
+	if m := p.meters.Load(); m != nil {
+		return m.snapshot()
 	}
-}
-
-func (p *Pipeline) closeSinks() {
-	for _, s := range p.sinks {
-		s.close()
-	}
+	return Stats{}
 }
 
 // declare guards every change to the pipeline's shape. Nothing would report an error here.
@@ -179,28 +110,12 @@ func (p *Pipeline) declare() {
 
 func (p *Pipeline) refuse(format string, args ...any) {
 	if p.mistake == nil {
-		p.mistake = fmt.Errorf("stage: %w: %s", clmem.ErrInvalid, fmt.Sprintf(format, args...))
+		p.mistake = invalid(format, args...)
 	}
 }
 
-func (p *Pipeline) depthOn(dev *clmem.Device) int {
-	switch {
-	case p.depth > 0:
-		return p.depth
-	case dev.Info().Unified:
-		return unifiedDepth
-	default:
-		return discreteDepth
-	}
-}
-
-// slotCount is the most chunks that can be in flight.
-func (p *Pipeline) slotCount() int {
-	n := 0
-	for _, dev := range p.devices {
-		n += p.depthOn(dev)
-	}
-	return n
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("stage: %w: %s", clmem.ErrInvalid, fmt.Sprintf(format, args...))
 }
 
 // numbered names the i-th of a kind: "sink", "sink 2", "sink 3".
@@ -209,4 +124,29 @@ func numbered(kind string, i int) string {
 		return kind
 	}
 	return fmt.Sprintf("%s %d", kind, i+1)
+}
+
+// A signal is an event that happens at most once. The zero signal is ready to use.
+type signal struct {
+	made, closed sync.Once
+	ch           chan struct{}
+}
+
+func (s *signal) done() <-chan struct{} {
+	s.made.Do(func() { s.ch = make(chan struct{}) })
+	return s.ch
+}
+
+func (s *signal) raise() {
+	s.done()
+	s.closed.Do(func() { close(s.ch) })
+}
+
+func (s *signal) raised() bool {
+	select {
+	case <-s.done():
+		return true
+	default:
+		return false
+	}
 }

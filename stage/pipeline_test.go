@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -184,31 +182,39 @@ func TestUnifiedMemoryIsNotCopiedAndOtherMemoryIsStaged(t *testing.T) {
 	})
 }
 
-func TestOnlyIOThatCannotBlockUsesStagingMemory(t *testing.T) {
-	file, err := os.Create(filepath.Join(t.TempDir(), "file"))
-	must(t, err)
-	defer file.Close()
-	_, err = file.WriteString("text")
-	must(t, err)
-	pipeOut, pipeIn, err := os.Pipe()
-	must(t, err)
-	defer pipeOut.Close()
-	must(t, pipeIn.Close())
-	for name, test := range map[string]struct {
-		r      io.Reader
-		w      io.Writer
-		staged int64
-	}{
-		"memory":       {strings.NewReader("text"), new(bytes.Buffer), 2},
-		"file":         {io.LimitReader(file, 4), file, 2},
-		"pipe to file": {pipeOut, file, 1},
-		"pipe":         {pipeOut, pipeIn, 0},
+func TestEveryWayInAndOutTransfersFromPinnedMemory(t *testing.T) {
+	text := strings.Repeat("0123456789", 300)
+	unknown := func() io.Reader { return struct{ io.Reader }{strings.NewReader(text)} }
+	for name, connect := range map[string]func(p *stage.Pipeline, out *bytes.Buffer) (drain func()){
+		"memory": func(p *stage.Pipeline, out *bytes.Buffer) func() {
+			stage.ToWriter(copied(stage.FromReader[byte](p, strings.NewReader(text), 1024)), out)
+			return func() {}
+		},
+		"Reader to Writer": func(p *stage.Pipeline, out *bytes.Buffer) func() {
+			stage.ToWriter(copied(stage.FromReader[byte](p, unknown(), 1024)), writerFunc(out.Write))
+			return func() {}
+		},
+		"lingering Reader to channel": func(p *stage.Pipeline, out *bytes.Buffer) func() {
+			batches := stage.ToChan(copied(stage.FromReader[byte](p, unknown(), 1024, stage.Linger(time.Hour))))
+			return func() {
+				for batch := range batches {
+					out.Write(batch.Data)
+					batch.Release()
+				}
+			}
+		},
 	} {
-		dev := cltest.Open(t, cltest.Discrete())
-		p := stage.New(dev, stage.Depth(1))
-		stage.ToWriter(copied(stage.FromReader[byte](p, test.r, 1024)), test.w)
-		mustRun(t, p)
-		equal(t, name+": staging buffers", dev.Usage().Peak/1024-2, test.staged)
+		t.Run(name, func(t *testing.T) {
+			memory := new(driverSpy)
+			p := stage.New(cltest.Open(t, cltest.Discrete(), cltest.Wrap(memory.watch)), stage.Depth(2))
+			var out bytes.Buffer
+			drain := connect(p, &out)
+			done := start(cltest.Context(t), p)
+			drain()
+			must(t, receive(t, done).err)
+			equal(t, "output", out.String(), text)
+			equal(t, "transfers from pinned and from other memory", memory.transfers(), [2]int{6, 0})
+		})
 	}
 }
 
@@ -292,7 +298,8 @@ func TestMistakesAreRefusedBeforeTheRun(t *testing.T) {
 		{"Overlap(-1)", nil, func(p *stage.Pipeline) { bytesOf(p, stage.Overlap(-1)) }},
 		{"Linger(-1s)", nil, func(p *stage.Pipeline) { bytesOf(p, stage.Linger(-time.Second)) }},
 		{"0 elements", nil, func(p *stage.Pipeline) { stage.FromFunc(p, 0, fill, stage.Overlap(3)) }},
-		{"-1 elements", nil, func(p *stage.Pipeline) { stage.NewStream[byte](p, -1) }},
+		{"-2 elements", nil, func(p *stage.Pipeline) { stage.NewStream[byte](p, -2) }},
+		{"-1 elements", nil, func(p *stage.Pipeline) { stage.FromFunc(p, stage.AnyLength, fill) }},
 		{"larger than", nil, func(p *stage.Pipeline) { stage.FromReader[uint64](p, input, 1<<62) }},
 		{"no size", nil, func(p *stage.Pipeline) { stage.NewStream[struct{}](p, 1) }},
 		{"allocating source 2", nil, func(p *stage.Pipeline) { stage.FromReader[string](p, input, 4) }},

@@ -2,220 +2,251 @@ package stage
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/stage/internal/call"
 )
 
-const progressInterval = 100 * time.Millisecond
-
-// A run is a pipeline at work. Each stage has a goroutine, and slots go round between them:
+// A run is a pipeline at work. One goroutine, feed, has the sources fill free slots. Each chunk then gets
+// a goroutine of its own, carry, which takes it the rest of the way:
 //
-//	free -> feed -> filled -> submit -+-> collect (a goroutine for each chunk) -+-> [acknowledge] -> free
-//	                                  +-> drain (a goroutine for each sink) ----+
+//	free -> feed -> phase -> Go stage -> ... -> phase -+-> sink -+-> AfterSinks -> free
+//	                                                   +-> sink -+
 //
-// Every channel has room for all the slots, so no send blocks, and the only back-pressure is feed's
-// wait for a free slot. A chunk that is given up still goes the whole way, and each stage skips it.
+// Each of these has a turn, which lets the chunks through in order. A chunk that is given up still goes
+// the whole way, to pass the turns on, and does nothing else. The only back-pressure is feed's wait for a slot.
+//
+// A chunk's parts and its slot's stores have one owner at a time, and so need no lock:
+//
+//	owner         from                    may
+//	feed          taking the slot         let each source fill its own part, and its store's host memory
+//	carry         its start               do anything: only it starts commands, and replaces stores
+//	user code     a call by either        use what it is lent. The caller waits, so it stays the owner
+//	the sinks     the end of the phases   only read, all at once. A Batch does so until it is released
+//	execute       the end of every carry  free the stores
+//
+// Parts never change once the sinks have them. A call is left behind only when the slot will not be filled
+// again, and keeps the host memory that it was lent: see pinned.
 type run struct {
-	*Pipeline
-	ctx    context.Context
+	plan   *plan
+	stop   *signal
 	meters *meters
-	slots  []*slot
-	free   chan *slot
-	idle   []*slot // taken from free by feed, and not yet wanted
 	pacer  *pacer
-	stages sync.WaitGroup
 
-	failed    context.Context // ends at the first failure, or with ctx
+	ctx       context.Context // the caller's
+	running   context.Context // ends with ctx, but at once when that is noticed
+	cancel    context.CancelCauseFunc
+	failed    context.Context // ends with running, or at the first failure that ends the run
 	setFailed context.CancelFunc
 	intake    context.Context // the sources' context: ends with failed, or on Stop
 	endIntake context.CancelFunc
+
+	slots   []*slot
+	free    chan *slot
+	needs   []atomic.Int64 // by stream: part.needed of the last chunk to finish
+	cleanUp []func()
+
+	stations  []station
+	sinkTurns []turn
+	verdicts  turn // passed when a chunk's sinks have returned and OnError has been asked about it
+	afterTurn turn
+	fed       signal // no more slots are needed
+	working   sync.WaitGroup
+
+	stepping sync.Mutex // held from a phase's first step function until its commands are started
 
 	mu       sync.Mutex
 	err      error
 	failedAt int64 // the chunk that err is about
 }
 
-func newRun(ctx context.Context, p *Pipeline) *run {
-	r := &run{Pipeline: p, ctx: ctx, meters: newMeters(p), pacer: newPacer(p), free: make(chan *slot, p.slotCount())}
-	r.failed, r.setFailed = context.WithCancel(ctx)
+// A station is a leg of the plan at work.
+type station interface{ pass(c *Chunk) }
+
+func newRun(ctx context.Context, p *plan, stop *signal) *run {
+	r := &run{
+		plan: p, stop: stop, meters: newMeters(p), pacer: newPacer(p.depths), ctx: ctx,
+		free: make(chan *slot, p.slots), needs: make([]atomic.Int64, len(p.streams)),
+	}
+	r.running, r.cancel = context.WithCancelCause(ctx)
+	r.failed, r.setFailed = context.WithCancel(r.running)
 	r.intake, r.endIntake = context.WithCancel(r.failed)
+	for _, l := range p.legs {
+		if l.host != nil {
+			r.stations = append(r.stations, r.newHostStation(l.host))
+		} else {
+			r.stations = append(r.stations, r.newPhase(l))
+		}
+	}
+	for range p.sinks {
+		r.sinkTurns = append(r.sinkTurns, r.newTurn())
+	}
+	r.verdicts, r.afterTurn = r.newTurn(), r.newTurn()
 	return r
 }
 
 func (r *run) execute() (Stats, error) {
-	defer r.setFailed()
+	defer r.cancel(nil)
 	defer flow.BeginSpan(r.ctx, "pipeline", "run "+uuid.NewString())()
 
 	err := r.allocate()
 	finishProgress := r.reportProgress()
 	if err != nil {
 		r.fail(0, err)
-		r.closeSinks()
+		closeSinks(r.plan.sinks)
 	} else {
-		r.startStages()
-		r.stages.Wait()
+		chunks := r.feed()
+		r.fed.raise()
+		for i, s := range r.plan.sinks {
+			r.working.Go(func() {
+				r.sinkTurns[i].await(chunks)
+				s.close()
+			})
+		}
+		r.working.Wait()
 	}
 	for _, s := range r.slots {
 		s.free()
+	}
+	for _, fn := range r.cleanUp {
+		fn()
 	}
 	stats := finishProgress()
 	return stats, r.err
 }
 
-func (r *run) startStages() {
-	var followers []chan *Chunk
-	follow := func(stage func(<-chan *Chunk)) {
-		chunks := make(chan *Chunk, len(r.slots))
-		followers = append(followers, chunks)
-		r.stages.Go(func() { stage(chunks) })
+// carry takes a filled chunk to the end, and frees its slot for another.
+func (r *run) carry(c *Chunk) {
+	for _, s := range r.stations {
+		s.pass(c)
 	}
-	for i, s := range r.sinks {
-		follow(func(chunks <-chan *Chunk) { r.drain(s, &r.meters.sinks[i], chunks) })
+	r.pacer.finish(c.slot)
+	if c.ctx.Err() == nil {
+		c.slot.meter.count(0)
 	}
-	if len(r.after) > 0 {
-		follow(r.acknowledge)
-	}
-	filled := make(chan *Chunk, len(r.slots))
-	r.stages.Go(func() { r.submit(filled, followers) })
-	r.stages.Go(func() { r.feed(filled) })
-	r.stages.Go(r.watchStop)
-}
-
-// drain hands the chunks to one sink.
-func (r *run) drain(s *sink, m *meter, chunks <-chan *Chunk) {
-	defer s.close()
-	for c := range chunks {
-		<-c.computed
-		if r.live(c) {
-			data := c.store(s.stream).host()[:c.part(s.stream).length*s.stream.elemSize]
-			if err := s.deliver(c, data, m.begin(r.ctx, c)); err != nil {
-				r.failChunk(c, m.name, err)
-			} else {
-				m.count(len(data))
-			}
-		}
-		c.leave()
+	r.deliver(c)
+	r.acknowledge(c)
+	if c.awaitBatches(r.fed.done()) && c.slot.ctx.Err() == nil {
+		c.shrink()
+		r.free <- c.slot
 	}
 }
 
-// acknowledge calls the AfterSinks functions.
-func (r *run) acknowledge(chunks <-chan *Chunk) {
-	m := &r.meters.after
-	for c := range chunks {
-		c.visits.Wait()
-		select {
-		case <-c.released:
-		case <-c.slot.ctx.Done():
-		}
-		end := m.begin(r.ctx, c)
-		for _, fn := range r.after {
-			var failure error
-			if !r.live(c) {
-				failure = context.Cause(c.slot.ctx)
-			}
-			if err := startCall(func() error { return fn(r.ctx, c, failure) }).wait(); err != nil {
-				r.failChunk(c, m.name, err)
-			}
-		}
-		end()
-		if c.slot.ctx.Err() == nil {
-			r.free <- c.slot
-		}
-	}
-}
-
-// reportProgress calls the Progress function until finish is called, which returns the final Stats.
-func (r *run) reportProgress() (finish func() Stats) {
-	if r.progress == nil {
-		return r.meters.snapshot
-	}
-	over := make(chan struct{})
-	report := func(stats Stats) error {
-		err := startCall(func() error { r.progress(stats); return nil }).wait()
-		if err != nil {
-			r.fail(stats.Chunks, fmt.Errorf("stage: progress: %w", err))
-		}
-		return err
-	}
-	ticking := startCall(func() error {
-		ticker := time.NewTicker(progressInterval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-over:
-				return nil
-			case <-ticker.C:
-			}
-			if err := report(r.meters.snapshot()); err != nil {
-				return err
-			}
+// deliver hands c to all the sinks at once, and waits until they have returned.
+func (r *run) deliver(c *Chunk) {
+	sinks := r.plan.sinks
+	delivered := make([]bool, len(sinks))
+	c.batches = make([]<-chan struct{}, len(sinks))
+	together(len(sinks), func(i int) {
+		r.sinkTurns[i].take(c.seq)
+		// No sink gets the next chunk until all are done with one that is given up.
+		if delivered[i] = r.live(c) && r.deliverTo(i, c) && c.ctx.Err() == nil; delivered[i] {
+			r.sinkTurns[i].pass(c.seq)
 		}
 	})
-	return func() Stats {
-		close(over)
-		err := ticking.wait()
-		stats := r.meters.snapshot()
-		if err == nil {
-			_ = report(stats) // recorded as the run's error
+	if !c.failed.Load() {
+		r.verdicts.take(c.seq)
+	}
+	r.verdicts.pass(c.seq)
+	if c.reached.Load() == int32(len(sinks)) && (len(sinks) > 0 || r.live(c)) {
+		r.meters.finish(time.Since(c.filled))
+	}
+	for i, s := range sinks {
+		if !delivered[i] {
+			s.missed(c)
+			r.sinkTurns[i].pass(c.seq)
 		}
-		return stats
 	}
 }
 
-// live reports whether c is still wanted. A stage that is told no skips the chunk, so this is where
-// a cancellation becomes the run's error: one that comes too late to lose anything is none.
-func (r *run) live(c *Chunk) bool {
-	if c.slot.ctx.Err() == nil {
-		return true
-	}
-	r.noteCancellation()
-	return false
-}
-
-func (r *run) noteCancellation() (cancelled bool) {
-	err := r.ctx.Err()
-	if err == nil {
+func (r *run) deliverTo(i int, c *Chunk) bool {
+	s, m := r.plan.sinks[i], r.meters.sinks[i]
+	data := c.hostData(s.stream)
+	var err error
+	if c.batches[i], err = s.deliver(c, data, m.begin(r.ctx, c)); err != nil {
+		r.failChunk(c, m.name, err)
 		return false
 	}
-	if cause := context.Cause(r.ctx); !errors.Is(cause, err) {
-		err = fmt.Errorf("%w: %w", err, cause)
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.err == nil {
-		r.err = fmt.Errorf("stage: %w", err)
+	m.count(len(data))
+	c.reached.Add(1)
+	return true
+}
+
+// awaitBatches reports whether c's Batches are released before giveUp is closed.
+func (c *Chunk) awaitBatches(giveUp <-chan struct{}) bool {
+	for _, released := range c.batches {
+		if released != nil {
+			select {
+			case <-released:
+			case <-giveUp:
+				return false
+			}
+		}
 	}
 	return true
 }
 
-func (r *run) failChunk(c *Chunk, stage string, err error) {
-	if r.live(c) {
-		r.fail(c.seq, fmt.Errorf("stage: %s, %s: %w", stage, c.label, err))
+// acknowledge calls the AfterSinks functions.
+func (r *run) acknowledge(c *Chunk) {
+	if len(r.plan.after) == 0 {
+		return
+	}
+	c.awaitBatches(c.ctx.Done())
+	r.afterTurn.take(c.seq)
+	defer r.afterTurn.pass(c.seq)
+	defer r.meters.after.begin(r.ctx, c)()
+	for _, fn := range r.plan.after {
+		var failure error
+		if !r.live(c) {
+			failure = context.Cause(c.ctx)
+		}
+		if err := call.Start(func() error { return fn(r.ctx, c, failure) }).Wait(); err != nil && c.slot.ctx.Err() == nil {
+			r.fail(c.seq, blame(r.meters.after.name, c, err))
+		}
 	}
 }
 
-// fail gives up chunk seq and all later ones. Stages work on different chunks at once, so an earlier
-// chunk may yet fail. Its error then takes over, as if the chunks had gone through one at a time.
-func (r *run) fail(seq int64, err error) {
-	if r.noteCancellation() {
-		return
+func blame(stage string, c *Chunk, err error) error {
+	return fmt.Errorf("stage: %s, %s: %w", stage, c.label, err)
+}
+
+// together calls fn with each number below n at the same time, and waits for them all.
+func together(n int, fn func(i int)) {
+	var others sync.WaitGroup
+	for i := 1; i < n; i++ {
+		others.Go(func() { fn(i) })
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.err != nil && r.failedAt <= seq {
-		return
+	if n > 0 {
+		fn(0)
 	}
-	r.err, r.failedAt = err, seq
-	for _, s := range r.slots {
-		if s.seq >= seq {
-			s.giveUp(err)
-		}
+	others.Wait()
+}
+
+// A turn lets chunks through one at a time, in order. It has a channel for each that can be waiting.
+type turn []chan struct{}
+
+func (r *run) newTurn() turn {
+	t := make(turn, r.plan.slots+1)
+	for i := range t {
+		t[i] = make(chan struct{}, 1)
 	}
-	r.setFailed()
+	t.pass(-1)
+	return t
+}
+
+// take waits until chunk seq-1 has passed.
+func (t turn) take(seq int64) { <-t[seq%int64(len(t))] }
+
+func (t turn) pass(seq int64) { t[(seq+1)%int64(len(t))] <- struct{}{} }
+
+// await waits until the first n chunks have passed. Chunk n must not have been started.
+func (t turn) await(n int64) {
+	t.take(n)
+	t.pass(n - 1)
 }

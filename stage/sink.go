@@ -2,40 +2,45 @@ package stage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/clflow/clflow/stage/internal/call"
 )
 
 type sink struct {
 	stream *stream
-	// deliver hands over c's data, and calls done when the receiver has finished with it.
-	deliver func(c *Chunk, data []byte, done func()) error
+	// deliver hands over c's data, and calls done when the receiver has finished with it. If that is after
+	// deliver has returned, it closes released then.
+	deliver func(c *Chunk, data []byte, done func()) (released <-chan struct{}, err error)
+	missed  func(c *Chunk) // is told of a chunk that was given up
 	close   func()
 }
 
 func addSink(st *stream) *sink {
 	p := st.pipeline
 	p.declare()
-	st.sunk = true
-	s := &sink{stream: st, close: func() {}}
+	st.hostReads = true
+	s := &sink{stream: st, missed: func(*Chunk) {}, close: func() {}}
 	p.sinks = append(p.sinks, s)
 	return s
 }
 
+func closeSinks(sinks []*sink) {
+	for _, s := range sinks {
+		s.close()
+	}
+}
+
 func addFuncSink(st *stream, grace time.Duration, fn func(context.Context, *Chunk, []byte) error) {
-	addSink(st).deliver = func(c *Chunk, data []byte, done func()) error {
+	addSink(st).deliver = func(c *Chunk, data []byte, done func()) (<-chan struct{}, error) {
 		defer done()
-		ctx := c.slot.ctx
-		call := c.store(st).lend(func() error { return fn(ctx, c, data) })
-		if !call.returns(ctx, grace) {
-			return ctx.Err()
-		}
-		return call.err
+		return nil, c.lend(func() error { return fn(c.ctx, c, data) }, st).Result(c.slot.ctx, grace)
 	}
 }
 
@@ -43,10 +48,10 @@ func addFuncSink(st *stream, grace time.Duration, fn func(context.Context, *Chun
 // Different sinks run at the same time. data is the memory that the device wrote: fn must neither
 // change it nor keep it.
 //
-// ctx ends if the run is cancelled or the chunk is given up, but not on Stop. A call that is still
-// running half a second after that is left behind, and its result is ignored.
+// ctx ends if the run is cancelled or the chunk is given up, but not on Stop. If the run is ending, a call
+// that is still running half a second after that is left behind, and its result is ignored.
 func ToFunc[T any](s *Stream[T], fn func(ctx context.Context, c *Chunk, data []T) error) {
-	addFuncSink(&s.stream, funcGrace, func(ctx context.Context, c *Chunk, data []byte) error {
+	addFuncSink(&s.stream, call.FuncGrace, func(ctx context.Context, c *Chunk, data []byte) error {
 		return fn(ctx, c, asElements[T](data))
 	})
 	if fn == nil {
@@ -57,19 +62,19 @@ func ToFunc[T any](s *Stream[T], fn func(ctx context.Context, c *Chunk, data []T
 // ToWriter adds a sink that writes the elements of s to w, in the host's byte order, with one Write
 // for each chunk that is not empty.
 //
-// The pipeline owns w until Run returns, and does not close it. If the run is cancelled or the chunk
-// is given up, Run does not wait for a Write that is blocked: the Write keeps valid memory.
+// The pipeline owns w until Run returns, and does not close it. If the run is cancelled or fails at
+// the chunk, Run does not wait for a Write that is blocked: the Write keeps valid memory.
 func ToWriter[T any](s *Stream[T], w io.Writer) {
 	prompt := writesPromptly(w)
-	grace := ioGrace
+	grace := call.IOGrace
 	if prompt {
-		grace = funcGrace
+		grace = call.FuncGrace
 	}
 	addFuncSink(&s.stream, grace, func(_ context.Context, _ *Chunk, data []byte) error {
 		if len(data) == 0 {
 			return nil
 		}
-		n, err := w.Write(slices.Clip(data))
+		n, err := w.Write(data)
 		if err == nil && n < len(data) {
 			return io.ErrShortWrite
 		}
@@ -116,15 +121,17 @@ func (b *Batch[T]) Release() { b.release() }
 func ToChan[T any](s *Stream[T]) <-chan *Batch[T] {
 	sink := addSink(&s.stream)
 	s.outlivesRun = true
-	batches := make(chan *Batch[T], s.pipeline.slotCount())
+	// There is room for every chunk in flight, so no send blocks. Stages to come may raise the default depth.
+	p := s.pipeline
+	batches := make(chan *Batch[T], len(p.devices)*cmp.Or(p.depth, maxDepth))
 	sink.close = func() { close(batches) }
-	sink.deliver = func(c *Chunk, data []byte, done func()) error {
-		c.holders.Add(1)
+	sink.deliver = func(c *Chunk, data []byte, done func()) (<-chan struct{}, error) {
+		released := make(chan struct{})
 		batches <- &Batch[T]{Chunk: c, Data: asElements[T](data), release: sync.OnceFunc(func() {
 			done()
-			c.release()
+			close(released)
 		})}
-		return nil
+		return released, nil
 	}
 	return batches
 }

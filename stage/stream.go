@@ -8,6 +8,9 @@ import (
 	"github.com/clflow/clflow/flow"
 )
 
+// AnyLength is a capacity for [NewStream]: each chunk starts empty, and [Stream.Resize] makes room.
+const AnyLength = -1
+
 // A Stream is a sequence of elements that passes through the device: it has one buffer for each
 // chunk in flight. T is any element type that [clmem.New] accepts.
 type Stream[T any] struct{ stream }
@@ -15,100 +18,113 @@ type Stream[T any] struct{ stream }
 // stream is what the pipeline knows of a Stream without its element type.
 type stream struct {
 	pipeline *Pipeline
-	index    int // in Pipeline.streams, slot.stores and Chunk.parts
+	index    int // in declarations.streams, slot.stores and Chunk.parts
 	name     string
-	capacity int // in elements, with the overlap
+	capacity int // in elements, with the overlap; or AnyLength
+	element  reflect.Type
 	elemSize int
-	newStore func(dev *clmem.Device, name string) (store, error)
+	newStore func(storeSpec) (store, error)
 
-	source  *source // nil if the device produces the stream
-	input   *stream // set by Apply
-	count   *stream // set by Trim
-	isCount bool
-	sunk    bool // it has a sink
+	hostFills bool // a source or a Go stage writes it
+	hostReads bool // a sink or a Go stage reads it, or it is a count
 	// outlivesRun is set if a Reader, a Writer or a Batch may use the host memory after Run has
 	// returned and the device is closed. Only Go's memory stays valid that long.
 	outlivesRun bool
+
+	free     bool    // made by NewStream: any step may write it
+	overlaps bool    // its chunks begin with an Overlap
+	alike    *stream // it has this stream's offsets
+	count    *stream // set by Trim
+	isCount  bool
 }
 
-// onHost reports whether the host reads or writes the stream's elements.
-func (s *stream) onHost() bool { return s.source != nil || s.returns() }
+func (s *stream) grows() bool { return s.capacity == AnyLength }
 
-// returns reports whether the host reads the stream once the steps have run.
-func (s *stream) returns() bool { return s.sunk || s.isCount }
-
-// NewStream adds a stream that steps write, with room for capacity elements in each chunk.
-// Its buffers are reused, so a chunk starts with whatever an earlier one left there.
+// NewStream adds a stream that steps write, with room for capacity elements in each chunk, or for
+// [AnyLength]. Its buffers are reused, so a chunk starts with whatever an earlier one left there.
 func NewStream[T any](p *Pipeline, capacity int) *Stream[T] {
-	return addStream[T](p, numbered("stream", len(p.streams)), capacity)
+	s := addStream[T](p, numbered("stream", len(p.streams)), capacity)
+	s.free = true
+	return s
 }
 
 func addStream[T any](p *Pipeline, name string, capacity int) *Stream[T] {
 	p.declare()
-	s := &Stream[T]{stream{
+	element := reflect.TypeFor[T]()
+	s := &Stream[T]{stream: stream{
 		pipeline: p,
 		index:    len(p.streams),
 		name:     name,
 		capacity: capacity,
-		elemSize: int(reflect.TypeFor[T]().Size()),
+		element:  element,
+		elemSize: int(element.Size()),
+		newStore: newStore[T],
 	}}
-	s.newStore = func(dev *clmem.Device, name string) (store, error) {
-		return newStore[T](&s.stream, dev, name)
-	}
-	if capacity < 1 {
-		p.refuse("%s: a chunk of %d elements; it must hold at least 1", name, capacity)
+	if capacity < 1 && capacity != AnyLength {
+		p.refuseCapacity(name, capacity)
 	}
 	if s.elemSize == 0 {
-		p.refuse("%s: elements of type %v have no size", name, reflect.TypeFor[T]())
+		p.refuse("%s: elements of type %v have no size", name, element)
 	}
 	p.streams = append(p.streams, &s.stream)
 	return s
 }
 
-// Apply adds a step that turns each chunk of in into a chunk of the same length, and returns the
-// stream of results. See [Pipeline.Step] for how fn is called.
-func Apply[I, O any](in *Stream[I], name string, fn func(c *Chunk, in clmem.View[I], out clmem.View[O]) flow.Command) *Stream[O] {
-	p := in.pipeline
-	out := addStream[O](p, name, in.capacity)
-	out.input = &in.stream
-	if fn == nil {
-		p.refuse("step %q: the function is nil", name)
-	}
-	p.Step(name, func(c *Chunk) flow.Command {
-		src := in.At(c)
-		return fn(c, src, out.Resize(c, src.Len()))
-	})
-	return out
+func (p *Pipeline) refuseCapacity(name string, capacity int) {
+	p.refuse("%s: a chunk of %d elements; it must hold at least 1", name, capacity)
 }
 
 // At returns the valid part of the stream's buffer for chunk c: what the source delivered, with the
 // overlap in front, or the whole buffer of a [NewStream] that has not been resized. The view is for
 // the commands of c's steps. At other times the buffer belongs to the host or to another chunk.
 func (s *Stream[T]) At(c *Chunk) clmem.View[T] {
-	n := c.part(&s.stream).length
-	return c.slot.stores[s.index].(*typedStore[T]).buffer.Slice(0, n)
+	part := c.part(&s.stream)
+	if w := c.work.Load(); w != nil {
+		w.touched = append(w.touched, &s.stream)
+		w.reserve(&s.stream, part.length)
+	}
+	return s.view(c, part.length)
+}
+
+// view returns the first n elements of the stream's buffer, or a view that Start refuses if there is none.
+func (s *Stream[T]) view(c *Chunk, n int) clmem.View[T] {
+	if store, ok := c.parts[s.index].store.(viewer[T]); ok {
+		return store.view(n)
+	}
+	return clmem.View[T]{}
 }
 
 // Resize sets how many elements of chunk c are valid, for later steps and for the sinks, and returns
 // them. Only a step function may call it. A length beyond the capacity fails the chunk with
 // [clmem.ErrInvalid].
+//
+// A stream of [AnyLength] that grows may move to another buffer. It keeps what earlier steps wrote, but
+// views from before the call are stale.
 func (s *Stream[T]) Resize(c *Chunk, n int) clmem.View[T] {
-	part := c.part(&s.stream)
+	part, w := c.part(&s.stream), c.work.Load()
 	switch {
-	case !c.inSteps.Load():
+	case w == nil:
 		panic("stage: Resize called outside a step function")
-	case n >= 0 && n <= s.capacity:
-		part.length = n
-	case c.mistake == nil:
-		c.mistake = fmt.Errorf("%w: Resize of %s to %d elements, outside its capacity of %d",
-			clmem.ErrInvalid, s.name, n, s.capacity)
+	case n < 0 || n > s.capacity && !s.grows():
+		w.refuse("Resize of %s to %d elements, outside its capacity of %d", s.name, n, s.capacity)
+	case part.written && part.length > 0 && n > part.store.capacity():
+		old := s.view(c, part.length)
+		w.toDevice(&s.stream, false)
+		if w.reserve(&s.stream, n) {
+			w.toDevice(&s.stream, true)
+			w.commands = append(w.commands, flow.Copy(s.view(c, part.length), old))
+			part.length = n
+		}
+	case w.reserve(&s.stream, n):
+		part.length, part.resized = n, true
 	}
 	return s.At(c)
 }
 
-// Trim gives the stream's sinks only the first count[0] elements of each chunk, a number that the
-// steps write on the device. The rest is not downloaded. Unless count is a source, count[0] is zero
-// when a chunk's steps begin. A count beyond the valid part ends the run with [clmem.ErrInvalid].
+// Trim gives the stream's sinks, and [Map], [Filter], [Windows] and Go stages, only the first count[0]
+// elements of each chunk, a number that the steps write on the device. The rest is not downloaded.
+// Unless count comes from a source or a Go stage, count[0] is zero when a chunk's steps begin. A count
+// beyond the valid part fails the chunk with [clmem.ErrInvalid].
 func (s *Stream[T]) Trim(count *Stream[uint32]) {
 	p := s.pipeline
 	p.declare()
@@ -118,17 +134,28 @@ func (s *Stream[T]) Trim(count *Stream[uint32]) {
 	case s.count != nil:
 		p.refuse("%s is trimmed twice", s.name)
 	default:
-		s.count, count.isCount = &count.stream, true
+		s.count, count.isCount, count.hostReads = &count.stream, true, true
 	}
 }
 
 // Offset returns the position in the stream, in elements, of chunk c's first element after the
-// overlap. The result of [Apply] has the offsets of its input. For a [NewStream], the offset is the
+// overlap. The result of [Apply] has the offsets of its input. For any other stream, the offset is the
 // sum of the earlier chunks' lengths before any Trim.
 func (s *Stream[T]) Offset(c *Chunk) int64 {
 	origin := &s.stream
-	for origin.input != nil {
-		origin = origin.input
+	for origin.alike != nil {
+		origin = origin.alike
 	}
 	return c.part(origin).offset
+}
+
+// Data returns chunk c's elements to a Go stage that was given [Reads] of the stream. They are lent and
+// read-only, like the stage's input. A call from anywhere else panics.
+func (s *Stream[T]) Data(c *Chunk) []T {
+	if lent := c.lent.Load(); lent != nil {
+		if data, ok := (*lent)[&s.stream]; ok {
+			return asElements[T](data)
+		}
+	}
+	panic(fmt.Errorf("%w: Data of %s is for a Go stage that was given Reads of it", clmem.ErrInvalid, s.name))
 }

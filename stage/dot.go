@@ -1,0 +1,103 @@
+package stage
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// usesSoFar are the streams that a step's commands have used. It is safe for concurrent use.
+type usesSoFar struct {
+	mu   sync.Mutex
+	uses []use
+}
+
+func (u *usesSoFar) note(uses []use) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, one := range uses {
+		if !slices.Contains(u.uses, one) {
+			u.uses = append(u.uses, one)
+		}
+	}
+}
+
+func (u *usesSoFar) all() []use {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return slices.Clone(u.uses)
+}
+
+// WriteDOT draws the pipeline in Graphviz's language: its stages, by name, and the streams between them.
+// A [Pipeline.Step] does not declare its streams, so its edges are those that its chunks have used so far.
+//
+// Once the declarations are complete it may be called at any time, from any goroutine.
+func (p *Pipeline) WriteDOT(w io.Writer) error {
+	d := drawing{writers: map[*stream]int{}}
+	d.WriteString("digraph pipeline {\n\trankdir=LR;\n")
+	for _, s := range p.sources {
+		d.stage(s.stream.name, "invhouse", []use{{s.stream, true}})
+	}
+	for _, s := range p.steps {
+		var uses []use
+		for _, input := range s.inputs {
+			uses = append(uses, readOf(input, s.seesTrim)...)
+		}
+		if uses = append(uses, s.uses.all()...); s.output != nil {
+			uses = append(uses, use{s.output, true})
+		}
+		shape := "box"
+		if s.host != nil {
+			shape = "ellipse"
+		}
+		d.stage(s.name, shape, uses)
+	}
+	for i, s := range p.sinks {
+		d.stage(numbered("sink", i), "house", readOf(s.stream, true))
+	}
+	d.WriteString("}\n")
+	if _, err := io.WriteString(w, d.String()); err != nil {
+		return fmt.Errorf("stage: write DOT: %w", err)
+	}
+	return nil
+}
+
+func readOf(s *stream, trimmed bool) []use {
+	if trimmed && s.count != nil {
+		return []use{{s, false}, {s.count, false}}
+	}
+	return []use{{s, false}}
+}
+
+type drawing struct {
+	strings.Builder
+	stages  int
+	writers map[*stream]int // the last stage so far to write each
+}
+
+// stage adds a node, with an edge from the last writer of each stream that it uses.
+func (d *drawing) stage(name, shape string, uses []use) {
+	node := d.stages
+	d.stages++
+	fmt.Fprintf(d, "\tn%d [label=%s, shape=%s];\n", node, quoteDOT(name), shape)
+	drawn := map[*stream]bool{}
+	for _, u := range uses {
+		s := u.stream
+		if from, ok := d.writers[s]; ok && from != node && !drawn[s] {
+			drawn[s] = true
+			fmt.Fprintf(d, "\tn%d -> n%d [label=%s];\n", from, node, quoteDOT(s.name+"\n"+s.element.String()))
+		}
+		if u.writes {
+			d.writers[s] = node
+		}
+	}
+}
+
+// quoteDOT keeps a name text: Graphviz would expand escapes and entities in it, and refuses a very long one.
+func quoteDOT(text string) string {
+	return `"` + dotEscapes.Replace(strings.ToValidUTF8(fmt.Sprintf("%.1000s", text), "\uFFFD")) + `"`
+}
+
+var dotEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;", "\n", `\n`, "\r", "", "\x00", "\uFFFD")

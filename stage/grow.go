@@ -1,0 +1,87 @@
+package stage
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/clflow/clflow/clmem"
+)
+
+// A stream of AnyLength replaces a store that is too small, and frees one that is far too large when its
+// chunk is finished. So steady lengths allocate nothing, and a rare long chunk costs memory only while
+// it is in flight.
+const (
+	leastRoom  = 4 << 10 // bytes that a store grows to at the least
+	alwaysKept = 1 << 20 // bytes up to which a store is never too large
+	tooLarge   = 4       // how many times larger than the usual chunk a store may be
+)
+
+// grow gives the chunk's part of s a store for at least n elements. The caller frees any that it had.
+func (c *Chunk) grow(s *stream, n int) error {
+	slot := c.slot
+	err := slot.makeStore(s, max(n+n/4, leastRoom/s.elemSize, 1), nil)
+	if errors.Is(err, clmem.ErrBudget) || errors.Is(err, clmem.ErrInvalid) {
+		err = slot.makeStore(s, max(n, 1), nil)
+	}
+	if err != nil {
+		if err = fmt.Errorf("allocating %s: %w", s.name, err); errors.Is(err, clmem.ErrClosed) {
+			return lasting{err}
+		}
+		return err
+	}
+	store := slot.stores[s.index]
+	c.parts[s.index].store = store
+	if err := store.prepare(slot.ctx); err != nil {
+		return lasting{err}
+	}
+	return nil
+}
+
+// receive makes data, which a Go stage returned, the chunk's part of s.
+func (c *Chunk) receive(s *stream, data []byte) error {
+	part, n := c.part(s), len(data)/s.elemSize
+	adopted := false
+	if part.store == nil || n > part.store.capacity() {
+		c.slot.freeStore(s.index)
+		part.store = nil
+		if adopted = c.adopt(s, data); !adopted {
+			if err := c.grow(s, n); err != nil {
+				return err
+			}
+		}
+	}
+	if host := part.store.host(); !adopted && n > 0 && &host[0] != &data[0] {
+		copy(host, data)
+	}
+	c.fill(s, n)
+	return nil
+}
+
+// adopt has the device work on data itself, if it can, and if a store of that size would not be kept anyway.
+// That spares a rare long chunk its copy.
+func (c *Chunk) adopt(s *stream, data []byte) bool {
+	n, slot := len(data)/s.elemSize, c.slot
+	if !slot.device.Info().Unified || toPage(data) != 0 || !isTooLarge(s, n, int(slot.run.needs[s.index].Load())) ||
+		slot.makeStore(s, n, data) != nil {
+		return false
+	}
+	c.parts[s.index].store, c.parts[s.index].adopted = slot.stores[s.index], true
+	return true
+}
+
+func isTooLarge(s *stream, capacity, usual int) bool {
+	return capacity*s.elemSize > alwaysKept && capacity > tooLarge*usual
+}
+
+// shrink frees the stores that the slot's next chunk is unlikely to need.
+func (c *Chunk) shrink() {
+	r := c.slot.run
+	for i, s := range r.plan.streams {
+		if part := &c.parts[i]; s.grows() && part.store != nil {
+			usual := min(part.needed, int(r.needs[i].Swap(int64(part.needed))))
+			if part.adopted || isTooLarge(s, part.store.capacity(), usual) {
+				c.slot.freeStore(i)
+			}
+		}
+	}
+}

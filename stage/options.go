@@ -1,0 +1,84 @@
+package stage
+
+import (
+	"slices"
+
+	"github.com/clflow/clflow/clmem"
+)
+
+// maxDepth keeps a pipeline's mappings well within what a device allows.
+const maxDepth = 4096
+
+// An Option configures a [Pipeline].
+type Option func(*Pipeline)
+
+// Depth sets how many chunks may be in flight on each device, from the moment a source starts to
+// fill one until the last sink has finished with it. Each stream has that many buffers. The default
+// lets every stage work at once: 3 where the device shares memory with the host and 5 elsewhere, with
+// more for each further phase, and one for each worker of a Go stage.
+func Depth(n int) Option {
+	return func(p *Pipeline) {
+		if n < 1 || n > maxDepth {
+			p.refuse("Depth(%d): the depth must be from 1 to %d", n, maxDepth)
+			return
+		}
+		p.depth = n
+	}
+}
+
+// Also adds devices. Each chunk goes to a device that has a free slot, so a faster one takes more,
+// and sinks still get the chunks in order. Programs and buffers belong to one device, so steps choose theirs by
+// [Chunk.Device].
+func Also(devices ...*clmem.Device) Option {
+	return func(p *Pipeline) {
+		for _, dev := range devices {
+			p.addDevice(dev)
+		}
+	}
+}
+
+func (p *Pipeline) addDevice(dev *clmem.Device) {
+	switch {
+	case dev == nil:
+		p.refuse("the device is nil")
+	case slices.Contains(p.devices, dev):
+		p.refuse("device %s is given twice", dev.Info().Name)
+	default:
+		p.devices = append(p.devices, dev)
+	}
+}
+
+// Progress has fn called with the figures so far ten times a second, and with the final ones before
+// Run returns. The calls come one at a time and do not hold up the chunks.
+func Progress(fn func(Stats)) Option {
+	return func(p *Pipeline) { p.progress = fn }
+}
+
+// OnError has fn decide what follows the failure or panic of a step, a Go stage or a sink. The calls
+// come one at a time, in the order of the chunks, and later chunks wait for the answer.
+//
+// If fn returns an error, the run ends with that. If it returns nil the chunk is dropped: it goes to no
+// further stage, [Pipeline.AfterSinks] is told, and the run goes on. The chunk keeps its Seq, and still
+// counts in the steps that it passed.
+//
+// Lasting damage ends the run without a call: a lost device, a cancellation, an error of [FromReader],
+// [FromFunc] or [FromChan], a [flow.BuildError], a buffer in two phases, a failed closing chunk, and
+// reading state or history that an earlier chunk spoiled.
+func OnError(fn func(c *Chunk, err error) error) Option {
+	return func(p *Pipeline) {
+		if p.onError = fn; fn == nil {
+			p.refuse("OnError: the function is nil")
+		}
+	}
+}
+
+// configure applies options of any kind.
+func configure[T any, O ~func(*T)](p *Pipeline, owner string, target *T, opts []O) {
+	for i, opt := range opts {
+		if opt == nil {
+			p.refuse("%s: option %d is nil", owner, i+1)
+		} else {
+			opt(target)
+		}
+	}
+}

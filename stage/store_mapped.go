@@ -1,0 +1,98 @@
+package stage
+
+import (
+	"context"
+
+	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/flow"
+)
+
+// cacheLine is what the size of a wrapped buffer must be a multiple of for Intel's GPUs to work on it in
+// place. Otherwise each map waits for the device inside the driver, and copies.
+const cacheLine = 64
+
+// A mappedStore is for unified memory. Its buffer wraps Go memory, which the host has while it is mapped,
+// and nothing is copied.
+//
+// It is always mapped whole and in one mode, because Rusticl gives a map that closely follows an unmap
+// the length and the mode of the earlier one.
+type mappedStore[T any] struct {
+	deviceSide[T]
+	data     []T
+	mappings chan *flow.Mapping[T]
+	mapping  *flow.Mapping[T] // nil while the device has the buffer
+	asked    bool             // a map is on its way
+}
+
+func newMappedStore[T any](spec storeSpec) (store, error) {
+	memory, n, size := spec.adopt, spec.capacity, spec.stream.elemSize
+	if memory == nil {
+		for spec.device.Info().Kind == "gpu" && n*size%cacheLine != 0 {
+			n++
+		}
+		memory = pageAligned(n * size)
+	}
+	data := asElements[T](memory)
+	buffer, err := clmem.Wrap(spec.device, data, clmem.Name(spec.name))
+	if err != nil {
+		return nil, err
+	}
+	return &mappedStore[T]{deviceSide: deviceSide[T]{spec.stream, buffer}, data: data, mappings: make(chan *flow.Mapping[T], 1)}, nil
+}
+
+func (s *mappedStore[T]) prepare(ctx context.Context) error {
+	if !s.stream.hostFills {
+		return nil
+	}
+	var b batch
+	s.toHost(&b, 0)
+	return b.run(ctx)
+}
+
+func (s *mappedStore[T]) reset()          { s.asked = false }
+func (s *mappedStore[T]) host() []byte    { return asBytes(s.data) }
+func (s *mappedStore[T]) borrow() *pinned { return nil }
+func (s *mappedStore[T]) filled(int)      {}
+
+func (s *mappedStore[T]) toDevice(*batch, bool) { s.unmap() }
+
+// One mapping serves this chunk's sinks and the next chunk's source, so that a slot is ready to be
+// filled as soon as it is free.
+func (s *mappedStore[T]) toHost(b *batch, _ int) {
+	if s.mapping != nil || s.asked {
+		return
+	}
+	mode := flow.ForRead
+	if s.stream.hostFills {
+		mode = flow.ForOverwrite
+		if s.stream.hostReads {
+			mode = flow.ForUpdate
+		}
+	}
+	s.asked = true
+	b.maps, b.awaited = append(b.maps, flow.MapTo(s.buffer, mode, s.mappings)), append(b.awaited, s)
+}
+
+func (s *mappedStore[T]) await(ctx context.Context) error {
+	s.asked = false
+	select {
+	case s.mapping = <-s.mappings:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	_, err := s.mapping.Claim() // a wrapped buffer maps to s.data itself
+	if err != nil {
+		s.unmap()
+	}
+	return err
+}
+
+func (s *mappedStore[T]) unmap() {
+	s.mapping.Unmap()
+	s.mapping = nil
+}
+
+func (s *mappedStore[T]) free() {
+	s.unmap()
+	closeAndWait(s.buffer)
+}
