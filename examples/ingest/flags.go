@@ -16,7 +16,7 @@ const usage = `Usage: ingest -match TEXT [flags] [FILE... | -]
        ingest -match TEXT -nats URL -subject IN [-publish OUT] [flags]
 
 Prints the lines that hold TEXT, as grep -ahF does, and finds them on an OpenCL device.
-Files may be gzip. With no FILE, -listen or -nats it reads standard input:
+Files may be gzip, bzip2, xz, zstd or lz4. With no FILE, -listen or -nats it reads standard input:
 
   tail -f /var/log/syslog | ingest -match error
 

@@ -8,9 +8,6 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"strings"
-	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -20,9 +17,8 @@ var errReported = errors.New("some input could not be read")
 
 // filterInputs filters the files and the connections, until they end or interrupt does.
 func (c *command) filterInputs(ctx, interrupt context.Context, d *dataflow) error {
-	lines, w := io.Pipe()
-	m := &merger{lines: w, maxLine: int(c.chunk), console: d.console}
-	d.printMatches(lines)
+	m := newMerger(d.chunkLen, d.console)
+	d.printMatches(m)
 
 	reading, stopReading := context.WithCancel(interrupt)
 	defer stopReading()
@@ -45,11 +41,11 @@ func (c *command) filterInputs(ctx, interrupt context.Context, d *dataflow) erro
 	read := make(chan error, 1)
 	go func() {
 		read <- inputs.Wait()
-		_ = w.Close()
+		close(m.ended)
 	}()
 	_, err := d.Run(ctx)
 	stopReading()
-	_ = lines.Close()
+	close(m.abandoned)
 	switch readErr := <-read; {
 	case err != nil:
 		return err
@@ -96,7 +92,14 @@ func (c *command) addFile(ctx context.Context, m *merger, name, path string) err
 	if out := stat(c.stdout); out != nil && out.Mode().IsRegular() && os.SameFile(stat(in), out) {
 		return errors.New("it is also the output")
 	}
-	return m.add(ctx, name, in)
+	source := input{Reader: &interruptible{ctx: ctx, r: in}, name: name}
+	// The files of /proc are regular too, but have no size, and may block or change between reads.
+	if info := stat(in); info != nil && info.Mode().IsRegular() && info.Size() > 0 {
+		if start, err := in.(*os.File).Seek(0, io.SeekCurrent); err == nil {
+			source.file, source.start = in.(*os.File), start
+		}
+	}
+	return m.add(ctx, source)
 }
 
 // stat returns nil unless stream is a file.
@@ -104,43 +107,4 @@ func stat(stream any) fs.FileInfo {
 	file, _ := stream.(*os.File)
 	info, _ := file.Stat()
 	return info
-}
-
-// serve reads each connection on a goroutine of its own, until ctx ends.
-func (m *merger) serve(ctx context.Context, listener net.Listener) {
-	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	var connections sync.WaitGroup
-	defer connections.Wait()
-	for {
-		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			m.console.say("%v", err) // such as too many open files, which passes
-			sleep(ctx, time.Second)
-			continue
-		}
-		connections.Go(func() {
-			defer conn.Close()
-			name := "connection from " + conn.RemoteAddr().String()
-			if err := m.add(ctx, name, conn); err != nil {
-				m.console.say("%s: %v", name, err)
-			}
-		})
-	}
-}
-
-// onLoopback completes an address that has no host.
-func onLoopback(address string) string {
-	if port := strings.TrimPrefix(address, ":"); !strings.Contains(port, ":") {
-		return net.JoinHostPort("127.0.0.1", port)
-	}
-	return address
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -2,9 +2,9 @@
 //
 //	tail -f /var/log/syslog | ingest -match error
 //
-// It prints what grep -ahF would, from files, gzip files, pipes and TCP connections, or works as one
-// of many on a NATS JetStream subject. Matching, compaction and the running totals are on the
-// device. Start reading at stream.go, which holds the dataflow. The manual is docs/ingest.md.
+// It prints what grep -ahF would, from plain and compressed files, pipes and TCP connections, or works
+// as one of many on a NATS JetStream subject. Matching, compaction and the running totals are on
+// the device. Start reading at stream.go, which holds the dataflow. The manual is docs/ingest.md.
 package main
 
 import (

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"strings"
 	"testing"
@@ -107,13 +106,6 @@ func (lines *typed) Read(p []byte) (n int, err error) {
 func TestConnectionsNeverMixAndCannotStopEachOther(t *testing.T) {
 	r := start(t, nil, "-match", "x", "-chunk", "1K", "-listen", ":0")
 	address := "127.0.0.1:" + r.stderr.waitFor(t, "listening on 127.0.0.1:")
-	dial := func(text string) *net.TCPConn {
-		conn, err := net.Dial("tcp", address)
-		must(t, err)
-		t.Cleanup(func() { _ = conn.Close() })
-		send(t, conn, text)
-		return conn.(*net.TCPConn)
-	}
 	want := ""
 	expect := func(lines string) {
 		t.Helper()
@@ -121,19 +113,21 @@ func TestConnectionsNeverMixAndCannotStopEachOther(t *testing.T) {
 		r.stdout.waitFor(t, want)
 	}
 
-	dial("") // says nothing, ever
-	stalled := dial("x stalled\nx to be cont")
+	dial(t, address, "") // says nothing, ever
+	stalled := dial(t, address, "x stalled\nx to be cont")
 	expect("x stalled\n")
-	dial("x short\n" + strings.Repeat("x", 2000))
+	dial(t, address, "x short\n"+strings.Repeat("x", 2000))
 	expect("x short\n")
 	r.stderr.waitFor(t, "the line at offset 8 ")
-	dial("\xff\xfex\x00")
+	dial(t, address, "\xff\xfex\x00")
 	r.stderr.waitFor(t, "UTF-16")
-	must(t, dial("x unended").Close())
+	dial(t, address, packedLogs["xz"])
+	r.stderr.waitFor(t, "the data is xz")
+	must(t, dial(t, address, "x unended").Close())
 	expect("x unended\n")
-	dial(gzipped(t, "") + gzipped(t, "x packed\n"))
+	dial(t, address, gzipped(t, "")+gzipped(t, "x packed\n"))
 	expect("x packed\n")
-	reset := dial("x reset\n")
+	reset := dial(t, address, "x reset\n")
 	expect("x reset\n")
 	must(t, reset.SetLinger(0))
 	must(t, reset.Close())

@@ -2,16 +2,11 @@ package main
 
 import (
 	"context"
-	"io"
-	"time"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/stage"
 )
-
-// linger is the longest that a line waits for others to share its chunk.
-const linger = 10 * time.Millisecond
 
 // A dataflow is a pipeline whose devices are ready to filter.
 type dataflow struct {
@@ -37,9 +32,9 @@ func newDataflow(ctx context.Context, devs []*clmem.Device, text string, chunkLe
 	return d, nil
 }
 
-// printMatches lays out the whole flow, from the lines of r to standard output.
-func (d *dataflow) printMatches(r io.Reader) {
-	lines := stage.FromReader[byte](d.Pipeline, r, d.chunkLen, stage.Delimiter('\n'), stage.Linger(linger))
+// printMatches lays out the whole flow, from the inputs to standard output.
+func (d *dataflow) printMatches(inputs *merger) {
+	lines := stage.FromFunc(d.Pipeline, d.chunkLen, inputs.fill)
 	stage.ToWriter(d.matches(lines), d.console)
 }
 

@@ -108,12 +108,18 @@ func (c *command) setUp(ctx context.Context, js natsjs.JetStream, console *conso
 	return consumer, nil
 }
 
-var notInNames = regexp.MustCompile(`[^\w-]`)
+var (
+	notInNames = regexp.MustCompile(`[^\w-]`)
+	ownTraffic = regexp.MustCompile(`^(>|(\*|_INBOX|(\*|\$JS)(\.API|\.ACK)?)(\.[*>])+)$`)
+)
 
 func streamFor(ctx context.Context, js natsjs.JetStream, subject string, console *console) (string, error) {
 	name, err := js.StreamNameBySubject(ctx, subject)
 	if !errors.Is(err, natsjs.ErrStreamNotFound) {
 		return name, err
+	}
+	if ownTraffic.MatchString(subject) {
+		return "", errors.New("a stream of it would store NATS's own requests and answers; start it with a word, as in logs.*")
 	}
 	name = notInNames.ReplaceAllString(subject, "_")
 	if _, err := js.CreateStream(ctx, natsjs.StreamConfig{Name: name, Subjects: []string{subject}}); err != nil {

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -35,6 +37,75 @@ func TestWorkerPublishesEachMessagesMatchingLines(t *testing.T) {
 	r.stdout.waitFor(t, "xy 2\n")
 	r.interrupt()
 	r.want(t, "xy bare\nxy ended\nxy 1\nxy 2\n")
+}
+
+// The names, the settings and the IDs here are stored data: a worker of any release must resume them.
+func TestWorkerResumesWhatTheFirstReleaseLeft(t *testing.T) {
+	const name = "ingest-1f5d32408147"
+	broker := natstest.New(t)
+	broker.Stream(natsjs.StreamConfig{Name: "logs__", Subjects: []string{"logs.>"}})
+	broker.Stream(natsjs.StreamConfig{Name: "errors"})
+	consumer := broker.Consumer("logs__", natsjs.ConsumerConfig{
+		Durable: name, FilterSubject: "logs.>", AckWait: 10 * time.Second, MaxAckPending: 1 << 17,
+	})
+	config := consumer.CachedInfo().Config
+	want := []string{"error acknowledged", "error only stored", "error also only stored", "error waiting", "error last"}
+	broker.Publish("logs.web", want...)
+	var ids []string
+	for _, msg := range broker.Messages("logs__") {
+		ids = append(ids, fmt.Sprintf("logs__.%s.%d.%x.errors", name, msg.Sequence, msg.Time.UnixNano()))
+	}
+
+	fetched, err := consumer.Fetch(3)
+	must(t, err)
+	var held []natsjs.Msg
+	for msg := range fetched.Messages() {
+		_, err := broker.JS.Publish(t.Context(), "errors", msg.Data(), natsjs.WithMsgID(ids[len(held)]))
+		must(t, err)
+		held = append(held, msg)
+	}
+	must(t, errors.Join(held[0].DoubleAck(t.Context()), held[1].Nak(), held[2].Nak()))
+
+	r := start(t, nil, "-match", "error", "-nats", broker.URL(), "-subject", "logs.>", "-publish", "errors")
+	wantText(t, r.stderr.waitFor(t, "reading stream logs__ as consumer "), name)
+	broker.UntilSettled(consumer)
+	r.interrupt()
+	r.want(t, "", "4 lines, 4 matches")
+	var gotIDs []string
+	for _, result := range broker.Messages("errors") {
+		gotIDs = append(gotIDs, result.Header.Get(natsjs.MsgIDHeader))
+	}
+	if got := broker.Payloads("errors"); !slices.Equal(got, want) || !slices.Equal(gotIDs, ids) {
+		t.Errorf("the results are %q with the IDs %q; want %q with %q", got, gotIDs, want, ids)
+	}
+	if got := broker.Info(consumer).Config; !reflect.DeepEqual(got, config) {
+		t.Errorf("the consumer's settings became %+v; want %+v", got, config)
+	}
+}
+
+func TestSubjectThatTakesInTheServersOwnTrafficIsRefused(t *testing.T) {
+	broker := natstest.New(t)
+	worker := func(subject string) *running {
+		return start(t, nil, "-match", "", "-nats", broker.URL(), "-subject", subject)
+	}
+	for _, subject := range []string{"*.*", "*.*.*", "*.>", ">", "_INBOX.>", "$JS.>"} {
+		worker(subject).wantFailure(t, "", "-subject "+subject+": ", "own requests")
+	}
+	if account, err := broker.JS.AccountInfo(t.Context()); err != nil || account.Streams != 0 {
+		t.Fatalf("got %+v, %v; want no stream", account, err)
+	}
+
+	broker.Stream(natsjs.StreamConfig{Name: "pairs", Subjects: []string{"*.*"}})
+	worker("logs.web").wantFailure(t, "", "stream pairs stores *.*")
+	must(t, broker.JS.DeleteStream(t.Context(), "pairs"))
+
+	// Over a narrower stream, the wildcards do no harm.
+	broker.Stream(natsjs.StreamConfig{Name: "logs", Subjects: []string{"logs.*"}})
+	broker.Publish("logs.web", "one")
+	r := worker("*.*")
+	r.stdout.waitFor(t, "one\n")
+	r.interrupt()
+	r.want(t, "one\n")
 }
 
 func TestEveryResultIsStoredOnceThoughAWorkerIsKilledAndTheServerRestarts(t *testing.T) {

@@ -3,44 +3,8 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
-	"errors"
 	"fmt"
-	"io"
 )
-
-// decompress returns what r holds, unpacked if it is gzip.
-func decompress(r io.Reader) (*bufio.Reader, error) {
-	raw := bufio.NewReaderSize(r, readSize)
-	if isGzip, err := startsWith(raw, "\x1f\x8b\x08"); !isGzip {
-		return raw, err
-	}
-	return bufio.NewReader(&members{raw: raw}), nil
-}
-
-// members unpacks one gzip member after another. A gzip.Reader alone would hold back the end of one
-// until the next had begun.
-type members struct {
-	raw    *bufio.Reader
-	member gzip.Reader
-	open   bool
-}
-
-func (m *members) Read(p []byte) (n int, err error) {
-	for n == 0 && err == nil {
-		if !m.open {
-			if err := m.member.Reset(m.raw); err != nil {
-				return 0, err
-			}
-			m.member.Multistream(false)
-		}
-		n, err = m.member.Read(p)
-		if m.open = !errors.Is(err, io.EOF); !m.open {
-			err = nil
-		}
-	}
-	return n, err
-}
 
 // checkEncoding refuses the encodings in which a search for bytes would find nothing.
 func (m *merger) checkEncoding(name string, text *bufio.Reader) error {
@@ -66,14 +30,16 @@ func (m *merger) checkEncoding(name string, text *bufio.Reader) error {
 	return nil
 }
 
-// startsWith waits for no more bytes than it needs, because they may be long in coming.
+// startsWith waits for no more bytes than it needs, because they may be long in coming. A ? in
+// prefix stands for any byte but a newline.
 func startsWith(r *bufio.Reader, prefix string) (bool, error) {
 	for i := range len(prefix) {
 		start, err := r.Peek(i + 1)
-		if errors.Is(err, io.EOF) || len(start) > i && start[i] != prefix[i] {
+		if err != nil {
+			return false, unlessEOF(err)
+		}
+		if got := start[i]; got != prefix[i] && (prefix[i] != '?' || got == '\n') {
 			return false, nil
-		} else if err != nil {
-			return false, err
 		}
 	}
 	return true, nil

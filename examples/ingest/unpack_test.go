@@ -1,0 +1,79 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+const plainLog = "x one\nother\nx two\n"
+
+// packedLogs are what each tool makes of plainLog.
+var packedLogs = map[string]string{
+	"gzip": "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03\xabP\xc8\xcfK\xe5\xca/\xc9H-\xe2\xaaP()\xcf\xe7\x02\x00\xbe\x1bY\xa6\x12\x00" +
+		"\x00\x00",
+	"bzip2": "BZh91AY&SY~\xfa\x1d\xcd\x00\x00\x08Q\x80\x00\x10@\x00\x02A\x94\xc0 \x00\x22\x01\xa1\xea\x10\x03\x09" +
+		"X6\xef \x0b\xa5m\xe2\xeeH\xa7\x0a\x12\x0f\xdfC\xb9\xa0",
+	"xz": "\xfd7zXZ\x00\x00\x04\xe6\xd6\xb4F\x02\x00!\x01\x16\x00\x00\x00t/\xe5\xa3\x01\x00\x11x one\x0aoth" +
+		"er\x0ax two\x0a\x00\x00\x00W\xd9s\x0c\xe2\x1b\x9f\xd9\x00\x01*\x12K\x08T\xbc\x1f\xb6\xf3}\x01\x00\x00\x00" +
+		"\x00\x04YZ",
+	"zstd": "(\xb5/\xfd\x04X\x91\x00\x00x one\x0aother\x0ax two\x0a\xa1\xb3\x9f\xba",
+	"lz4": "\x04\x22M\x18d@\xa7\x12\x00\x00\x80x one\x0aother\x0ax two\x0a\x00\x00\x00\x00\x22\xe3\xee" +
+		")",
+}
+
+func TestCompressedInputGivesItsLines(t *testing.T) {
+	for name, packed := range packedLogs {
+		for _, chunkLen := range []int{7, 1000} {
+			if got, err := merged(t, chunkLen, packed+packed); got != plainLog+plainLog || err != nil {
+				t.Errorf("two of %s give %q, %v", name, got, err)
+			}
+		}
+	}
+	writeFiles(t, packedLogs["xz"], packedLogs["zstd"])
+	start(t, strings.NewReader(packedLogs["bzip2"]), "-match", "two", "1", "-", "2").want(t, "x two\nx two\nx two\n", "9 lines")
+}
+
+func TestCutOffInputIsNeverTakenForWhole(t *testing.T) {
+	for name, packed := range packedLogs {
+		for n := 10; n < len(packed); n++ { // from the longest signature on
+			got, err := merged(t, 1000, packed[:n])
+			if err == nil || !strings.Contains(err.Error(), name) || !strings.HasPrefix(plainLog, strings.TrimSuffix(got, "\n")) {
+				t.Errorf("%d of %d bytes of %s give %q, %v", n, len(packed), name, got, err)
+			}
+		}
+	}
+}
+
+func TestZerosAfterGzipArePadding(t *testing.T) {
+	for _, zeros := range []int{1, 9, 10, 100_000} {
+		padded := packedLogs["gzip"] + strings.Repeat("\x00", zeros)
+		if got, err := merged(t, 1000, padded); got != plainLog || err != nil {
+			t.Errorf("with %d zeros: %q, %v", zeros, got, err)
+		}
+		if got, err := merged(t, 1000, padded+"and some rubbish"); got != plainLog || err == nil {
+			t.Errorf("with %d zeros and rubbish: %q, %v", zeros, got, err)
+		}
+	}
+}
+
+func TestOtherPackingIsNamed(t *testing.T) {
+	for name, data := range map[string]string{
+		"is zip":            "PK\x03\x04\x14\x00",
+		"is lzma":           "\x5d\x00\x00\x80\x00\xff\xff\xff\xff",
+		"is 7z":             "7z\xbc\xaf\x27\x1c\x00\x04",
+		"is compress (.Z)":  "\x1f\x9d\x90x",
+		"is xz inside gzip": gzipped(t, packedLogs["xz"]),
+	} {
+		if got, err := merged(t, 1000, data); got != "" || err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("got %q, %v; want an error with %q", got, err, name)
+		}
+	}
+}
+
+func TestTextThatStartsLikeASignatureIsText(t *testing.T) {
+	for _, text := range []string{"BZh9 is a level\n", "BZh\n", "PK\n", "LZIP 1.23\n", "Rar!\n", "x\n", "(\n", "P*M\n", "]\n"} {
+		if got, err := merged(t, 1000, text); got != text || err != nil {
+			t.Errorf("%q gives %q, %v", text, got, err)
+		}
+	}
+}
