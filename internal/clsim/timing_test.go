@@ -26,7 +26,7 @@ func TestEnginesRunSideBySideAndEachOneCommandAtATime(t *testing.T) {
 		for _, test := range []struct {
 			what      string
 			send      func()
-			transfers time.Duration
+			transfers int
 		}{
 			{"up and down on two queues", func() { f.send(f.a, up); f.send(f.b, down) }, 1},
 			{"up and down on one queue", func() { f.send(f.a, up); f.send(f.a, down) }, 2},
@@ -38,8 +38,8 @@ func TestEnginesRunSideBySideAndEachOneCommandAtATime(t *testing.T) {
 			began := time.Now()
 			test.send()
 			_, _ = f.Finish(f.a), f.Finish(f.b)
-			if got := time.Since(began); got != test.transfers*transferTime {
-				t.Errorf("%s took %v, want %v", test.what, got, test.transfers*transferTime)
+			if got := time.Since(began); got != time.Duration(test.transfers)*transferTime {
+				t.Errorf("%s took %v, want %v", test.what, got, time.Duration(test.transfers)*transferTime)
 			}
 		}
 	})
