@@ -188,9 +188,13 @@ func TestBuildCompilesAgainOnlyToMeasureTypes(t *testing.T) {
 	}
 }
 
-func TestAStructWithoutABodyLeavesOtherTypesChecked(t *testing.T) {
+func TestTypesWithoutASizeLeaveOthersChecked(t *testing.T) {
 	f := setUp(t)
-	program := f.build("typedef struct hidden opaque; typedef int n; kernel void k(global opaque *a, global n *b) {}")
+	program := f.build(`typedef const struct hidden opaque; typedef int n; typedef sampler_t filter;
+		kernel void k(global opaque *a, global n *b) {}
+		#ifdef __IMAGE_SUPPORT__
+		kernel void other(filter f) {}
+		#endif`)
 	f.answers(program.Kernel("k").Over(0).With(of[goBody](f), of[int32](f)), "")
 	f.answers(program.Kernel("k").Over(0).With(of[goBody](f), of[float32](f)), "not float32")
 }

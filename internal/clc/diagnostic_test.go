@@ -24,3 +24,15 @@ func TestDiagnosticsOfEachCompiler(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUndefinedFunctionIsNamedWhateverTheLinker(t *testing.T) {
+	for _, log := range []string{
+		"Error(s) while linking: \nCannot find symbol absent in kernel library\n",
+		"(file=input,line=0,column=0,index=0): Unresolved external reference to \"absent\".\n\nMissing module.",
+		"remark: <unknown>:0:0: 15 instructions in function\nJIT session error: Symbols not found: [ absent, other ]\n",
+	} {
+		if got := Summary(log); got != "absent is declared but never defined" {
+			t.Errorf("got %q from %q", got, log)
+		}
+	}
+}

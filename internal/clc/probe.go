@@ -43,7 +43,6 @@ func Probe(names []string) string {
 	for _, word := range strings.Fields("char uchar short ushort int uint long ulong float void " + strings.Join(names, " ")) {
 		fmt.Fprintf(&b, "#undef %s\n", word)
 	}
-	b.WriteString("#define CLFLOW_IS(T, U) __builtin_types_compatible_p(T, U)\n")
 	sum := map[string]string{}
 	for i, name := range builtIns {
 		family := strings.TrimRight(name, "0123456789")
@@ -61,7 +60,12 @@ func Probe(names []string) string {
 }
 
 // A value of type void is an error, and so is one of type half on most devices.
-const probeMacros = `#define CLFLOW_COMMON(T) %s
+const probeMacros = `#ifdef __cplusplus
+#define CLFLOW_IS(T, U) __is_same(const volatile T, const volatile U)
+#else
+#define CLFLOW_IS(T, U) __builtin_types_compatible_p(T, U)
+#endif
+#define CLFLOW_COMMON(T) %s
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #undef double

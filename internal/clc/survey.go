@@ -17,15 +17,21 @@ type Survey struct {
 	aliases map[string]string // typedefs, to the tag or the typedef that they rename
 }
 
-// Incomplete reports whether the named type is a struct or a union that has no body.
-func (s Survey) Incomplete(name string) bool {
-	for range len(s.aliases) + 1 {
-		if keyword, tag, _ := strings.Cut(name, " "); keyword == "struct" || keyword == "union" {
-			return !s.defined[tag]
+// Resolve follows typedefs to the type that they rename, as far as it can.
+func (s Survey) Resolve(name string) string {
+	for range len(s.aliases) { // as branches may make a cycle
+		if s.aliases[name] == "" {
+			break
 		}
 		name = s.aliases[name]
 	}
-	return false
+	return name
+}
+
+// Incomplete reports whether the named type is a struct or a union that has no body.
+func (s Survey) Incomplete(name string) bool {
+	keyword, tag, _ := strings.Cut(s.Resolve(name), " ")
+	return (keyword == "struct" || keyword == "union") && !s.defined[tag]
 }
 
 // TakeSurvey reads a program, whose headers must be in its text.
@@ -127,18 +133,21 @@ func (s *surveyor) read(tokens []string) {
 
 // inspect looks at the first token as a part of a function.
 func (s *surveyor) inspect(tokens []string) {
-	switch tokens[0] {
-	case "printf":
-		s.Prints = true
-	case "static":
-		end := slices.IndexFunc(tokens, func(t string) bool { return t == ";" || t == "=" || t == "{" })
-		if end >= 0 {
-			s.HasState = s.HasState || tokens[end] != "{" && declaresState(tokens[:end])
-		} else { // a macro for the first words of a declaration
-			s.HasState = s.HasState || hasQualifier(tokens, "global") && !slices.Contains(tokens, "(")
+	s.Prints = s.Prints || tokens[0] == "printf"
+	start := tokens[:1]
+	for _, m := range s.macros[tokens[0]] {
+		if !m.takesArguments && len(m.body) < maxQualifiers && slices.Contains(m.body, "static") {
+			start = m.body
 		}
 	}
+	if slices.Contains(start, "static") {
+		end := slices.IndexFunc(tokens, func(t string) bool { return t == ";" || t == "=" || t == "{" })
+		s.HasState = s.HasState || end > 0 && tokens[end] != "{" && declaresState(slices.Concat(start, tokens[1:end]))
+	}
 }
+
+// maxQualifiers bounds a macro that stands for the first words of a declaration, such as "static global".
+const maxQualifiers = 8
 
 // take follows the first token.
 func (s *surveyor) take(tokens []string) {
@@ -155,11 +164,9 @@ func (s *surveyor) take(tokens []string) {
 		s.inspect(tokens)
 	case token == ";":
 		s.HasState = s.HasState || declaresState(s.statement)
-		if n := len(s.statement); n > 2 && s.statement[0] == "typedef" {
-			s.aliases[s.statement[n-1]] = strings.Join(s.statement[1:n-1], " ")
-			if slices.Contains(s.statement, "{") {
-				delete(s.aliases, s.statement[n-1])
-			}
+		words := slices.DeleteFunc(s.statement, func(word string) bool { return word == "const" || word == "volatile" })
+		if n := len(words); n > 2 && words[0] == "typedef" && !slices.Contains(words, "{") {
+			s.aliases[words[n-1]] = strings.Join(words[1:n-1], " ")
 		}
 		s.statement = s.statement[:0]
 	default:
@@ -179,54 +186,4 @@ func (s *surveyor) openBrace() {
 		s.statement = append(s.statement, "{")
 	}
 	s.depth++
-}
-
-// declaresState reports whether a declaration with static storage is of a variable that may change.
-// A lone "{" in it stands for all that was between braces.
-func declaresState(declaration []string) bool {
-	words := withoutDecoration(declaration)
-	if i := slices.Index(words, "="); i >= 0 {
-		words = words[:i]
-	}
-	n := len(words)
-	switch open := slices.Index(words, "("); {
-	case n < 2, words[n-1] == "{", slices.Contains([]string{"struct", "union", "enum"}, words[n-2]),
-		slices.Contains(words, "typedef"), slices.Contains(words, "sampler_t"):
-		return false
-	case open >= 0 && open < n-1 && words[open+1] != "*": // a function
-		return false
-	}
-	for i := slices.Index(words, "*"); i >= 0; i = slices.Index(words, "*") {
-		words = words[i+1:] // what comes before is of the memory pointed to
-	}
-	return !hasQualifier(words, "const") && (hasQualifier(words, "global") || !hasQualifier(words, "constant"))
-}
-
-func hasQualifier(words []string, qualifier string) bool {
-	return slices.Contains(words, qualifier) || slices.Contains(words, "__"+qualifier)
-}
-
-var decorations = strings.Fields("__attribute__ __attribute _Alignas _Atomic _Pragma typeof __typeof __typeof__")
-
-// withoutDecoration drops array bounds, and the parentheses that do not make a function.
-func withoutDecoration(tokens []string) []string {
-	var words []string
-	brackets := 0
-	for i := 0; i < len(tokens); i++ {
-		switch token := tokens[i]; {
-		case token == "[":
-			brackets++
-		case token == "]":
-			brackets--
-		case brackets > 0:
-		case slices.Contains(decorations, token):
-			_, n := splitArguments(tokens[i+1:])
-			if i += n; strings.Contains(token, "typeof") || token == "_Atomic" {
-				words = append(words, token)
-			}
-		default:
-			words = append(words, token)
-		}
-	}
-	return words
 }

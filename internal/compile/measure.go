@@ -28,12 +28,9 @@ func (t Target) resolveTypes(p *Program, declared *clc.Types, survey clc.Survey,
 	for i := range p.Kernels {
 		k := &p.Kernels[i]
 		for j, param := range k.Params {
-			name, isPointer := strings.CutSuffix(param.Type, "*")
-			name = strings.TrimSpace(name)
 			if known, ok := declared.Lookup(param.Type); ok {
 				k.Types[j] = known
-			} else if isData := isPointer || param.Space == cl.Private && name != "sampler_t"; isData &&
-				!k.Types[j].Known() && clc.Measurable(name) && !(isPointer && survey.Incomplete(name)) {
+			} else if name, ok := measurable(param, survey); ok && !k.Types[j].Known() {
 				uses, names = append(uses, use{k, j, name}), append(names, name)
 			}
 		}
@@ -64,6 +61,18 @@ func (t Target) resolveTypes(p *Program, declared *clc.Types, survey clc.Survey,
 		}
 	}
 	return nil
+}
+
+// measurable returns the type of a value or of what a pointer points to, unless it would keep the probe from compiling.
+func measurable(param cl.Param, survey clc.Survey) (string, bool) {
+	name, isPointer := strings.CutSuffix(param.Type, "*")
+	switch name = strings.TrimSpace(name); {
+	case !clc.Measurable(name):
+		return "", false
+	case isPointer:
+		return name, !survey.Incomplete(name)
+	}
+	return name, param.Space == cl.Private && survey.Resolve(name) != "sampler_t"
 }
 
 // refusedPadding returns how many bytes at the end of a struct the driver does not count.

@@ -56,3 +56,25 @@ func TestALaunchWithASideOfZeroIsEmpty(t *testing.T) {
 		t.Errorf("got %+v with error %v", l, err)
 	}
 }
+
+func TestLaunchesStayWithinWhatTheDriverCanCount(t *testing.T) {
+	counted := LaunchLimits{AddressBits: 64, MaxLocal: 64, MaxLocalSizes: [3]int{32, 32, 4}, MaxGroups: 100, MaxIndex: 5000}
+	for _, c := range []struct {
+		global, local, offset []int
+		chosen                [3]int
+		problem               string
+	}{
+		{[]int{100}, nil, nil, [3]int{}, ""},
+		{[]int{200}, []int{2}, nil, [3]int{2}, ""},
+		{[]int{3000}, nil, nil, [3]int{30}, ""},
+		{[]int{7, 900}, nil, nil, [3]int{7, 9}, ""},
+		{[]int{0, 9000}, nil, nil, [3]int{}, ""},
+		{[]int{101}, nil, nil, [3]int{}, "makes 101 work-groups"},
+		{[]int{11, 10}, []int{1, 1}, nil, [3]int{}, "makes 110 work-groups"},
+		{[]int{2}, nil, []int{4999}, [3]int{}, "passes 5000"},
+	} {
+		if l, err := CheckLaunch(c.global, c.local, c.offset, counted); !says(err, c.problem) || l.Local != c.chosen {
+			t.Errorf("%+v gives %+v, with error %v", c, l, err)
+		}
+	}
+}
