@@ -59,13 +59,10 @@ func TestMoreWorkThanTheDriverCanCountIsRefused(t *testing.T) {
 	}
 }
 
-func TestLargePrivateArraysFitInAnyGroup(t *testing.T) {
+func TestLargePrivateArraysFit(t *testing.T) {
 	f := setUp(t)
 	n := 1 << 16
-	switch {
-	case f.isPoCL() && (f.isRemote() || runtime.GOOS != "linux"):
-		t.Skip("the threads of this PoCL keep their usual stacks")
-	case !f.isPoCL():
+	if !f.isPoCL() {
 		n = size // only PoCL needs many, and a simulator would take minutes
 	}
 	k := f.build(`kernel void k(global uint *data) {
@@ -77,7 +74,10 @@ func TestLargePrivateArraysFitInAnyGroup(t *testing.T) {
 	maxLocal, err := k.MaxLocal()
 	f.check(err)
 	data := zeros[uint32](f, "data", n)
-	f.run(flow.Fill(data, 7), k.With(data), k.Local(min(n, maxLocal)).With(data))
+	f.run(flow.Fill(data, 7), k.With(data))
+	if runtime.GOOS == "linux" && !f.isRemote() { // elsewhere PoCL's threads keep their usual stacks
+		f.run(k.Local(min(n, maxLocal)).With(data))
+	}
 	f.holds(data, 7)
 }
 

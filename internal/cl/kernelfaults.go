@@ -18,9 +18,12 @@ type KernelFaults struct {
 	NestedArrays      bool // it miscounts the size of an array of arrays in a struct
 	MaxGroups         int  // it counts the work-groups of a launch in 32 bits; 0 if not
 	MaxIndex          int  // or the work-items in each dimension
+	SafeLocal         int  // the work-items whose private arrays are likely to fit on one of its stacks; 0 if all do
 }
 
 const poclPlatform = "Portable Computing Language"
+
+func (d *DeviceInfo) isRemote() bool { return strings.Contains(d.Version, "pocl-remote") }
 
 // KernelFaults returns those of the device's driver.
 func (d *DeviceInfo) KernelFaults() KernelFaults {
@@ -30,6 +33,9 @@ func (d *DeviceInfo) KernelFaults() KernelFaults {
 	switch d.Platform {
 	case poclPlatform:
 		faults = KernelFaults{QuotedFolders: version < 7, MaxGroups: math.MaxUint32}
+		if d.isRemote() || affordableStack() == 0 {
+			faults.SafeLocal = 256 // 32 KiB each, of the usual 8 MiB
+		}
 	case "rusticl":
 		faults = KernelFaults{StrayFlags: true, PartlyQuotedFlags: version <= 25, NestedArrays: version < 25}
 		if version < 24 {
@@ -43,7 +49,7 @@ func (d *DeviceInfo) KernelFaults() KernelFaults {
 
 // CheckCache returns an error if the driver needs a folder for compiled kernels, and cannot write to it.
 func (d *DeviceInfo) CheckCache() error {
-	if d.Platform != poclPlatform || runtime.GOOS == "windows" || strings.Contains(d.Version, "pocl-remote") {
+	if d.Platform != poclPlatform || runtime.GOOS == "windows" || d.isRemote() {
 		return nil
 	}
 	folder := os.Getenv("POCL_CACHE_DIR")

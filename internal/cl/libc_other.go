@@ -6,3 +6,5 @@ package cl
 func UnbufferOutput() {}
 
 func widenStacks() (restore func()) { return func() {} }
+
+func affordableStack() uintptr { return 0 }

@@ -129,6 +129,6 @@ func launchLimits(d *cl.DeviceInfo, k cl.KernelInfo) layout.LaunchLimits {
 	faults := d.KernelFaults()
 	return layout.LaunchLimits{
 		AddressBits: d.AddressBits, MaxLocal: k.MaxLocal, MaxLocalSizes: d.MaxLocalSizes, RequiredLocal: k.RequiredLocal,
-		MaxGroups: faults.MaxGroups, MaxIndex: faults.MaxIndex,
+		MaxGroups: faults.MaxGroups, MaxIndex: faults.MaxIndex, SafeLocal: faults.SafeLocal, ComputeUnits: d.ComputeUnits,
 	}
 }

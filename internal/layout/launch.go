@@ -22,6 +22,9 @@ type LaunchLimits struct {
 	// What a driver can count without crashing. Zero is no limit.
 	MaxGroups int // work-groups in a launch
 	MaxIndex  int // global size plus offset, in each dimension
+	// SafeLocal, unless zero, bounds the default size of a group, for a driver that would pick more
+	// work-items than it has room for. It does so only if all of its ComputeUnits have a group.
+	SafeLocal, ComputeUnits int
 }
 
 // Empty reports whether the launch has no work-items.
@@ -71,30 +74,32 @@ func CheckLaunch(global, local, offset []int, limits LaunchLimits) (Launch, erro
 	if err := checkLocal(global, local, limits); err != nil {
 		return Launch{}, err
 	}
-	if limits.MaxGroups != 0 && items > limits.MaxGroups {
-		return l.withFewGroups(limits)
+	tooMany := limits.MaxGroups != 0 && items > limits.MaxGroups
+	switch {
+	case len(local) != 0:
+	case tooMany: // the driver might pick groups of one
+		l.chooseLocal(limits.MaxLocal, limits)
+	case limits.SafeLocal != 0 && items > limits.SafeLocal*limits.ComputeUnits:
+		l.chooseLocal(min(limits.SafeLocal, limits.MaxLocal), limits)
+	}
+	if tooMany {
+		if groups := items / (l.Local[0] * max(l.Local[1], 1) * max(l.Local[2], 1)); groups > limits.MaxGroups {
+			return Launch{}, fmt.Errorf("global size %v in groups of %v makes %d work-groups, and the driver can count %d; use larger groups",
+				global, l.Local[:l.Rank], groups, limits.MaxGroups)
+		}
 	}
 	return l, nil
 }
 
-// withFewGroups checks the number of work-groups. It does not leave their size to the driver, which might choose too many.
-func (l Launch) withFewGroups(limits LaunchLimits) (Launch, error) {
-	groups, room, choose := 1, limits.MaxLocal, l.Local[0] == 0
+// chooseLocal makes groups of at most room work-items, as large as it can in each dimension in turn.
+func (l *Launch) chooseLocal(room int, limits LaunchLimits) {
 	for axis, size := range l.Global[:l.Rank] {
-		if choose {
-			local := max(min(room, limits.MaxLocalSizes[axis]), 1)
-			for size%local != 0 {
-				local--
-			}
-			l.Local[axis], room = local, room/local
+		local := max(min(room, limits.MaxLocalSizes[axis]), 1)
+		for size%local != 0 {
+			local--
 		}
-		groups *= size / l.Local[axis]
+		l.Local[axis], room = local, room/local
 	}
-	if groups > limits.MaxGroups {
-		return Launch{}, fmt.Errorf("global size %v in groups of %v makes %d work-groups, and the driver can count %d; use larger groups",
-			l.Global[:l.Rank], l.Local[:l.Rank], groups, limits.MaxGroups)
-	}
-	return l, nil
 }
 
 func checkLocal(global, local []int, limits LaunchLimits) error {

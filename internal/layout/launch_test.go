@@ -78,3 +78,18 @@ func TestLaunchesStayWithinWhatTheDriverCanCount(t *testing.T) {
 		}
 	}
 }
+
+func TestDefaultGroupsAreKeptSmallWhereLargeOnesAreUnsafe(t *testing.T) {
+	cautious := limits
+	cautious.SafeLocal, cautious.ComputeUnits = 8, 2
+	for _, c := range []struct {
+		global, local []int
+		want          [3]int
+	}{
+		{[]int{16}, nil, [3]int{}}, {[]int{18}, nil, [3]int{6}}, {[]int{4, 64}, nil, [3]int{4, 2}}, {[]int{64}, []int{32}, [3]int{32}},
+	} {
+		if l, err := CheckLaunch(c.global, c.local, nil, cautious); err != nil || l.Local != c.want {
+			t.Errorf("%+v gives %+v, with error %v", c, l, err)
+		}
+	}
+}
