@@ -20,10 +20,19 @@ var source string
 var filterNames = []string{"blur", "sobel"}
 
 const (
-	tileWidth, tileHeight = 16, 8 // the samples of one work-item
+	tileHeight = 8 // the rows of one work-item
 	// Some drivers compile a kernel again for each work-group size, so all videos use one.
 	tilesPerGroup = 64
 )
+
+// tileWidth is the columns of one work-item. A CPU wants its vectors full. A GPU takes a register for
+// each column, and hides the wait for memory only if many work-items fit in its registers.
+func tileWidth(dev *clmem.Device) int {
+	if dev.Info().Kind == "cpu" {
+		return 16
+	}
+	return 4
+}
 
 // A filter is one kernel of filters.cl, built for one format of frame.
 type filter struct {
@@ -36,7 +45,7 @@ type filter struct {
 // apply returns the command that filters each plane of the frame src into dst.
 func (f filter) apply(dev *clmem.Device, src, dst clmem.Region[byte]) flow.Command {
 	luma, chroma := f.planes[0], f.planes[min(1, len(f.planes)-1)]
-	across := divideUp(luma.Width, tileWidth*f.group) * f.group
+	across := divideUp(luma.Width, tileWidth(dev)*f.group) * f.group
 	down := divideUp(luma.Height, tileHeight)
 	return f.kernels[dev].Over(across, down, len(f.planes)).Local(f.group, 1, 1).
 		With(src, flow.Out(dst), size(luma), size(chroma))
@@ -65,8 +74,8 @@ func buildFilters(devs []*clmem.Device, h y4m.Header, names []string) ([]filter,
 		filters[i] = filter{name, h.Planes, map[*clmem.Device]flow.Kernel{}, tilesPerGroup}
 	}
 	for _, dev := range devs {
-		prog, err := flow.Build(dev, source,
-			flow.Define("BITS", strconv.Itoa(h.Bits)), flow.Define("ROWS", strconv.Itoa(tileHeight)))
+		prog, err := flow.Build(dev, source, flow.Define("BITS", strconv.Itoa(h.Bits)),
+			flow.Define("COLUMNS", strconv.Itoa(tileWidth(dev))), flow.Define("ROWS", strconv.Itoa(tileHeight)))
 		if err != nil {
 			return nil, err
 		}

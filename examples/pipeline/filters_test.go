@@ -9,6 +9,7 @@ import (
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/cltest"
 	"github.com/clflow/clflow/stage"
 )
@@ -58,7 +59,7 @@ func (b bench) filter(t *testing.T, stream []byte, names ...string) []byte {
 }
 
 func TestFiltersAreExact(t *testing.T) {
-	b := newBench(t)
+	b := newBench(t, cltest.Describe(func(info *cl.DeviceInfo) { info.Type = cl.TypeCPU }))
 
 	// Above 10 bits ffmpeg's own floats round, so there it is only a bound.
 	for format, tolerance := range map[string]int{"yuv420p": 0, "yuv411p": 0, "yuva444p": 0, "gray": 0, "yuv422p10le": 0, "yuv420p16le": 1} {
@@ -71,11 +72,21 @@ func TestFiltersAreExact(t *testing.T) {
 		})
 	}
 
-	for _, tags := range []string{
+	b.wantAsDefined(t,
 		"W1 H1", "W2 H2 C420", "W1 H9 C420mpeg2", "W9 H1 C420paldv", "W3 H3 C411", "W15 H7 C422", "W16 H8 C444",
 		"W17 H9 C444alpha", "W32 H2 Cmono", "W33 H17 C420jpeg", "W1025 H2 Cmono",
 		"W1 H1 C444p10", "W35 H9 C420p10", "W17 H3 C422p16", "W48 H16 Cmono16", "W66 H34 C420p16",
-	} {
+	)
+}
+
+func TestFiltersAreExactWithTheTilesOfAGPU(t *testing.T) {
+	newBench(t, cltest.Describe(func(info *cl.DeviceInfo) { info.Type = cl.TypeGPU })).wantAsDefined(t,
+		"W1 H1", "W3 H3 C411", "W4 H8 C444", "W5 H9 C444alpha", "W18 H17 C420jpeg", "W257 H2 Cmono", "W7 H3 C422p16", "W26 H34 C420p16",
+	)
+}
+
+func (b bench) wantAsDefined(t *testing.T, formats ...string) {
+	for _, tags := range formats {
 		t.Run("as defined on "+tags, func(t *testing.T) {
 			clip := noise(t, tags, 2)
 			for _, name := range filterNames {
@@ -107,9 +118,9 @@ func TestSobelIsExactWhenSqrtIsNot(t *testing.T) {
 			`+source+`
 			kernel void roots(global const int *gx, global const int *gy, global int *out) {
 				size_t i = get_global_id(0);
-				sum16 root = magnitude(CONVERT(sum16, vload16(i, gx)), CONVERT(sum16, vload16(i, gy)));
+				sumN root = magnitude(CONVERT(sumN, vload16(i, gx)), CONVERT(sumN, vload16(i, gy)));
 				vstore16(CONVERT(int16, root), get_global_id(1) * get_global_size(0) + i, out);
-			}`, flow.Define("BITS", fmt.Sprint(bits)), flow.Define("ROWS", "1"))
+			}`, flow.Define("BITS", fmt.Sprint(bits)), flow.Define("COLUMNS", "16"), flow.Define("ROWS", "1"))
 		if err != nil {
 			t.Fatal(err)
 		}
