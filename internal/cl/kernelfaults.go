@@ -15,6 +15,7 @@ type KernelFaults struct {
 	QuotedFolders     bool // it takes the quotes in -I "my kernels" for part of the name
 	StrayFlags        bool // it crashes on a flag that is not an option
 	PartlyQuotedFlags bool // it crashes on -DNAME="text"
+	FalseVariables    bool // under -cl-std=CL2.0 it compiles variables at program scope, and then aborts
 	NestedArrays      bool // it miscounts the size of an array of arrays in a struct
 	MaxGroups         int  // it counts the work-groups of a launch in 32 bits; 0 if not
 	MaxIndex          int  // or the work-items in each dimension
@@ -37,7 +38,7 @@ func (d *DeviceInfo) KernelFaults() KernelFaults {
 			faults.SafeLocal = 256 // 32 KiB each, of the usual 8 MiB
 		}
 	case "rusticl":
-		faults = KernelFaults{StrayFlags: true, PartlyQuotedFlags: version <= 25, NestedArrays: version < 25}
+		faults = KernelFaults{StrayFlags: true, PartlyQuotedFlags: version <= 25, FalseVariables: version <= 25, NestedArrays: version < 25}
 		if version < 24 {
 			faults.MaxIndex = math.MaxUint32
 		}

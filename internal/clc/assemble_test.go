@@ -42,11 +42,11 @@ func TestAHeaderIsLeftOutOnlyWhereItIsCertainToBeEmpty(t *testing.T) {
 
 func TestHeadersThatAllIncludeOneAnotherAreCopiedOnce(t *testing.T) {
 	const n = 40
-	var all string
+	var includes strings.Builder
 	for i := range n {
-		all += fmt.Sprintf("#include \"%d.h\"\n", i)
+		fmt.Fprintf(&includes, "#include \"%d.h\"\n", i)
 	}
-	texts := map[string]string{}
+	all, texts := includes.String(), map[string]string{}
 	for i := range n {
 		texts[fmt.Sprint(i, ".h")] = fmt.Sprintf([]string{"#ifndef H%d\n#define H%[1]d\n%sBODY\n#endif", "#pragma once\n%[2]sBODY %[1]d"}[i%2], i, all)
 	}

@@ -40,7 +40,7 @@ func Probe(names []string) string {
 	var b strings.Builder
 	b.WriteString("\n")
 	// The program's macros must not change what these words mean.
-	for _, word := range strings.Fields("char uchar short ushort int uint long ulong float void " + strings.Join(names, " ")) {
+	for word := range strings.FieldsSeq("char uchar short ushort int uint long ulong float void " + strings.Join(names, " ")) {
 		fmt.Fprintf(&b, "#undef %s\n", word)
 	}
 	sum := map[string]string{}

@@ -20,6 +20,7 @@ func TestNamesAndDeclarations(t *testing.T) {
 		_         [0]int64
 		Größe     int16
 	}
+	_ = awkward{int: 0, int_: 0} // which only reflection reads
 	for _, c := range []struct {
 		goType       reflect.Type
 		name, source string
@@ -30,7 +31,7 @@ func TestNamesAndDeclarations(t *testing.T) {
 		{reflect.TypeFor[[3]float32](), "clflow_array", "typedef float clflow_array[3];\n"},
 		{reflect.TypeFor[path](), "struct clflow_path", "struct clflow_point { float X; float Y; };\n" +
 			"struct clflow_path { struct clflow_point Points[3]; struct clflow_point Last; };\n"},
-		{reflect.TypeOf(awkward{int: 0, int_: 0}), "struct clflow_awkward", "struct clflow_awkward { uchar int__; uchar int_; uchar padding_at_2[2]; " +
+		{reflect.TypeFor[awkward](), "struct clflow_awkward", "struct clflow_awkward { uchar int__; uchar int_; uchar padding_at_2[2]; " +
 			"float2 Z __attribute__((packed, aligned(4))); uchar padding_at_12[4]; short Größe; uchar padding_at_18[6]; };\n"},
 	} {
 		var types Types

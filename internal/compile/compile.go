@@ -62,6 +62,9 @@ func (t Target) Build(r Request) (*Program, error) {
 	unit, survey := assemble(r, flags, t.Device)
 	// Parameters' qualifiers are what the wait lists are derived from.
 	options := strings.TrimSpace("-cl-kernel-arg-info " + flags.String())
+	if survey.HasState && t.Device.KernelFaults().FalseVariables {
+		options = strings.ReplaceAll(options, "-cl-std=CL2.0", "-cl-std=CL3.0") // in which the compiler refuses them
+	}
 	p, log, err := t.compile(unit.Text, options)
 	if log = unit.Relocate(log); err != nil {
 		return nil, t.explain(err, log, r.Flags)
