@@ -199,6 +199,13 @@ kernel void window(uint n, uint taps, global const uint *in, global uint *out) {
 		out[i] = sum;
 	}
 }
+kernel void windows(uint n, uint size, uint hop, uint each, global const uint *in, global uint *out) {
+	EACH(i, n * each) {
+		uint sum = i % each;
+		for (uint k = 0; k < size; k++) sum += (k + 1) * in[i / each * hop + k];
+		out[i] = sum;
+	}
+}
 kernel void odd(uint n, global const uint *in, global uint *out, global uint *count) {
 	if (get_global_id(0) == 0)
 		for (uint i = 0; i < n; i++)

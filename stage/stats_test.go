@@ -3,6 +3,7 @@ package stage_test
 import (
 	"context"
 	"io"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -94,7 +95,7 @@ func TestTrimDownloadsOnlyTheKeptPart(t *testing.T) {
 			downloaded += span.Bytes
 		}
 	}
-	equal(t, "bytes downloaded, with the three counts", downloaded, 4*(3+3))
+	equal(t, "bytes downloaded", downloaded, 4*3)
 }
 
 func TestTracesHaveALaneForEachStage(t *testing.T) {
@@ -111,4 +112,74 @@ func TestTracesHaveALaneForEachStage(t *testing.T) {
 		}
 		equalSlices(t, "lanes", lanes, []string{"source", "steps", "device", "sink"})
 	}, clmem.Profile())
+}
+
+func TestLiveStatsNameGoStagesAndDivideByWorkers(t *testing.T) {
+	p, trap := stage.New(cltest.Open(t)), newTrap()
+	equal(t, "stages before Run", len(p.Stats().Stages), 0)
+	stage.Visit(counter(p, 1, 3), "check", func(_ context.Context, c *stage.Chunk, _ []uint32) error {
+		if c.Seq() == 2 {
+			trap.hold(func() {})
+		}
+		return nil
+	}, stage.Workers(4))
+	done := start(cltest.Context(t), p)
+	receive(t, trap.entered)
+	eventually(t, "two chunks", func() bool { return p.Stats().Chunks == 2 })
+	var recent stage.Stats
+	eventually(t, "a quiet spell in which one of four workers is busy", func() bool {
+		earlier := p.Stats()
+		time.Sleep(settle)
+		recent = p.Stats().Since(earlier)
+		return recent.Bottleneck() == "check" && (4*recent.Stages[3].Busy-recent.Elapsed).Abs() < recent.Elapsed/4
+	})
+	equal(t, "recent chunks", recent.Chunks, 0)
+	trap.open(t)
+	final := receive(t, done).stats
+	equal(t, "Stats after Run", p.Stats().String(), final.String())
+	if final.MaxLatency < settle || final.Latency < final.MaxLatency/3 || final.Latency >= final.MaxLatency {
+		t.Errorf("the latency is %v, and at most %v", final.Latency, final.MaxLatency)
+	}
+}
+
+func TestSinceLeavesTheFiguresOfAnInterval(t *testing.T) {
+	at := func(n int64, latency time.Duration) stage.Stats {
+		return stage.Stats{
+			Chunks: n, Dropped: 2 * n, BytesIn: 3 * n, BytesOut: 4 * n, Elapsed: time.Duration(5 * n), Latency: latency, MaxLatency: 90,
+			Stages:  []stage.StageStats{{Name: "source", Busy: time.Duration(6 * n)}},
+			Devices: []stage.DeviceStats{{Chunks: n, Busy: time.Duration(7 * n)}},
+		}
+	}
+	later := at(10, 30)
+	for _, test := range [][2]stage.Stats{{later.Since(at(6, 10)), at(4, 60)}, {later.Since(stage.Stats{}), at(10, 30)}} {
+		if !reflect.DeepEqual(test[0], test[1]) {
+			t.Errorf("got %#v, want %#v", test[0], test[1])
+		}
+	}
+}
+
+func TestWriteDOTDrawsWhatStepsHaveUsed(t *testing.T) {
+	p := stage.New(cltest.Open(t))
+	in, out := counter(p, 1, 1), stage.NewStream[uint32](p, 1)
+	p.Step(`say "\N" &lt;`, func(c *stage.Chunk) flow.Command { return flow.Copy(out.At(c), in.At(c)) })
+	discard(stage.Host(out, "host", func(_ context.Context, _ *stage.Chunk, _ []uint32, dst []byte) ([]byte, error) { return dst, nil }))
+	draw := func() string {
+		var b strings.Builder
+		must(t, p.WriteDOT(&b))
+		return b.String()
+	}
+	equal(t, "edges before Run", strings.Count(draw(), "->"), 1)
+	mustRun(t, p)
+	equal(t, "drawing", draw(), `digraph pipeline {
+	rankdir=LR;
+	n0 [label="source", shape=invhouse];
+	n1 [label="say \"\\N\" &amp;lt;", shape=box];
+	n0 -> n1 [label="source\nuint32"];
+	n2 [label="host", shape=ellipse];
+	n1 -> n2 [label="stream 2\nuint32"];
+	n3 [label="sink", shape=house];
+	n2 -> n3 [label="host\nuint8"];
+}
+`)
+	wantError(t, p.WriteDOT(writerFunc(func([]byte) (int, error) { return 0, errBoom })), errBoom)
 }

@@ -29,6 +29,8 @@ type store interface {
 	toDevice(b *batch, writes bool)
 	// toHost adds to b what brings n elements to the host. If there is anything, b calls await later.
 	toHost(b *batch, n int)
+	// firstToHost is toHost for a count.
+	firstToHost(b *batch)
 	await(ctx context.Context) error
 
 	capacity() int
@@ -84,6 +86,21 @@ func (d *deviceSide[T]) zeroFirst() flow.Command {
 }
 
 func (d *deviceSide[T]) recover() flow.Command { return flow.Recover(d.buffer) }
+
+// claim takes the next mapping. After an error there is none to unmap.
+func claim[T any](ctx context.Context, mappings <-chan *flow.Mapping[T]) (*flow.Mapping[T], []T, error) {
+	select {
+	case mapping := <-mappings:
+		data, err := mapping.Claim()
+		if err != nil {
+			mapping.Unmap()
+			return nil, nil, err
+		}
+		return mapping, data, nil
+	case <-ctx.Done():
+		return nil, nil, ctx.Err()
+	}
+}
 
 func closeAndWait[T any](b *clmem.Buffer[T]) {
 	b.Close()

@@ -73,17 +73,11 @@ func (s *mappedStore[T]) toHost(b *batch, _ int) {
 	b.maps, b.awaited = append(b.maps, flow.MapTo(s.buffer, mode, s.mappings)), append(b.awaited, s)
 }
 
-func (s *mappedStore[T]) await(ctx context.Context) error {
+func (s *mappedStore[T]) firstToHost(b *batch) { s.toHost(b, 1) }
+
+func (s *mappedStore[T]) await(ctx context.Context) (err error) {
 	s.asked = false
-	select {
-	case s.mapping = <-s.mappings:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	_, err := s.mapping.Claim() // a wrapped buffer maps to s.data itself
-	if err != nil {
-		s.unmap()
-	}
+	s.mapping, _, err = claim(ctx, s.mappings) // a wrapped buffer maps to s.data itself
 	return err
 }
 

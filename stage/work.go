@@ -136,7 +136,7 @@ func (w *work) toHost(s *stream, n int) {
 
 func (w *work) fetchCount(s *stream) {
 	if w.chunk.hasCount(s) {
-		w.toHost(s, 1)
+		w.chunk.part(s).store.firstToHost(&w.batch)
 	}
 }
 

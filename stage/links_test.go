@@ -1,0 +1,268 @@
+package stage_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/stage"
+)
+
+// A link is one piece of a random pipeline, both as a declaration and as plain Go.
+type link struct {
+	name    string
+	declare func(in *stage.Stream[uint32], fail func(*stage.Chunk) error) *stage.Stream[uint32]
+	model   func(c modelChunk, in value) value
+
+	fails func(c modelChunk, in value) bool // whether declare's fail is called; nil means always
+	// ownOffsets is set if the output's offsets are the sums of its lengths, and not those of the input.
+	ownOffsets bool
+}
+
+type modelChunk struct {
+	seq, key      int64
+	closing, last bool
+}
+
+// A value is a stream's part of a chunk.
+type value struct {
+	all    []uint32
+	cutOff int // elements beyond the Trim count
+	offset int64
+}
+
+func (v value) trimmed() []uint32 { return v.all[:len(v.all)-v.cutOff] }
+
+func never(modelChunk, value) bool { return false }
+
+// A chain makes the links of one pipeline.
+type chain struct {
+	*rand.Rand
+	t       failer
+	p       *stage.Pipeline
+	devices []*clmem.Device
+	kernels map[*clmem.Device]func(string) flow.Kernel
+	buffers []*clmem.Buffer[uint32]
+
+	closesGroups, closesLast bool
+}
+
+func (ch *chain) draw() link {
+	kinds := []func() link{ch.apply, ch.host, ch.visit, ch.windows, ch.trim, ch.deviceFailure}
+	if len(ch.devices) == 1 {
+		kinds = append(kinds, ch.running, ch.emit)
+	}
+	return kinds[ch.IntN(len(kinds))]()
+}
+
+func (ch *chain) kernel(c *stage.Chunk, name string) flow.Kernel { return ch.kernels[c.Device()](name) }
+
+func (ch *chain) state() *clmem.Buffer[uint32] {
+	total, err := clmem.New[uint32](ch.devices[0], 1)
+	must(ch.t, err)
+	ch.buffers = append(ch.buffers, total)
+	return total
+}
+
+func panicOn(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func mapped(in []uint32, fn func(i int, v uint32) uint32) []uint32 {
+	out := make([]uint32, len(in))
+	for i, v := range in {
+		out[i] = fn(i, v)
+	}
+	return out
+}
+
+// apply fails by a panic, or by a command that Start refuses.
+func (ch *chain) apply() link {
+	panics := ch.IntN(2) == 0
+	return link{
+		name: "apply",
+		declare: func(in *stage.Stream[uint32], fail func(*stage.Chunk) error) *stage.Stream[uint32] {
+			return stage.Apply(in, "apply", func(c *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
+				if err := fail(c); panics {
+					panicOn(err)
+				} else if err != nil {
+					return flow.Fill(out.Slice(1, 0), 0)
+				}
+				return ch.kernel(c, "affine").With(in.Len(), in, out)
+			})
+		},
+		model: func(_ modelChunk, in value) value {
+			return value{all: mapped(in.all, func(_ int, v uint32) uint32 { return v*3 + 1 })}
+		},
+	}
+}
+
+// deviceFailure spoils its output. The Visit ends the phase, so that no later step counts the chunk.
+func (*chain) deviceFailure() link {
+	return link{
+		name: "device failure",
+		declare: func(in *stage.Stream[uint32], fail func(*stage.Chunk) error) *stage.Stream[uint32] {
+			out := stage.Apply(in, "risky", func(c *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
+				if err := fail(c); err != nil && in.Len() > 0 {
+					return flow.MapFunc(out, flow.ForOverwrite, func(context.Context, []uint32) error { return err })
+				}
+				return flow.Copy(out, in)
+			})
+			stage.Visit(out, "fence", func(context.Context, *stage.Chunk, []uint32) error { return nil })
+			return out
+		},
+		model: func(_ modelChunk, in value) value { return value{all: in.all} },
+		fails: func(_ modelChunk, in value) bool { return len(in.all) > 0 },
+	}
+}
+
+func (ch *chain) host() link {
+	workers, form := 1+ch.IntN(3), ch.IntN(3)
+	work := func(in, dst []uint32) []uint32 {
+		switch form {
+		case 0:
+			return in[len(in)/3:]
+		case 1:
+			dst = nil
+		}
+		for _, v := range in {
+			dst = append(dst, slices.Repeat([]uint32{v + 7}, int(v>>1%3))...)
+		}
+		return dst
+	}
+	return link{
+		name: "host", ownOffsets: true,
+		declare: func(in *stage.Stream[uint32], fail func(*stage.Chunk) error) *stage.Stream[uint32] {
+			return stage.Host(in, "host", func(_ context.Context, c *stage.Chunk, in, dst []uint32) ([]uint32, error) {
+				return work(in, dst), fail(c)
+			}, stage.Workers(workers))
+		},
+		model: func(_ modelChunk, in value) value { return value{all: work(in.trimmed(), nil)} },
+	}
+}
+
+// visit hands a sum to the next phase in a Var.
+func (ch *chain) visit() link {
+	workers := 1 + ch.IntN(3)
+	sum := func(data []uint32) (sum uint32) {
+		for _, v := range data {
+			sum += v
+		}
+		return sum
+	}
+	return link{
+		name: "visit",
+		declare: func(in *stage.Stream[uint32], fail func(*stage.Chunk) error) *stage.Stream[uint32] {
+			var total stage.Var[uint32]
+			stage.Visit(in, "visit", func(_ context.Context, c *stage.Chunk, data []uint32) error {
+				*total.At(c) = sum(data)
+				return fail(c)
+			}, stage.Workers(workers))
+			return stage.Apply(in, "mark", func(c *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
+				return flow.Group("", flow.Copy(out, in), flow.Fill(out.Slice(0, min(1, out.Len())), *total.At(c)))
+			})
+		},
+		model: func(_ modelChunk, in value) value {
+			out := slices.Clone(in.all)
+			copy(out, []uint32{sum(in.trimmed())})
+			return value{all: out}
+		},
+	}
+}
+
+func (ch *chain) windows() link {
+	w := stage.Window{Size: 1 + ch.IntN(12), Hop: 1 + ch.IntN(6), Out: 1 + ch.IntN(2), Pad: ch.IntN(2) == 0}
+	ch.closesLast = ch.closesLast || w.Pad
+	var seen []uint32
+	next := 0 // the start of the next window
+	complete := func(c modelChunk, start, total int) bool {
+		return start+w.Size <= total || w.Pad && c.last && start < total
+	}
+	return link{
+		name: "windows", ownOffsets: true,
+		declare: func(in *stage.Stream[uint32], fail func(*stage.Chunk) error) *stage.Stream[uint32] {
+			return stage.Windows(in, "windows", w, func(c *stage.Chunk, n int, in, out clmem.View[uint32]) flow.Command {
+				if panicOn(fail(c)); n < 1 || in.Len() != (n-1)*w.Hop+w.Size || out.Len() != n*w.Out {
+					panic("wrong lengths")
+				}
+				return ch.kernel(c, "windows").With(n, w.Size, w.Hop, w.Out, in, out)
+			})
+		},
+		fails: func(c modelChunk, in value) bool { return complete(c, next, len(seen)+len(in.trimmed())) },
+		model: func(c modelChunk, in value) (out value) {
+			for seen = append(seen, in.trimmed()...); complete(c, next, len(seen)); next += w.Hop {
+				var sum uint32
+				for k, v := range seen[next:min(next+w.Size, len(seen))] {
+					sum += uint32(k+1) * v
+				}
+				for k := range w.Out {
+					out.all = append(out.all, sum+uint32(k))
+				}
+			}
+			return out
+		},
+	}
+}
+
+func (ch *chain) trim() link {
+	return link{
+		name: "trim", ownOffsets: true,
+		declare: func(in *stage.Stream[uint32], fail func(*stage.Chunk) error) *stage.Stream[uint32] {
+			out, count := stage.NewStream[uint32](ch.p, stage.AnyLength), stage.NewStream[uint32](ch.p, 1)
+			ch.p.Step("trim", func(c *stage.Chunk) flow.Command {
+				panicOn(fail(c))
+				n := in.At(c).Len()
+				return flow.Group("", flow.Copy(out.Resize(c, n), in.At(c)), flow.Fill(count.At(c), uint32(n-n/3)))
+			})
+			out.Trim(count)
+			return out
+		},
+		model: func(_ modelChunk, in value) value { return value{all: in.all, cutOff: len(in.all) / 3} },
+	}
+}
+
+func (ch *chain) running() link {
+	total, sum := ch.state(), uint32(0)
+	return link{
+		name: "running sum",
+		declare: func(in *stage.Stream[uint32], fail func(*stage.Chunk) error) *stage.Stream[uint32] {
+			return stage.Apply(in, "running", func(c *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
+				panicOn(fail(c))
+				return flow.Group("", flow.Copy(out, in), ch.kernel(c, "running").With(in.Len(), out, total))
+			})
+		},
+		model: func(_ modelChunk, in value) value {
+			return value{all: mapped(in.all, func(_ int, v uint32) uint32 { sum += v; return sum })}
+		},
+	}
+}
+
+// emit gives each group's sum.
+func (ch *chain) emit() link {
+	total, sum := ch.state(), uint32(0)
+	ch.closesGroups, ch.closesLast = true, true
+	return link{
+		name: "emit", ownOffsets: true, fails: never,
+		declare: func(in *stage.Stream[uint32], _ func(*stage.Chunk) error) *stage.Stream[uint32] {
+			stage.Apply(in, "add up", func(c *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
+				return flow.Group("", flow.Copy(out, in), ch.kernel(c, "running").With(in.Len(), out, total))
+			})
+			return stage.Emit(ch.p, "emit", 2, func(c *stage.Chunk, out clmem.View[uint32]) flow.Command {
+				return flow.Group("", flow.Copy(out.Slice(0, 1), total), flow.Fill(out.Slice(1, 2), uint32(c.Key())), flow.Fill(total, 0))
+			})
+		},
+		model: func(c modelChunk, in value) (out value) {
+			for _, v := range in.all {
+				sum += v
+			}
+			if c.closing {
+				out.all, sum = []uint32{sum, uint32(c.key)}, 0
+			}
+			return out
+		},
+	}
+}
