@@ -2,40 +2,51 @@ package clmem
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 
 	"github.com/google/uuid"
 
 	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/engine"
+	"github.com/clflow/clflow/internal/errs"
 	"github.com/clflow/clflow/internal/layout"
 )
 
-// Buffer is an array of T on a device. Make one with [New], [From], [Wrap] or their kin.
+// Buffer is an array of T on a device. Make one with [New], [From], [Wrap], [Temp] or their kin.
 type Buffer[T any] struct {
 	region
-	device *Device
 	memory *engine.Memory
 }
 
 // Len returns the number of elements.
-func (b *Buffer[T]) Len() int { return engine.Len(engine.RegionOf(b)) }
+func (b *Buffer[T]) Len() int { return command.Len(command.RegionOf(b)) }
 
 // Dims returns the width, height and depth in elements. Unused ones are 1.
-func (b *Buffer[T]) Dims() [3]int { return engine.Size(engine.RegionOf(b)) }
+func (b *Buffer[T]) Dims() [3]int { return command.Size(command.RegionOf(b)) }
+
+// Device returns the device that the buffer is on, or nil if b is nil.
+func (b *Buffer[T]) Device() *Device { return deviceOf(command.RegionOf(b)) }
+
+// Reshape returns a view of all the elements as depth slices of h rows of w. It serves wherever a Slice
+// does, and its Rects lie within that shape. A shape of another length surfaces as bad bounds do.
+func (b *Buffer[T]) Reshape(w, h, depth int) View[T] {
+	return View[T]{command.Reshape(command.RegionOf(b), [3]int{w, h, depth})}
+}
 
 // Slice returns a view of the elements from lo up to hi. Commands on it are ordered as
 // if they used the whole buffer; [Buffer.Sub] makes parts that are independent.
 // Bad bounds surface when a command that uses the view is started.
 func (b *Buffer[T]) Slice(lo, hi int) View[T] {
-	return View[T]{engine.Slice(engine.RegionOf(b), lo, hi)}
+	return View[T]{command.Slice(command.RegionOf(b), lo, hi)}
 }
 
 // Rect returns a view of a box within [Buffer.Dims]. Origin and size are x, y and z in
 // elements, so a 2D box has a z size of 1. Against slices, patterns and contiguous regions
 // its elements run x fastest. It cannot be sliced or mapped. Bad bounds surface as for Slice.
 func (b *Buffer[T]) Rect(origin, size [3]int) View[T] {
-	return View[T]{engine.Rect(engine.RegionOf(b), origin, size)}
+	return View[T]{command.Rect(command.RegionOf(b), origin, size)}
 }
 
 // Sub returns a one-dimensional buffer that shares the elements from lo up to hi, and b's
@@ -43,27 +54,37 @@ func (b *Buffer[T]) Rect(origin, size [3]int) View[T] {
 // with those on b and on overlapping siblings, but not on disjoint ones.
 //
 // The sub-buffer is closed on its own. b may be closed first, and its memory then lives until its Subs are.
-func (b *Buffer[T]) Sub(lo, hi int) (*Buffer[T], error) {
+func (b *Buffer[T]) Sub(lo, hi int) (*Buffer[T], error) { return b.SubWith(lo, hi) }
+
+// SubWith is [Buffer.Sub] with a [Name], a [KernelAccess] or a [HostAccess] of its own.
+// It may forbid more than b does, but not allow more.
+func (b *Buffer[T]) SubWith(lo, hi int, opts ...BufferOption) (*Buffer[T], error) {
 	if b == nil || b.memory == nil {
-		return nil, fmt.Errorf("clmem: sub-buffer: %w", engine.Invalidf("the buffer is nil"))
+		return nil, fmt.Errorf("clmem: sub-buffer: %w", errs.Invalidf("the buffer is nil"))
 	}
-	r, err := engine.Sub(b.region, lo, hi)
+	defer runtime.KeepAlive(b) // or it might be closed under its Sub
+	var owner *engine.Owner
+	spec, err := configureSub(b.memory.Spec, opts)
+	if err == nil {
+		owner, err = b.memory.Sub(lo, hi, spec)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("clmem: sub-buffer of %s: %w", b.memory.Name, err)
 	}
-	return &Buffer[T]{region: r, device: b.device, memory: engine.MemoryOf(r)}, nil
+	return bufferOf[T](owner), nil
 }
 
 // Close never blocks. Commands that were started before it still run, and the memory is
 // freed when they have ended; later ones fail with [ErrClosed]. It may be repeated, and returns nil.
+// For a [Temp] it does nothing.
 func (b *Buffer[T]) Close() error {
-	if b != nil && b.memory != nil {
+	if b != nil && b.memory != nil && !b.memory.Buffer.Pooled {
 		b.memory.Close()
 	}
 	return nil
 }
 
-// Released returns a channel that is closed once the buffer has been closed and freed.
+// Released returns a channel that is closed once the buffer has been closed and freed. A [Temp]'s is closed from the start.
 func (b *Buffer[T]) Released() <-chan struct{} { return b.memory.Released }
 
 // BufferInfo describes a buffer or an image.
@@ -124,6 +145,7 @@ func describeMemory(m *engine.Memory) string {
 	add(info.HostMemory, "HostMemory")
 	add(m.Normalized, "Normalized")
 	add(info.Wrapped, "wrapped")
+	add(m.Buffer.Pooled, "Temp")
 	add(info.Mappings > 0, "mapped")
 	return fmt.Sprintf("%s (%s)", m.Name, strings.Join(facts, ", "))
 }

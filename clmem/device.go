@@ -5,7 +5,9 @@ import (
 	"math"
 	"os"
 
+	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/engine"
+	"github.com/clflow/clflow/internal/errs"
 )
 
 // Device is an open OpenCL device. Each [Open] makes one of its own, with its own
@@ -19,7 +21,7 @@ type Device struct {
 // These aliases let flow reach the engine's objects without a name that users could see.
 type (
 	deviceRef = engine.DeviceRef
-	region    = engine.Region
+	region    = command.Region
 	config    = engine.Config
 )
 
@@ -62,10 +64,10 @@ func open(opts []Option) (*Device, error) {
 		}
 	}
 	if c.Budget < 0 {
-		return nil, engine.Invalidf("Budget(%d) is negative", c.Budget)
+		return nil, errs.Invalidf("Budget(%d) is negative", c.Budget)
 	}
 	if c.MaxJobs < 1 {
-		return nil, engine.Invalidf("MaxJobs(%d) is less than 1", c.MaxJobs)
+		return nil, errs.Invalidf("MaxJobs(%d) is less than 1", c.MaxJobs)
 	}
 	found, driver, err := discover(c.Driver)
 	if err != nil {
@@ -82,7 +84,7 @@ func open(opts []Option) (*Device, error) {
 		return nil, err
 	}
 	d := &Device{info: chosen.DeviceInfo}
-	if d.deviceRef, err = engine.Open(chosen.ID, chosen.raw, c); err != nil {
+	if d.deviceRef, err = engine.Open(chosen.ID, chosen.raw, c, d); err != nil {
 		return nil, err
 	}
 	d.engine, err = engine.DeviceOf(d)

@@ -1,6 +1,9 @@
 package clmem
 
-import "github.com/clflow/clflow/internal/engine"
+import (
+	"github.com/clflow/clflow/internal/command"
+	"github.com/clflow/clflow/internal/engine"
+)
 
 // Image is a 2D or 3D array of pixels that kernels read and write through OpenCL's image
 // functions. flow.CopyToImage and flow.CopyFromImage move pixels between it and buffers.
@@ -28,15 +31,19 @@ func newImage[T any](d *Device, spec engine.Spec, opts []BufferOption) (*Image[T
 	if err != nil {
 		return nil, allocationError[T]("image", spec, err)
 	}
-	r, err := device.NewImage(spec)
+	format, err := checkImage(spec, &device.Backend.Info)
 	if err != nil {
 		return nil, allocationError[T]("image", spec, err)
 	}
-	return &Image[T]{region: r, memory: engine.MemoryOf(r)}, nil
+	owner, err := device.NewImage(spec, format)
+	if err != nil {
+		return nil, allocationError[T]("image", spec, err)
+	}
+	return &Image[T]{region: command.Whole(owner), memory: owner.Memory}, nil
 }
 
 // Dims returns the width, height and depth in pixels. A 2D image has depth 1.
-func (im *Image[T]) Dims() [3]int { return engine.Size(engine.RegionOf(im)) }
+func (im *Image[T]) Dims() [3]int { return command.Size(command.RegionOf(im)) }
 
 // Info returns the image's description.
 func (im *Image[T]) Info() BufferInfo { return infoOf(im.memory) }

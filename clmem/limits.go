@@ -8,7 +8,7 @@ import (
 // Extensions returns the names of the device's OpenCL extensions, such as "cl_khr_fp16", in
 // alphabetical order. The slice is the caller's.
 func (d *Device) Extensions() []string {
-	return slices.Compact(slices.Sorted(strings.FieldsSeq(d.engine.Info.Extensions)))
+	return slices.Compact(slices.Sorted(strings.FieldsSeq(d.engine.Backend.Info.Extensions)))
 }
 
 // Limits is what a device allows and offers, beyond what its [DeviceInfo] says. A figure that the driver does not give is zero.
@@ -33,7 +33,7 @@ type Limits struct {
 
 // Limits returns the device's limits.
 func (d *Device) Limits() Limits {
-	info := &d.engine.Info
+	info := &d.engine.Backend.Info
 	return Limits{
 		Language: info.Language, AddressBits: info.AddressBits,
 		MaxLocalSizes: info.MaxLocalSizes, MaxArgBytes: info.MaxParameters, MaxConstant: info.MaxConstant, MaxConstantArgs: info.MaxConstantArgs,

@@ -5,7 +5,9 @@ import (
 	"unsafe"
 
 	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/engine"
+	"github.com/clflow/clflow/internal/errs"
 )
 
 // New allocates a buffer of n zero elements. n may be 0.
@@ -45,11 +47,11 @@ func Wrap[T any](d *Device, data []T, opts ...BufferOption) (*Buffer[T], error) 
 // Properties. Options override those. It takes neither b's name nor a wrapped slice.
 func Like[T any](b *Buffer[T], opts ...BufferOption) (*Buffer[T], error) {
 	if b == nil || b.memory == nil {
-		return nil, fmt.Errorf("clmem: like: %w", engine.Invalidf("the buffer is nil"))
+		return nil, fmt.Errorf("clmem: like: %w", errs.Invalidf("the buffer is nil"))
 	}
 	m := b.memory
 	spec := engine.Spec{Dims: m.Dims, Flags: m.Flags &^ (cl.CopyHostPtr | cl.UseHostPtr), Properties: m.Properties}
-	return newBuffer[T](b.device, spec, nil, opts)
+	return newBuffer[T](b.Device(), spec, nil, opts)
 }
 
 func newBuffer[T any](d *Device, spec engine.Spec, data []T, opts []BufferOption) (*Buffer[T], error) {
@@ -57,9 +59,13 @@ func newBuffer[T any](d *Device, spec engine.Spec, data []T, opts []BufferOption
 	if err != nil {
 		return nil, allocationError[T]("buffer", spec, err)
 	}
-	r, err := device.NewBuffer(spec, unsafe.Pointer(unsafe.SliceData(data)))
+	owner, err := device.NewBuffer(spec, unsafe.Pointer(unsafe.SliceData(data)))
 	if err != nil {
 		return nil, allocationError[T]("buffer", spec, err)
 	}
-	return &Buffer[T]{region: r, device: d, memory: engine.MemoryOf(r)}, nil
+	return bufferOf[T](owner), nil
+}
+
+func bufferOf[T any](owner *engine.Owner) *Buffer[T] {
+	return &Buffer[T]{region: command.Whole(owner), memory: owner.Memory}
 }

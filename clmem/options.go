@@ -7,6 +7,7 @@ import (
 
 	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/engine"
+	"github.com/clflow/clflow/internal/errs"
 	"github.com/clflow/clflow/internal/layout"
 )
 
@@ -76,7 +77,7 @@ func Properties(pairs ...uint64) BufferOption {
 		c.Properties = kept
 		for pair := range slices.Chunk(kept, 2) {
 			if len(pair) != 2 || pair[0] == 0 {
-				c.err = engine.Invalidf("Properties%#x are not pairs of a name and a value, without the final zero", kept)
+				c.err = errs.Invalidf("Properties%#x are not pairs of a name and a value, without the final zero", kept)
 			}
 		}
 	}
@@ -89,7 +90,7 @@ func (c *bufferConfig) setAccess(setBy *string, option string, a Access, readOnl
 	option = fmt.Sprintf("%s(%v)", option, a)
 	flag, ok := map[Access]cl.MemFlags{ReadWrite: 0, ReadOnly: readOnly, WriteOnly: writeOnly}[a]
 	if !ok {
-		c.err = engine.Invalidf("%s is not ReadWrite, ReadOnly or WriteOnly", option)
+		c.err = errs.Invalidf("%s is not ReadWrite, ReadOnly or WriteOnly", option)
 	}
 	group := readOnly | writeOnly
 	if group&cl.HostFlags != 0 {
@@ -100,36 +101,62 @@ func (c *bufferConfig) setAccess(setBy *string, option string, a Access, readOnl
 
 func (c *bufferConfig) setFlags(setBy *string, option string, group, flag cl.MemFlags) {
 	if *setBy != "" && *setBy != option {
-		c.err = engine.Invalidf("%s contradicts %s", option, *setBy)
+		c.err = errs.Invalidf("%s contradicts %s", option, *setBy)
 	}
 	*setBy, c.Flags = option, c.Flags&^group|flag
 }
 
-// configure applies the options on top of spec, for elements of type T.
-func configure[T any](d *Device, spec engine.Spec, opts []BufferOption) (*engine.Device, engine.Spec, error) {
+func apply(spec engine.Spec, opts []BufferOption) bufferConfig {
 	c := bufferConfig{Spec: spec}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&c)
 		}
 	}
+	return c
+}
+
+// configureSub applies the options on top of a parent's spec.
+func configureSub(parent engine.Spec, opts []BufferOption) (engine.Spec, error) {
+	inherited := parent
+	inherited.Name, inherited.Uninitialized, inherited.Properties = "", false, nil
+	c := apply(inherited, opts)
+	loosens := func(group, strictest cl.MemFlags) bool {
+		return parent.Flags&group != 0 && c.Flags&group != parent.Flags&group && c.Flags&strictest == 0
+	}
+	switch {
+	case c.err != nil:
+	case c.Uninitialized || c.Normalized || c.Properties != nil || c.Flags&cl.AllocHostPtr != parent.Flags&cl.AllocHostPtr:
+		c.err = errs.Invalidf("a sub-buffer has its parent's memory, so it takes only Name, KernelAccess, HostAccess and NoHostAccess")
+	case loosens(cl.KernelFlags, 0):
+		c.err = errs.Invalidf("%s allows what the parent forbids", c.kernelOption)
+	case loosens(cl.HostFlags, cl.HostNoAccess):
+		c.err = errs.Invalidf("%s allows what the parent forbids", c.hostOption)
+	}
+	c.Properties = parent.Properties
+	return c.Spec, c.err
+}
+
+// configure applies the options on top of spec, for elements of type T.
+func configure[T any](d *Device, spec engine.Spec, opts []BufferOption) (*engine.Device, engine.Spec, error) {
+	c := apply(spec, opts)
 	device, err := engine.DeviceOf(d)
 	if err != nil {
 		return nil, c.Spec, err
 	}
 	if c.Element, err = layout.ElementOf(reflect.TypeFor[T]()); err != nil {
-		return nil, c.Spec, engine.Invalidf("%w", err)
+		return device, c.Spec, errs.Invalidf("%w", err)
 	}
 	switch {
 	case c.err != nil:
 	case c.Uninitialized && c.Flags&(cl.CopyHostPtr|cl.UseHostPtr) != 0:
-		c.err = engine.Invalidf("Uninitialized contradicts giving the data")
+		c.err = errs.Invalidf("Uninitialized contradicts giving the data")
 	case c.Flags&cl.UseHostPtr != 0 && c.Flags&cl.AllocHostPtr != 0:
-		c.err = engine.Invalidf("HostMemory contradicts Wrap, which brings its own")
+		c.err = errs.Invalidf("HostMemory contradicts Wrap, which brings its own")
 	case c.ImageRank == 0 && c.Normalized:
-		c.err = engine.Invalidf("Normalized is for images")
+		c.err = errs.Invalidf("Normalized is for images")
 	case c.ImageRank != 0 && (c.Flags&cl.AllocHostPtr != 0 || c.Uninitialized || c.Properties != nil):
-		c.err = engine.Invalidf("HostMemory, Uninitialized and Properties are for buffers")
+		c.err = errs.Invalidf("HostMemory, Uninitialized and Properties are for buffers")
 	}
 	return device, c.Spec, c.err
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/clflow/clflow/internal/clc"
-	"github.com/clflow/clflow/internal/engine"
+	"github.com/clflow/clflow/internal/errs"
 )
 
 // BuildOption changes how [Build] compiles.
@@ -30,10 +30,10 @@ func Define(name, value string) BuildOption {
 		trimmed := strings.TrimSpace(value)
 		switch {
 		case !clc.IsIdentifier(name):
-			c.err = engine.Invalidf("Define: %q is not an identifier", name)
+			c.err = errs.Invalidf("Define: %q is not an identifier", name)
 		case strings.ContainsAny(value, "\r\n\x00") || strings.HasSuffix(trimmed, `\`) || strings.HasSuffix(trimmed, "??/"),
 			opensComment(value):
-			c.err = engine.Invalidf("Define: the value %q of %s would not end with its line", value, name)
+			c.err = errs.Invalidf("Define: the value %q of %s would not end with its line", value, name)
 		}
 		fmt.Fprintf(&c.defines, "#define %s %s\n", name, value)
 	}
@@ -60,7 +60,7 @@ func Flags(flags string) BuildOption {
 func Struct[T any](name string) BuildOption {
 	return func(c *buildConfig) {
 		if err := c.types.Typedef(name, reflect.TypeFor[T]()); err != nil {
-			c.err = engine.Invalidf("Struct: %w", err)
+			c.err = errs.Invalidf("Struct: %w", err)
 		}
 	}
 }
@@ -71,7 +71,7 @@ func Struct[T any](name string) BuildOption {
 func Include(fsys fs.FS) BuildOption {
 	return func(c *buildConfig) {
 		if fsys == nil {
-			c.err = engine.Invalidf("Include: the file system is nil")
+			c.err = errs.Invalidf("Include: the file system is nil")
 		}
 		c.headers = append(c.headers, fsys)
 	}

@@ -6,31 +6,30 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/clflow/clflow/internal/engine"
+	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/trace"
 )
 
-// Graph is a sequence of commands that has been checked once, to be started many times.
-// A *Graph is a [Command]. Starting one allocates the same small amount whatever its size.
+// Graph is a sequence of commands that has been checked and planned once, to be started many times.
+// A *Graph is a [Command]. A start allocates the same small amount whatever the graph's
+// size, and a little for each mapping, host function and clmem.Temp in it.
 type Graph struct {
-	id       uuid.UUID
-	commands group
+	planned
+	id uuid.UUID
 }
 
 // NewGraph checks the commands as [Start] would, and runs nothing.
 func NewGraph(cmds ...Command) (*Graph, error) {
-	g := &Graph{id: uuid.New(), commands: flatten("", cmds)}
-	if err := engine.Check(g.commands); err != nil {
+	plan, err := command.Plan(cmds...)
+	if err != nil {
 		return nil, fmt.Errorf("flow: %w", err)
 	}
-	return g, nil
+	return &Graph{planned: plan, id: uuid.New()}, nil
 }
 
-func (g *Graph) steps() []engine.Step {
-	if g == nil {
-		return nilCommand.steps()
-	}
-	return g.commands
+func (g *Graph) edges() ([]trace.Node, []trace.Edge) {
+	steps, _ := command.Steps(g) // NewGraph has seen that there are not too many
+	return command.Edges(steps)
 }
 
 // Step is one command of a [Graph].
@@ -41,7 +40,7 @@ type Step struct {
 
 // Steps returns one Step for each command, in order, with groups flattened.
 func (g *Graph) Steps() []Step {
-	_, edges := engine.Edges(g.commands)
+	_, edges := g.edges()
 	steps := make([]Step, len(edges))
 	for i, edge := range edges {
 		steps[i] = Step{Name: edge.Name, WaitsFor: edge.WaitsFor}
@@ -51,7 +50,7 @@ func (g *Graph) Steps() []Step {
 
 // WriteDOT writes the graph in Graphviz's language, with buffers and host slices as nodes and commands as edges.
 func (g *Graph) WriteDOT(w io.Writer) error {
-	nodes, edges := engine.Edges(g.commands)
+	nodes, edges := g.edges()
 	if err := trace.WriteDOT(w, g.id.String(), nodes, edges); err != nil {
 		return fmt.Errorf("flow: write DOT: %w", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/engine"
 )
 
@@ -15,8 +16,9 @@ type Job struct{ job engine.Job }
 //
 // It checks everything first: if it returns an error, nothing ran and nothing changed.
 //
-// It blocks, until ctx ends, while a device has clmem.MaxJobs unfinished jobs. Those that hold
-// a claimed mapping or wait behind one do not count, so that its holder can always go on; see [ErrLimit].
+// It blocks, until ctx ends, while a device has clmem.MaxJobs unfinished jobs, and blocked calls are served in
+// turn. While any mapping is claimed, the jobs that wait for a mapping's holder do not count, so a holder can always
+// go on; see [ErrLimit]. A job may have 16,777,216 commands and groups.
 //
 // When ctx ends, the commands that the driver does not have yet are dropped, and unclaimed
 // mappings are unmapped. The rest run out before the job is done. Done does not wait for what
@@ -24,12 +26,8 @@ type Job struct{ job engine.Job }
 func Start(ctx context.Context, cmds ...Command) (*Job, error) { return start(ctx, cmds, false) }
 
 func start(ctx context.Context, cmds []Command, wait bool) (*Job, error) {
-	run := engine.NewRun()
-	for _, c := range cmds {
-		run.Add(stepsOf(c))
-	}
 	j := new(Job)
-	if err := run.Start(ctx, &j.job, wait); err != nil {
+	if err := command.Start(ctx, &j.job, wait, cmds); err != nil {
 		return nil, fmt.Errorf("flow: %w", err)
 	}
 	return j, nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/engine"
 )
 
@@ -13,7 +14,7 @@ import (
 type Kernel struct {
 	program *engine.Program
 	name    string
-	sizes   engine.Sizes
+	sizes   command.Sizes
 }
 
 // Kernel returns the named kernel. An unknown name surfaces at [Start], with the known ones.
@@ -25,10 +26,19 @@ func (p *Program) Kernel(name string) Kernel {
 	return k
 }
 
-// Over sets the number of work-items in one, two or three dimensions. It is required.
+// Over sets the number of work-items in one, two or three dimensions. It or [Kernel.Each] is required.
 // If there are no work-items, the command does nothing.
 func (k Kernel) Over(global ...int) Kernel {
-	k.sizes.Global = slices.Clone(global)
+	k.sizes.Global, k.sizes.Each = slices.Clone(global), false
+	return k
+}
+
+// Each runs exactly n work-items, grouped as suits the device. It is for kernels that use only
+// get_global_id(0), which then need no guard. Any length is fast, and the number of times that the driver
+// compiles does not grow with the number of lengths. Of Each and Over, the last wins. With Local, Offset,
+// [Scratch] or a reqd_work_group_size it is clmem.ErrInvalid.
+func (k Kernel) Each(n int) Kernel {
+	k.sizes.Global, k.sizes.Each = []int{n}, true
 	return k
 }
 
@@ -47,7 +57,7 @@ func (k Kernel) Offset(offset ...int) Kernel {
 
 // MaxLocal returns the most work-items that a group of this kernel may have on its device.
 func (k Kernel) MaxLocal() (int, error) {
-	n, err := k.program.MaxLocal(k.name)
+	n, err := command.MaxLocal(k.program, k.name)
 	if err != nil {
 		return 0, fmt.Errorf("flow: %s: %w", k.name, err)
 	}
@@ -64,29 +74,20 @@ func (k Kernel) MaxLocal() (int, error) {
 //   - A vector takes an array of its component type, and a float2 also a complex64.
 //   - A typedef or a struct takes a Go value of the same size, whose bytes are passed as they are.
 func (k Kernel) With(args ...any) Command {
-	bound := make([]engine.Arg, len(args))
+	bound := make([]command.Arg, len(args))
 	for i, arg := range args {
-		bound[i] = argOf(arg)
+		bound[i] = command.ArgOf(arg)
 	}
-	return newCommand(k.program.Launch(k.name, k.sizes, bound))
+	return command.Launch(k.program, k.name, k.sizes, bound)
 }
 
-func argOf(arg any) engine.Arg {
-	switch arg := arg.(type) {
-	case Arg:
-		return arg.arg
-	case engine.Regional:
-		return memoryArg(arg, 0).arg
-	default:
-		return engine.Arg{Kind: engine.ValueArg, Value: reflect.ValueOf(arg)}
-	}
-}
+// Arg is an argument that says more than its value does.
+type Arg struct{ sealedArg }
 
-// Arg is a kernel argument that says more than its value does.
-type Arg struct{ arg engine.Arg }
+func newArg(arg command.Arg) Arg { return Arg{command.Seal(arg)} }
 
-func memoryArg(r engine.Regional, mode engine.Mode) Arg {
-	return Arg{engine.Arg{Kind: engine.MemoryArg, Use: engine.Use{Region: engine.RegionOf(r), Mode: mode}}}
+func memoryArg(r command.Regional, mode engine.Mode) Arg {
+	return newArg(command.Arg{Kind: command.MemoryArg, Use: command.Use{Region: command.RegionOf(r), Mode: mode}})
 }
 
 // In promises that r is only read, whatever the kernel's signature says, so that other readers may overlap with it.
@@ -97,10 +98,10 @@ func Out[T any](r clmem.Region[T]) Arg { return memoryArg(r, engine.Writes) }
 
 // Scratch is local memory for n elements, for each work-group.
 func Scratch[T any](n int) Arg {
-	return Arg{engine.Arg{Kind: engine.ScratchArg, Element: reflect.TypeFor[T](), Count: n}}
+	return newArg(command.Arg{Kind: command.ScratchArg, Element: reflect.TypeFor[T](), Count: n})
 }
 
 // Ref is a value that changes between the starts of one command or graph. *p is copied at each [Start], before Start returns.
 func Ref[T any](p *T) Arg {
-	return Arg{engine.Arg{Kind: engine.RefArg, Value: reflect.ValueOf(p).Elem()}}
+	return newArg(command.Arg{Kind: command.RefArg, Value: reflect.ValueOf(p).Elem()})
 }

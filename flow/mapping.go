@@ -8,7 +8,9 @@ import (
 	"unsafe"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/engine"
+	"github.com/clflow/clflow/internal/errs"
 )
 
 // MapMode is what the host does with mapped elements.
@@ -25,12 +27,12 @@ const (
 // Commands that conflict with the mapping wait for that, and all others go past.
 //
 // fn must not keep the slice. If it fails or panics, the job gets the error (a panic's has the stack)
-// and a mapping that is not ForRead is spoiled. A [Start] with fn's context returns [ErrNested].
+// and a mapping that is not ForRead is spoiled. A [Start] with fn's context returns [ErrNested] until fn has returned.
 func MapFunc[T any](r clmem.Region[T], mode MapMode, fn func(ctx context.Context, data []T) error) Command {
 	if fn == nil {
 		return invalid("map", "the function is nil")
 	}
-	n := engine.Len(engine.RegionOf(r))
+	n := command.Len(command.RegionOf(r))
 	return mapCommand(r, mode, engine.Mapper{Func: func(ctx context.Context, data unsafe.Pointer) error {
 		return fn(ctx, sliceOf[T](data, n))
 	}})
@@ -43,7 +45,7 @@ func MapTo[T any](r clmem.Region[T], mode MapMode, ch chan<- *Mapping[T]) Comman
 	if ch == nil {
 		return invalid("map", "the channel is nil")
 	}
-	n := engine.Len(engine.RegionOf(r))
+	n := command.Len(command.RegionOf(r))
 	send := func(m *engine.Mapping, stop <-chan struct{}) bool {
 		mapping := &Mapping[T]{mapping: m, len: n}
 		select {
@@ -55,7 +57,7 @@ func MapTo[T any](r clmem.Region[T], mode MapMode, ch chan<- *Mapping[T]) Comman
 				return false
 			}
 		}
-		engine.Watch(mapping, m)
+		engine.UnmapIfLost(mapping, m)
 		return true
 	}
 	return mapCommand(r, mode, engine.Mapper{Send: send, Channel: reflect.ValueOf(ch).UnsafePointer()})
@@ -65,10 +67,10 @@ func MapTo[T any](r clmem.Region[T], mode MapMode, ch chan<- *Mapping[T]) Comman
 // one [Mapping], and is never closed. Claim reports any failure, Start's included.
 func Map[T any](ctx context.Context, r clmem.Region[T], mode MapMode) <-chan *Mapping[T] {
 	ch := make(chan *Mapping[T], 1)
-	n, pending := engine.Len(engine.RegionOf(r)), ch
+	n, pending := command.Len(command.RegionOf(r)), ch
 	send := func(m *engine.Mapping, _ <-chan struct{}) bool {
 		mapping := &Mapping[T]{mapping: m, len: n}
-		engine.Watch(mapping, m)
+		engine.UnmapIfLost(mapping, m)
 		pending <- mapping
 		pending = nil // so that a channel that nobody receives from can be collected, and its mapping unmapped
 		return true
@@ -79,12 +81,12 @@ func Map[T any](ctx context.Context, r clmem.Region[T], mode MapMode) <-chan *Ma
 	return ch
 }
 
-func mapCommand(r engine.Regional, mode MapMode, mapper engine.Mapper) Command {
+func mapCommand(r command.Regional, mode MapMode, mapper engine.Mapper) Command {
 	if mode < ForRead || mode > ForOverwrite {
 		return invalid("map", fmt.Sprintf("mode %d is not ForRead, ForUpdate or ForOverwrite", mode))
 	}
 	access := [...]engine.Mode{ForRead: engine.Reads, ForUpdate: engine.Reads | engine.Writes, ForOverwrite: engine.Writes}[mode]
-	return newCommand(engine.Map(engine.RegionOf(r), access, mapper))
+	return command.Map(command.RegionOf(r), access, mapper)
 }
 
 func sliceOf[T any](data unsafe.Pointer, n int) []T {
@@ -126,7 +128,7 @@ func (m *Mapping[T]) Claim() ([]T, error) {
 
 func (m *Mapping[T]) failure() error {
 	if m == nil || m.err == nil {
-		return fmt.Errorf("flow: %w", engine.Invalidf("the mapping is nil"))
+		return fmt.Errorf("flow: %w", errs.Invalidf("the mapping is nil"))
 	}
 	return m.err
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/clflow/clflow/internal/engine"
+	"github.com/clflow/clflow/internal/command"
 )
 
 // Mem is a region as a foreign library addresses it.
@@ -23,19 +23,19 @@ func Native(name string, fn func(queue unsafe.Pointer, mem []Mem) error, uses ..
 	if fn == nil {
 		return invalid(name, "the function is nil")
 	}
-	regions := make([]engine.Use, len(uses))
+	regions := make([]command.Use, len(uses))
 	for i, use := range uses {
-		arg := argOf(use)
-		if arg.Kind != engine.MemoryArg {
+		arg := command.ArgOf(use)
+		if arg.Kind != command.MemoryArg {
 			return invalid(name, fmt.Sprintf("use %d is not a buffer, a view, an image, In or Out", i))
 		}
 		regions[i] = arg.Use
 	}
-	return newCommand(engine.Native(name, func(queue unsafe.Pointer, native []engine.NativeMem) error {
+	return command.Native(name, func(queue unsafe.Pointer, native []command.NativeMem) error {
 		mem := make([]Mem, len(native))
 		for i, m := range native {
 			mem[i] = Mem(m)
 		}
 		return fn(queue, mem)
-	}, regions))
+	}, regions)
 }

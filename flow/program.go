@@ -10,6 +10,7 @@ import (
 	"github.com/clflow/clflow/internal/clc"
 	"github.com/clflow/clflow/internal/compile"
 	"github.com/clflow/clflow/internal/engine"
+	"github.com/clflow/clflow/internal/errs"
 )
 
 // Program is OpenCL C source, compiled for one device.
@@ -30,7 +31,7 @@ func Build(d *clmem.Device, source string, opts ...BuildOption) (*Program, error
 	flags := strings.Join(c.flags, " ")
 	device, err := engine.DeviceOf(d)
 	if strings.Contains(source+flags, "\x00") {
-		err = engine.Invalidf("the source or the flags hold a NUL byte; save UTF-16 text as UTF-8")
+		err = errs.Invalidf("the source or the flags hold a NUL byte; save UTF-16 text as UTF-8")
 	}
 	if err = cmp.Or(c.err, err); err != nil {
 		return nil, fmt.Errorf("flow: build: %w", err)
@@ -44,7 +45,7 @@ func Build(d *clmem.Device, source string, opts ...BuildOption) (*Program, error
 	case isRejected:
 		return nil, &BuildError{Log: rejected.Log}
 	case errors.Is(err, compile.ErrFlags):
-		err = engine.Invalidf("%w", err)
+		err = errs.Invalidf("%w", err)
 	}
 	return nil, fmt.Errorf("flow: build: %w", err)
 }

@@ -5,24 +5,23 @@ import (
 	"unsafe"
 
 	"github.com/clflow/clflow/clmem"
-	"github.com/clflow/clflow/internal/cl"
-	"github.com/clflow/clflow/internal/engine"
+	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/layout"
 )
 
 // Write uploads src to dst, which must be equally long. It reads src when it runs,
 // so the caller must not change the slice until the job is done.
 func Write[T any](dst clmem.Region[T], src []T) Command {
-	return newCommand(engine.Write(engine.RegionOf(dst), hostOf(src)))
+	return command.Write(command.RegionOf(dst), hostOf(src))
 }
 
 // Read downloads src to dst, which must be equally long. The caller must not touch the slice until the job is done.
 func Read[T any](dst []T, src clmem.Region[T]) Command {
-	return newCommand(engine.Read(hostOf(dst), engine.RegionOf(src)))
+	return command.Read(hostOf(dst), command.RegionOf(src))
 }
 
-func hostOf[T any](data []T) engine.Host {
-	return engine.Host{Data: unsafe.Pointer(unsafe.SliceData(data)), Len: len(data)}
+func hostOf[T any](data []T) command.Host {
+	return command.Host{Data: unsafe.Pointer(unsafe.SliceData(data)), Len: len(data)}
 }
 
 // HostRect places a box within a host slice. Everything is counted in elements.
@@ -35,16 +34,16 @@ type HostRect struct {
 
 // WriteRect uploads a box within src to dst. It is ordered as if it read all of src from the box's first element to its last.
 func WriteRect[T any](dst clmem.Region[T], src []T, from HostRect) Command {
-	return newCommand(engine.Write(engine.RegionOf(dst), from.within(hostOf(src))))
+	return command.Write(command.RegionOf(dst), from.within(hostOf(src)))
 }
 
 // ReadRect downloads src to a box within dst, and leaves the rest of dst alone. It is
 // ordered as if it wrote all of dst from the box's first element to its last.
 func ReadRect[T any](dst []T, src clmem.Region[T], to HostRect) Command {
-	return newCommand(engine.Read(to.within(hostOf(dst)), engine.RegionOf(src)))
+	return command.Read(to.within(hostOf(dst)), command.RegionOf(src))
 }
 
-func (r HostRect) within(h engine.Host) engine.Host {
+func (r HostRect) within(h command.Host) command.Host {
 	h.Rect, h.Origin, h.RowPitch, h.SlicePitch = true, r.Origin, r.RowPitch, r.SlicePitch
 	return h
 }
@@ -52,32 +51,21 @@ func (r HostRect) within(h engine.Host) engine.Host {
 // Copy copies src to dst. They must be equally long, must not overlap, and must have one shape
 // if both are Rects. Between two devices the data passes through pinned host memory, in overlapped pieces.
 func Copy[T any](dst, src clmem.Region[T]) Command {
-	return newCommand(engine.Copy(engine.RegionOf(dst), engine.RegionOf(src)))
+	return command.Copy(command.RegionOf(dst), command.RegionOf(src))
 }
 
 // Fill repeats the pattern over dst. The pattern's length must divide dst's. It is copied before Fill returns.
 func Fill[T any](dst clmem.Region[T], pattern ...T) Command {
-	return newCommand(engine.Fill(engine.RegionOf(dst), layout.Bytes(pattern)))
-}
-
-// CopyToImage copies src, x fastest, to a box of pixels in dst on the same device.
-// Origin and size are x, y and z, so a box in a 2D image has a z size of 1.
-func CopyToImage[T any](dst *clmem.Image[T], origin, size [3]int, src clmem.Region[T]) Command {
-	return newCommand(engine.CopyImage(cl.OpCopyToImage, engine.RegionOf(dst), origin, size, engine.RegionOf(src)))
-}
-
-// CopyFromImage is the reverse of [CopyToImage].
-func CopyFromImage[T any](dst clmem.Region[T], src *clmem.Image[T], origin, size [3]int) Command {
-	return newCommand(engine.CopyImage(cl.OpCopyFromImage, engine.RegionOf(src), origin, size, engine.RegionOf(dst)))
+	return command.Fill(command.RegionOf(dst), layout.Bytes(pattern))
 }
 
 // Recover accepts the spoiled bytes of r as they are, so that commands may read them
 // again. It is ordered as a write, but does no work on the device.
-func Recover[T any](r clmem.Region[T]) Command { return newCommand(engine.Recover(engine.RegionOf(r))) }
+func Recover[T any](r clmem.Region[T]) Command { return command.Recover(command.RegionOf(r)) }
 
 // ReadAll runs a [Read] of r into a new slice, and blocks like [Run].
 func ReadAll[T any](ctx context.Context, r clmem.Region[T]) ([]T, error) {
-	data := make([]T, engine.Len(engine.RegionOf(r)))
+	data := make([]T, command.Len(command.RegionOf(r)))
 	if err := Run(ctx, Read(data, r)); err != nil {
 		return nil, err
 	}

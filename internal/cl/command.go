@@ -22,6 +22,7 @@ const (
 	OpMap              // Dst at To.Offset, Size[0] bytes, Map
 	OpUnmap            // Dst, Host
 	OpKernel           // Kernel, Range
+	OpCopyImage        // Src at SrcOrigin to Dst at Origin, Size in pixels
 	opCount
 )
 
@@ -31,7 +32,7 @@ func (op Op) String() string {
 		"clEnqueueMarkerWithWaitList", "clEnqueueWriteBuffer", "clEnqueueReadBuffer", "clEnqueueCopyBuffer",
 		"clEnqueueWriteBufferRect", "clEnqueueReadBufferRect", "clEnqueueCopyBufferRect", "clEnqueueFillBuffer",
 		"clEnqueueFillImage", "clEnqueueCopyBufferToImage", "clEnqueueCopyImageToBuffer",
-		"clEnqueueMapBuffer", "clEnqueueUnmapMemObject", "clEnqueueNDRangeKernel",
+		"clEnqueueMapBuffer", "clEnqueueUnmapMemObject", "clEnqueueNDRangeKernel", "clEnqueueCopyImage",
 	}[op]
 }
 
@@ -56,16 +57,17 @@ type Range struct {
 
 // Command is the arguments of one clEnqueue call.
 type Command struct {
-	Op       Op
-	Dst, Src Mem
-	To, From Place
-	Size     [3]int // bytes in a row, rows, slices
-	Origin   [3]int // pixels
-	Host     unsafe.Pointer
-	Pattern  []byte
-	Map      MapFlags
-	Kernel   Kernel
-	Range    *Range
+	Op        Op
+	Dst, Src  Mem
+	To, From  Place
+	Size      [3]int // bytes in a row, rows, slices
+	Origin    [3]int // pixels
+	Host      unsafe.Pointer
+	Pattern   []byte
+	Map       MapFlags
+	Kernel    Kernel
+	Range     *Range
+	SrcOrigin [3]int
 
 	Waits     []Event
 	WantEvent bool

@@ -65,6 +65,8 @@ func (fr *frame) appendOperands(args []uintptr, c *Command) []uintptr {
 		return append(args, src, dst, from, fr.triple(0, c.Origin), fr.triple(1, c.Size))
 	case OpCopyFromImage:
 		return append(args, src, dst, fr.triple(0, c.Origin), fr.triple(1, c.Size), to)
+	case OpCopyImage:
+		return append(args, src, dst, fr.triple(2, c.SrcOrigin), fr.triple(0, c.Origin), fr.triple(1, c.Size))
 	case OpMap:
 		return append(args, dst, nonBlocking, uintptr(c.Map), to, size)
 	case OpUnmap:

@@ -20,7 +20,10 @@ const (
 	HostReadOnly    MemFlags = 1 << 8
 	HostNoAccess    MemFlags = 1 << 9
 
-	HostFlags = HostWriteOnly | HostReadOnly | HostNoAccess
+	ForceHostMemory MemFlags = 1 << 20 // Intel's extension
+
+	KernelFlags = KernelWriteOnly | KernelReadOnly
+	HostFlags   = HostWriteOnly | HostReadOnly | HostNoAccess
 
 	kernelReadWrite MemFlags = 1 << 0
 )
@@ -31,7 +34,6 @@ type BufferSpec struct {
 	Size       int
 	Host       unsafe.Pointer // for UseHostPtr and CopyHostPtr
 	Properties []uint64       // pairs of name and value; unless nil, the call needs OpenCL 3.0
-	Temporary  bool           // it serves one command, and another like it may soon be wanted
 }
 
 // ImageFormat is a cl_image_format.
@@ -100,9 +102,13 @@ func (l *library) CreateBuffer(c Context, spec BufferSpec) (Mem, error) {
 
 // CreateSubBuffer implements Driver.
 func (l *library) CreateSubBuffer(parent Mem, offset, size int) (Mem, error) {
-	region := [...]uintptr{uintptr(offset), uintptr(size)}
-	h, err := l.createSubBuffer.create(uintptr(parent), 0, createRegion, uintptr(unsafe.Pointer(&region)))
-	return Mem(h), err
+	fr := newFrame()
+	defer fr.free()
+	h := fr.call(l.createSubBuffer, uintptr(parent), 0, createRegion, fr.triple(0, [3]int{offset, size}), uintptr(unsafe.Pointer(&fr.code)))
+	if err := l.createSubBuffer.check(fr.code); err != nil {
+		return 0, err
+	}
+	return Mem(h), nil
 }
 
 // CreateImage implements Driver.

@@ -3,7 +3,7 @@ package cl
 import "strings"
 
 // Quirks is a set of driver faults that the engine works around.
-type Quirks uint16
+type Quirks uint32
 
 // Each quirk says what the driver does, and what is done about it.
 const (
@@ -27,8 +27,6 @@ const (
 	FalselyUnified
 	// LateStackWrite: a driver thread writes to the stack of a call that has returned. See onSpareThreads.
 	LateStackWrite
-	// RacyAllocation: the server can crash if a buffer is made or freed just as a kernel arrives. Reuse buffers.
-	RacyAllocation
 	// PhysicalLines: diagnostics ignore #line. Subtract the lines that were put before the user's source.
 	PhysicalLines
 	// NoSubBufferRects: a copy between a sub-buffer and a rectangle or an image crashes (PoCL 3), or
@@ -37,25 +35,52 @@ const (
 	// AlignedWrapOnly: a buffer over a misaligned host pointer loses what is written through its
 	// sub-buffers. Give the driver a copy of such a slice, and copy it back at the end.
 	AlignedWrapOnly
+	// BlockingMaps: a map waits inside its call, for its wait list and perhaps for its queue. Issue it
+	// when its predecessors have ended, on a queue that has no long work.
+	BlockingMaps
+	// HostMemoryOnDevice: a buffer in host memory takes device memory too. Ask again with ForceHostMemory.
+	HostMemoryOnDevice
+	// SquareRects: a rectangle with as many rows as its row pitch has bytes is taken for contiguous. Move its last row apart.
+	SquareRects
+	// ScaledImageOffset: a copy from an image multiplies the buffer's offset by the pixel size. Go through a temporary buffer.
+	ScaledImageOffset
+	// OneMapPerAddress: the driver keeps one record for all mappings at one address. Let readers share
+	// one mapping, and map again only when the last unmap has ended.
+	OneMapPerAddress
+	// OneWrappedMapPerAddress is OneMapPerAddress for wrapped buffers alone.
+	OneWrappedMapPerAddress
+	// NoFills: clEnqueueFillBuffer may write wrong bytes. Fill by writing and copying.
+	NoFills
+	// NoRects: rectangular commands may crash. Move rectangles row by row.
+	NoRects
+	// WrongClock: profiling times are not in nanoseconds. Estimate them on the host.
+	WrongClock
+	// CompilesEachShape: a kernel is compiled anew for each size of group, and for launches with and without an offset. Keep to few.
+	CompilesEachShape
 )
 
 var quirkTable = []struct {
-	marker string // found in the platform's name or the device's version
+	marker string     // found in the platform's name or the device's version
+	only   DeviceType // 0 for every type
 	quirks Quirks
 }{
-	{"NVIDIA", SpinningWait | BlockingPageable},
-	{"Intel(R) OpenCL", AlignedWrapOnly},
-	{"Oclgrind", RunsInFlush | NotThreadSafe | PhysicalLines},
-	{"Portable Computing Language", NoSubBufferRects},
-	{"rusticl", NoSubBufferRects},
-	{"pocl-remote", PackedHostRects | NoSubBuffers | SilentLoss | FalselyUnified | LateStackWrite | RacyAllocation},
+	{"NVIDIA", 0, SpinningWait | BlockingPageable},
+	{"Intel(R) OpenCL", TypeCPU, AlignedWrapOnly},
+	{"Intel(R) OpenCL", TypeGPU, SpinningWait | BlockingPageable | BlockingMaps | HostMemoryOnDevice},
+	{"Apple", 0, NoFills | NoRects | WrongClock},
+	{"clvk", 0, OneMapPerAddress},
+	{"Oclgrind", 0, RunsInFlush | NotThreadSafe | PhysicalLines},
+	{"Portable Computing Language", 0, NoSubBufferRects | CompilesEachShape},
+	{"rusticl", 0, NoSubBufferRects | SquareRects | ScaledImageOffset | OneWrappedMapPerAddress},
+	{"pocl-remote", 0, PackedHostRects | NoSubBuffers | SilentLoss | FalselyUnified | LateStackWrite},
 }
 
 // Quirks returns the workarounds that the device needs.
 func (d *DeviceInfo) Quirks() Quirks {
 	var quirks Quirks
 	for _, row := range quirkTable {
-		if strings.Contains(d.Platform, row.marker) || strings.Contains(d.Version, row.marker) {
+		named := strings.Contains(d.Platform, row.marker) || strings.Contains(d.Version, row.marker)
+		if named && (row.only == 0 || d.Type&row.only != 0) {
 			quirks |= row.quirks
 		}
 	}
@@ -69,9 +94,6 @@ func (q Quirks) Guard(d Driver) Driver {
 	}
 	if q.Has(LateStackWrite) {
 		d = onSpareThreads(d)
-	}
-	if q.Has(RacyAllocation) {
-		d = recycled(d)
 	}
 	return d
 }

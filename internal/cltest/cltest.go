@@ -38,7 +38,7 @@ func Context(t testing.TB) context.Context {
 
 // Driver has Open use the given driver, with its handles in the ledger that Main checks.
 func Driver(d cl.Driver) clmem.Option {
-	return func(c *engine.Config) { c.Driver = Track(d) }
+	return func(c *engine.Config) { c.Driver, c.Sleep = Track(d), time.Sleep }
 }
 
 // Wrap has Open use what wrap makes of the driver chosen so far, which by default is the system's.

@@ -97,7 +97,7 @@ func (t Target) runProbe(probe *Program, measures []clc.Measure) (err error) {
 	kernel, size := probe.Kernels[at].Handle, len(measures)*int(unsafe.Sizeof(measures[0]))
 	release := func(kind cl.Kind, handle cl.Handle) { err = errors.Join(err, t.Driver.Release(kind, handle)) }
 
-	out, err := t.Driver.CreateBuffer(t.Context, cl.BufferSpec{Size: size, Temporary: true})
+	out, err := t.Driver.CreateBuffer(t.Context, cl.BufferSpec{Size: size})
 	if err != nil {
 		return err
 	}

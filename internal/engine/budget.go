@@ -2,72 +2,149 @@ package engine
 
 import (
 	"cmp"
+	"container/heap"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/errs"
 )
 
-// ledger counts a device's allocations.
-type ledger struct {
-	live        map[*Memory]struct{}
+// budget counts a device's allocations.
+type budget struct {
+	live        charges
 	bytes, peak int64
 	onDevice    int64 // the part of bytes that is in the device's own memory
+	closing     int64 // the part of bytes that is closed, and that commands still use
+}
+
+// charge is one allocation's entry in the budget. Its zero value has none.
+type charge struct {
+	name            string
+	bytes, onDevice int64
+	slot            int // 1 + its index among the live ones
+	closing         bool
+}
+
+// charges is a heap, so that an error can name the largest without looking at them all.
+type charges []*charge
+
+func larger(a, b *charge) int {
+	return cmp.Or(cmp.Compare(b.bytes, a.bytes), cmp.Compare(a.name, b.name))
+}
+
+func (c charges) Len() int           { return len(c) }
+func (c charges) Less(i, j int) bool { return larger(c[i], c[j]) < 0 }
+
+func (c charges) Swap(i, j int) {
+	c[i], c[j] = c[j], c[i]
+	c[i].slot, c[j].slot = i+1, j+1
+}
+
+func (c *charges) Push(x any) {
+	added, _ := x.(*charge)
+	*c = append(*c, added)
+	added.slot = len(*c)
+}
+
+func (c *charges) Pop() any {
+	*c = slices.Delete(*c, len(*c)-1, len(*c))
+	return nil
+}
+
+func (d *Device) inOwnMemory(flags cl.MemFlags) bool {
+	return flags&(cl.AllocHostPtr|cl.UseHostPtr) == 0 || d.Backend.Info.Unified
+}
+
+// roomFor returns how many more bytes with these flags may be allocated. Drivers that
+// overcommit would accept more than the device has, and the process would die at first use.
+func (d *Device) roomFor(flags cl.MemFlags) int64 {
+	room := d.config.Budget - d.budget.bytes
+	if d.inOwnMemory(flags) {
+		return min(room, d.Backend.Info.Memory-d.budget.onDevice)
+	}
+	return room
+}
+
+// CheckSize refuses what no buffer of the device can hold. It needs no lock.
+func (d *Device) CheckSize(bytes int) error {
+	if limit := d.Backend.Info.MaxAlloc; int64(bytes) > limit {
+		return errs.Invalidf("%d bytes are more than the device's MaxAlloc of %d", bytes, limit)
+	}
+	return nil
 }
 
 // reserve fails at once instead of waiting for room, which only the caller could make.
 func (d *Device) reserve(m *Memory) error {
-	size, l := int64(m.Bytes), &d.ledger
-	switch {
-	case size > d.Info.MaxAlloc:
-		return Invalidf("%d bytes are more than the device's MaxAlloc of %d", size, d.Info.MaxAlloc)
-	case size > d.config.Budget-l.bytes:
-		return l.overdrawn(size, l.bytes, "the budget", d.config.Budget)
-	case m.deviceBytes() > d.Info.Memory-l.onDevice:
-		// Drivers that overcommit would accept it, and the process would die at first use.
-		return l.overdrawn(size, l.onDevice, "the device's memory", d.Info.Memory)
+	size, room := int64(m.Bytes), d.roomFor(m.Flags)
+	if err := d.CheckSize(m.Bytes); err != nil {
+		return err
 	}
-	l.live[m] = struct{}{}
-	l.bytes += size
-	l.onDevice += m.deviceBytes()
+	if size > room {
+		return d.overdrawn(size, m.Flags)
+	}
+	d.pool.Trim(room - size)
+	d.spend(&m.charge, m.Name, size, m.Flags)
 	return nil
 }
 
-func (l *ledger) refund(m *Memory) {
-	delete(l.live, m)
-	l.bytes -= int64(m.Bytes)
-	l.onDevice -= m.deviceBytes()
-}
-
-func (m *Memory) deviceBytes() int64 {
-	if m.Flags&(cl.AllocHostPtr|cl.UseHostPtr) != 0 && !m.device.Info.Unified {
-		return 0
+func (d *Device) spend(c *charge, name string, size int64, flags cl.MemFlags) {
+	if *c = (charge{name: name, bytes: size}); d.inOwnMemory(flags) {
+		c.onDevice = size
 	}
-	return int64(m.Bytes)
+	heap.Push(&d.budget.live, c)
+	d.budget.bytes += c.bytes
+	d.budget.onDevice += c.onDevice
 }
 
-func (l *ledger) overdrawn(size, used int64, what string, limit int64) error {
+func (b *budget) notePeak() { b.peak = max(b.peak, b.bytes) }
+
+func (b *budget) noteClosing(c *charge) {
+	if c.slot != 0 && !c.closing {
+		c.closing = true
+		b.closing += c.bytes
+	}
+}
+
+func (d *Device) refund(c *charge) {
+	b := &d.budget
+	if c.slot == 0 {
+		return
+	}
+	heap.Remove(&b.live, c.slot-1)
+	b.bytes -= c.bytes
+	if b.onDevice -= c.onDevice; c.closing {
+		b.closing -= c.bytes
+	}
+	*c = charge{}
+	d.pokePool()
+}
+
+func (d *Device) overdrawn(size int64, flags cl.MemFlags) error {
+	b := &d.budget
+	used, what, limit := b.bytes, "the budget", d.config.Budget
+	if size <= limit-used && d.inOwnMemory(flags) {
+		used, what, limit = b.onDevice, "the device's memory", d.Backend.Info.Memory
+	}
+	// A heap's n largest are in its first n levels.
 	const named = 5
-	largest := slices.SortedFunc(maps.Keys(l.live), func(a, b *Memory) int {
-		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Name, b.Name))
-	})
+	largest := slices.SortedFunc(slices.Values(b.live[:min(len(b.live), 1<<named-1)]), larger)
 	names := make([]string, 0, named)
-	for _, m := range largest[:min(len(largest), named)] {
-		names = append(names, fmt.Sprintf("%s (%d bytes)", m.Name, m.Bytes))
+	for _, c := range largest[:min(len(largest), named)] {
+		names = append(names, fmt.Sprintf("%s (%d bytes)", c.name, c.bytes))
 	}
 	return fmt.Errorf("%w: %d bytes on top of %d live would pass %s of %d; largest live buffers: %s",
-		ErrBudget, size, used, what, limit, cmp.Or(strings.Join(names, ", "), "none"))
+		errs.ErrBudget, size, used, what, limit, cmp.Or(strings.Join(names, ", "), "none"))
 }
 
 // Usage returns the bytes allocated now, the most that ever were, and those of now by name.
 func (d *Device) Usage() (live, peak int64, byName map[string]int64) {
 	lock()
 	defer unlock()
-	byName = make(map[string]int64, len(d.ledger.live))
-	for m := range d.ledger.live {
-		byName[m.Name] += int64(m.Bytes)
+	byName = make(map[string]int64, len(d.budget.live))
+	for _, c := range d.budget.live {
+		byName[c.name] += c.bytes
 	}
-	return d.ledger.bytes, max(d.ledger.peak, d.ledger.bytes), byName
+	return d.budget.bytes, max(d.budget.peak, d.budget.bytes), byName
 }

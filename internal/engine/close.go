@@ -1,76 +1,32 @@
 package engine
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"slices"
 	"strings"
-
-	"github.com/clflow/clflow/internal/cl"
 )
 
-// resource is something that commands use and that is freed when it is closed and they have ended.
-type resource struct {
-	device   *Device
-	users    int
-	closed   bool
-	free     func()
-	orphaned runtime.Cleanup // closes it if the program can no longer reach it
-}
+// lifetime is the part of a device that knows what must end before it can be torn down.
+type lifetime struct {
+	closed    bool
+	swept     chan struct{} // closed when the first Close has done all that it can
+	lost      error
+	stray     error // driver failures that belong to no job, for Close to report
+	busy      int   // goroutines that are using the driver outside the queues
+	resources map[*resource]struct{}
 
-func (d *Device) adopt(r *resource, free func()) {
-	r.device, r.free = d, free
-	d.resources[r] = struct{}{}
-}
-
-func (r *resource) unuse() {
-	r.users--
-	r.freeIfUnused()
-}
-
-func (r *resource) close() {
-	r.closed = true
-	r.orphaned.Stop() // which would keep the whole device in memory for as long as the hold lives, and a collection more
-	r.orphaned = runtime.Cleanup{}
-	r.freeIfUnused()
-}
-
-func (r *resource) freeIfUnused() {
-	if free := r.free; r.closed && r.users == 0 && free != nil {
-		r.free = nil
-		delete(r.device.resources, r)
-		free()
-		announce()
-	}
-}
-
-// Close frees the resource once the commands that use it have ended. It does not wait for them.
-func (r *resource) Close() {
-	lock()
-	defer unlock()
-	r.close()
-}
-
-// garbage is a handle for the dispatcher to release, outside the lock.
-type garbage struct {
-	kind     cl.Kind
-	handle   cl.Handle
-	released chan struct{} // if not nil, closed afterwards
-}
-
-func (d *Device) discard(g garbage) {
-	d.trash = append(d.trash, g)
-	d.kick()
+	freeingHost chan struct{} // held before the lock is taken, so that thousands of host buffers are not freed on as many threads
 }
 
 // quiet reports whether the driver has nothing of ours, and nothing is on its way there.
 func (d *Device) quiet() bool {
-	return d.busy == 0 && !d.dispatching && !d.kicked &&
+	return d.busy == 0 && !d.dispatcher.running &&
 		!slices.ContainsFunc(d.queues, func(q *queue) bool { return q.ops.len() > 0 || q.watched })
 }
+
+func (d *Device) unused() bool { return len(d.resources) == 0 && d.pool.InUse() == 0 }
 
 // Close waits for the driver, but never for user code. What that still holds is freed when it ends.
 func (d *Device) Close() error {
@@ -83,55 +39,65 @@ func (d *Device) Close() error {
 	defer close(d.swept)
 	d.closed = true
 	d.interruptJobs(d.closedError())
-	_ = await(context.Background(), d.quiet)
+	awaitUnlocking(d.quiet)
 	for r := range d.resources {
 		r.close()
 	}
-	_ = await(context.Background(), d.quiet)
-
-	failure := errors.Join(d.stray, d.heldByUsers())
-	d.stray = nil
-	lingering := len(d.resources) > 0
+	awaitUnlocking(d.quiet)
+	d.pool.Trim(0)
+	held, lingering := d.heldByUsers(), !d.unused()
 	unlock()
+
+	failure := errors.Join(d.strayFailures(d.Backend.AwaitReleases()), held)
 	if !lingering {
 		return errors.Join(failure, d.tearDown())
 	}
 	go func() {
 		if err := d.tearDown(); err != nil {
-			slog.Warn("clflow: closing a device", "device", d.label, "error", err)
+			slog.Warn("clflow: closing a device", "device", d.Label, "error", err)
 		}
 	}()
 	return failure
 }
 
+// strayFailures takes the lock, and returns the failures that nobody has been told of, with one more.
+func (d *Device) strayFailures(another error) (err error) {
+	lock()
+	defer unlock()
+	if d.lost != nil {
+		another = nil // its jobs have already said so
+	}
+	err, d.stray = errors.Join(d.stray, another), nil
+	return err
+}
+
+// tearDown takes the lock.
 func (d *Device) tearDown() error {
 	lock()
-	_ = await(context.Background(), func() bool { return len(d.resources) == 0 && d.quiet() })
+	awaitUnlocking(func() bool { return d.unused() && d.quiet() })
+	d.pool.Trim(0)
 	for _, q := range d.queues {
 		close(q.wake)
 	}
 	unlock()
 	d.waiters.Wait()
-	err := d.destroy()
+	err := d.strayFailures(d.Backend.Destroy())
 	lock()
 	defer unlock()
 	delete(order.devices, d)
-	if d.lost != nil {
-		err = nil // its jobs have already said so
-	}
-	return errors.Join(d.stray, err)
+	return err
 }
 
 func (d *Device) heldByUsers() error {
 	var holders []string
 	for job := range d.jobs {
-		for i := range job.run.ops {
-			switch o := &job.run.ops[i]; {
-			case o.state == finished || o.device != d:
-			case o.state == working && o.userCode:
+		for _, o := range job.exec.ops {
+			switch {
+			case o.state == finished || o.Device != d:
+			case o.state == working && o.runsUserCode():
 				holders = append(holders, "the running "+o.name())
 			case o.mapping == nil || o.mapping.state != claimed:
-			case o.mapper.Func != nil:
+			case o.Mapper.Func != nil:
 				holders = append(holders, "the running MapFunc of "+o.accesses[0].describe())
 			default:
 				holders = append(holders, "the claimed mapping of "+o.accesses[0].describe())
@@ -142,5 +108,5 @@ func (d *Device) heldByUsers() error {
 		return nil
 	}
 	slices.Sort(holders)
-	return fmt.Errorf("device %s is closed, but memory lives on until these end: %s", d.label, strings.Join(holders, ", "))
+	return fmt.Errorf("device %s is closed, but memory lives on until these end: %s", d.Label, strings.Join(holders, ", "))
 }

@@ -2,63 +2,68 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"reflect"
+	"slices"
+	"strings"
 	"unsafe"
 
+	"github.com/clflow/clflow/internal/backend"
+	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/errs"
 	"github.com/clflow/clflow/internal/hazard"
 	"github.com/clflow/clflow/internal/layout"
 )
 
-// Command is a checked description of work. It never changes once built, and may
-// be started many times at once. Building one needs no lock.
+// Kind says how a command runs, and so which of its fields are set.
+type Kind uint8
+
+// The kinds of command.
+const (
+	Empty    Kind = iota // it does nothing
+	Queued               // Work
+	Segment              // Members, which are Queued, as one entry of a queue
+	Mapped               // Mapper, and Work unless it maps no bytes
+	Recovery             // it only heals the bytes that it writes
+	Across               // Copy
+	Foreign              // Native, and the slots of Work
+	HostFunc             // Func, on no device
+)
+
+// Command is a checked description of work. It may be started many times at
+// once. Building one needs no lock, and its exported fields then never change.
 type Command struct {
-	verb     string
-	dst, src Region // for its name
-	err      error  // what is wrong with it, which surfaces at Start
+	Kind     Kind
+	Lane     Lane
+	Name     fmt.Stringer
+	Err      error // what is wrong with it, which surfaces at Start
+	Device   *Device
+	Accesses []Access
+	Programs []*Program // those whose kernels it launches
+	Refs     []Ref
+	Bytes    int // moved, filled or mapped
 
-	device   *Device
-	accesses []access
-	bytes    int
+	Work    backend.Work
+	Members []Step
+	Pins    []unsafe.Pointer // the Constants of its Members
+	Mapper  *Mapper
+	Copy    *backend.Across
+	Native  func(queue cl.Queue, slots []*backend.Buffer) error
+	Func    func(ctx context.Context) error
 
-	// The work is one of these, or none if the command is empty.
-	send func(*sender, *op) // makes driver calls, in a queue's order
-	task func(*op) error    // runs on a goroutine of its own, once its predecessors have ended
-
-	lane     lane
-	userCode bool // task runs the user's code
-	recovers bool
-	mapper   *Mapper
-	launch   *launch
+	quick bool // its kernels were quick when it last ran; guarded by the lock
 }
 
-// Step is a command within a job or a graph.
-type Step struct {
-	*Command
-	Group string // the names of the groups around it, each followed by a slash
+// Ref is a kernel argument that is read at each Start.
+type Ref struct {
+	Value reflect.Value
+	Type  *layout.Type
+	Size  int
+	Param string // for errors
+	// Member is the index, within a Segment, of the command that it belongs to.
+	Member int
 }
-
-func (s Step) name() string {
-	switch {
-	case s.dst.owner != nil && s.src.owner != nil:
-		return fmt.Sprintf("%s%s %s to %s", s.Group, s.verb, Describe(s.src), Describe(s.dst))
-	case s.dst.owner != nil:
-		return s.Group + s.verb + " " + Describe(s.dst)
-	case s.src.owner != nil:
-		return s.Group + s.verb + " " + Describe(s.src)
-	}
-	return s.Group + s.verb
-}
-
-// blame puts the step's name before an error, and its index if it has company.
-func (s Step) blame(index, steps int, err error) error {
-	if steps > 1 {
-		return chain(fmt.Sprintf("command %d (%s)", index, s.name()), err)
-	}
-	return chain(s.name(), err)
-}
-
-// Invalid returns a command that Start refuses with err.
-func Invalid(name string, err error) *Command { return &Command{verb: name, err: err} }
 
 // Mode is how a command uses memory.
 type Mode uint8
@@ -69,99 +74,143 @@ const (
 	Writes
 )
 
-// access is one command's use of one piece of memory.
-type access struct {
-	space  *space
-	span   hazard.Span // what it conflicts over: a whole memory object, or the bounds of the host's bytes
-	mode   Mode
-	memory *Memory        // device memory, or
-	host   unsafe.Pointer // the slice
+// Access is one command's use of one piece of memory. With neither Memory nor Host, it only orders the command.
+type Access struct {
+	Space  *Space
+	Span   hazard.Span // what it conflicts over: a whole memory object, or the bounds of the host's bytes
+	Mode   Mode
+	Memory *Memory
+	Host   unsafe.Pointer
 
 	// Each start walks the fields above several times, so they are kept to a cache line.
-	*footprint
+	*Footprint
 }
 
-type footprint struct {
-	shape  layout.Shape // the bytes that it touches, which are what it may spoil
-	region Region       // if it is device memory
+// Footprint is the bytes that an access touches, which are what it may spoil.
+type Footprint struct {
+	Shape layout.Shape // within the Space
+	Name  fmt.Stringer // nil for host memory
 }
 
-func (a *access) writes() bool { return a.mode&Writes != 0 }
+// Writes reports whether the access may change the bytes.
+func (a *Access) Writes() bool { return a.Mode&Writes != 0 }
 
-func (a *access) describe() string {
-	if a.host != nil {
+func (a *Access) describe() string {
+	if a.Name == nil {
 		return "the host slice"
 	}
-	return Describe(a.region)
+	return a.Name.String()
 }
 
-// uses adds an access, or reports false if the region is bad. The first one decides the command's device.
-func (c *Command) uses(r Region, mode Mode) bool {
-	if c.err = cmp.Or(c.err, r.check()); c.err != nil {
-		return false
+// Use adds an access to m. The first one decides the command's device.
+func (c *Command) Use(m *Memory, mode Mode, touches *Footprint) {
+	a := Access{Space: &m.Root.space, Mode: mode, Memory: m, Footprint: touches}
+	if touches.Shape.Bytes() > 0 {
+		a.Span = m.Extent()
 	}
-	m := r.memory()
-	a := access{space: &m.space, mode: mode, memory: m, footprint: &footprint{r.inRoot(), r}}
-	if a.shape.Bytes() > 0 {
-		a.span = m.extent()
-	}
-	if c.accesses == nil {
-		c.accesses = make([]access, 0, 2)
-	}
-	c.device, c.accesses = cmp.Or(c.device, m.device), append(c.accesses, a)
-	return true
+	c.Device, c.Accesses = cmp.Or(c.Device, m.Device), append(c.Accesses, a)
 }
 
-func (c *Command) usesHost(slice unsafe.Pointer, shape layout.Shape, mode Mode) {
+// UseHost adds an access to a shape within a host slice.
+func (c *Command) UseHost(slice unsafe.Pointer, shape layout.Shape, mode Mode) {
 	if shape.Bytes() > 0 {
 		shape = shape.Shift(int(uintptr(slice)))
-		c.accesses = append(c.accesses, access{
-			space: &order.host, span: hazard.Span{Lo: uintptr(shape.Offset), Hi: uintptr(shape.End())},
-			mode: mode, host: slice, footprint: &footprint{shape: shape},
+		c.Accesses = append(c.Accesses, Access{
+			Space: &order.host, Span: hazard.Span{Lo: uintptr(shape.Offset), Hi: uintptr(shape.End())},
+			Mode: mode, Host: slice, Footprint: &Footprint{Shape: shape},
 		})
 	}
 }
 
-func (c *Command) invalid(err error) *Command {
-	c.err = Invalidf("%w", err)
-	return c
+// UseProgram says that the command launches a kernel of p.
+func (c *Command) UseProgram(p *Program) {
+	c.Device, c.Programs = p.Device, p.alone[:]
+	if p.SharesState {
+		// Nothing could heal a program's variables, so the access has no bytes to spoil.
+		c.Accesses = append(c.Accesses, Access{Space: &p.variables, Span: allMemory, Mode: Reads | Writes, Footprint: new(Footprint)})
+	}
 }
 
-// enqueues completes a command that moves c.bytes, unless there are none.
-func (c *Command) enqueues(l lane, send func(*sender, *op)) *Command {
-	if c.bytes > 0 {
-		c.lane, c.send = l, send
-	}
-	return c
-}
+func (c *Command) launches() bool { return len(c.Programs) > 0 }
+
+// size is the number of the user's commands that c stands for.
+func (c *Command) size() int { return max(len(c.Members), 1) }
 
 func (c *Command) touches(d *Device) bool {
-	for i := range c.accesses {
-		if a := &c.accesses[i]; a.host == nil && a.memory.device == d {
-			return true
-		}
-	}
-	return c.device == d
+	return c.Device == d || c.Kind == Across && c.source() == d
 }
+
+// source is the device that a command of kind Across copies from.
+func (c *Command) source() *Device { return c.Accesses[1].Memory.Device }
 
 // checkOpen fails if something that the command uses has been closed.
 func (c *Command) checkOpen() error {
-	for i := range c.accesses {
-		if a := &c.accesses[i]; a.host == nil {
-			if err := a.memory.checkOpen(); err != nil {
+	for i := range c.Accesses {
+		if m := c.Accesses[i].Memory; m != nil {
+			if err := m.checkOpen(); err != nil {
 				return err
 			}
 		}
 	}
-	if c.launch != nil {
-		return c.launch.kernel.program.checkOpen()
+	for _, p := range c.Programs {
+		if err := p.checkOpen(); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// Recover accepts the region's bytes as they are.
-func Recover(r Region) *Command {
-	c := &Command{verb: "recover", dst: r}
-	c.recovers = c.uses(r, Writes) && r.shape.Bytes() > 0
-	return c
+// Path is the groups around a command, innermost first. Nil is none.
+type Path struct {
+	Name  string
+	Outer *Path
+	// Whole means that the group is one operation, whose parts all go by its name.
+	Whole bool
+}
+
+// Step is a command within a job or a graph.
+type Step struct {
+	*Command
+	Path *Path
+}
+
+// String returns the step's name, after those of its groups.
+func (s Step) String() string { return s.nameWithin(nil, s.Name.String()) }
+
+func (s Step) nameWithin(outer *Path, name string) string {
+	names := []string{name}
+	for _, p := range [...]*Path{s.Path, outer} {
+		for ; p != nil; p = p.Outer {
+			if p.Whole {
+				names = names[:0]
+			}
+			names = append(names, p.Name)
+		}
+	}
+	slices.Reverse(names)
+	return strings.Join(names, "/")
+}
+
+// blame puts a command's name before an error, and its index if it has company.
+func blame(name string, index, commands int, err error) error {
+	if commands > 1 {
+		name = fmt.Sprintf("command %d (%s)", index, name)
+	}
+	return errs.Chain(name, err)
+}
+
+// Check returns the error with which Start would refuse the steps, as far as it does not depend on what else is running.
+func Check(steps []Step) error {
+	lock()
+	defer unlock()
+	for i, step := range steps {
+		err := step.Err
+		if err == nil {
+			err = step.checkOpen()
+		}
+		if err != nil {
+			return blame(step.String(), i, len(steps), err)
+		}
+	}
+	return nil
 }

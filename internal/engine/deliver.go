@@ -1,5 +1,21 @@
 package engine
 
+import "github.com/clflow/clflow/internal/errs"
+
+// channel is the line of mappings that are to be sent on one Go channel. Each has a turn: a hold that waits for the one before.
+type channel struct {
+	last   *hold
+	behind bool // the last one's job waits for another job's holder
+}
+
+// delivery is the part of a Mapping that gets it to its holder. It outlasts the job, since a failed mapping is still sent.
+type delivery struct {
+	mapper  *Mapper
+	done    <-chan struct{} // of the job's context
+	turn    *hold           // nil once it is over, or if there is no channel
+	offered bool
+}
+
 // expired is a stop channel for a send that must not block.
 var expired = func() chan struct{} {
 	c := make(chan struct{})
@@ -7,29 +23,48 @@ var expired = func() chan struct{} {
 	return c
 }()
 
+func (m *Mapping) queueForSending() {
+	o := m.op
+	m.mapper, m.done = o.Mapper, o.exec.done
+	if m.mapper.Channel == nil {
+		return
+	}
+	m.turn = m.ticket.addHold(1, nil)
+	m.turn.turnOf = m
+	ch := order.channels[m.mapper.Channel]
+	if ch == nil {
+		ch = new(channel)
+		order.channels[m.mapper.Channel] = ch
+	} else {
+		m.turn.waitFor(ch.last)
+	}
+	ch.last, ch.behind = m.turn, o.exec.behind
+}
+
 // offer sends the mapping, failed or not, once its outcome is known and those before it on its channel are sent.
 func (m *Mapping) offer() {
 	mapper := m.mapper
-	if mapper == nil || m.state == mapping || m.turn != nil && m.turn.blockers > 0 {
+	if mapper == nil || m.offered || m.state == pending || m.turn != nil && m.turn.blockers > 0 {
 		return
 	}
-	m.mapper = nil
+	m.offered = true
 	switch {
 	case m.turn == nil:
 		mapper.Send(m, expired)
-	case m.ctx.Err() != nil:
-		m.turn.release()
+		m.mapper = nil
+	case isClosed(m.done):
+		m.endTurn()
 	default:
 		// Sending before the job can end lets a caller find the mapping in a buffered channel after Done.
 		if sent, err := m.send(mapper, expired); sent || err != nil {
-			m.offered(err)
+			m.sent(err)
 			return
 		}
 		go func() {
-			_, err := m.send(mapper, m.ctx.Done())
+			_, err := m.send(mapper, m.done)
 			lock()
 			defer unlock()
-			m.offered(err)
+			m.sent(err)
 		}()
 	}
 }
@@ -38,15 +73,26 @@ func (m *Mapping) offer() {
 func (m *Mapping) send(mapper *Mapper, stop <-chan struct{}) (sent bool, err error) {
 	defer func() {
 		if recover() != nil {
-			err = Invalidf("the channel is closed")
+			err = errs.Invalidf("the channel is closed")
 		}
 	}()
 	return mapper.Send(m, stop), nil
 }
 
-func (m *Mapping) offered(err error) {
-	m.turn.release()
-	if err != nil && m.state == open {
+func (m *Mapping) sent(err error) {
+	m.endTurn()
+	if err != nil && m.state == unclaimed {
 		m.abandon(err)
 	}
+}
+
+func (m *Mapping) endTurn() {
+	if m.turn == nil {
+		return
+	}
+	if order.channels[m.mapper.Channel].last == m.turn {
+		delete(order.channels, m.mapper.Channel)
+	}
+	m.turn.release()
+	m.turn, m.mapper = nil, nil
 }

@@ -1,109 +1,191 @@
 package engine
 
+import "slices"
+
 // OpenCL's own way to make a command wait for the host is a user event. Real
 // drivers hang, stall or crash on those, so such commands wait here instead.
 
-// ticket is a held op's place in the order. It outlives the op, which is pooled.
-type ticket struct {
-	op       *op // nil once the op has finished, and for a ghost
-	job      *Job
-	holds    []hold
-	blockers int
+// holdGraph is the part of the order that knows what is held.
+type holdGraph struct {
+	lastHold   uint64
+	lastWalk   uint64
+	foundHolds []holdRef // scratch space for conflictingHolds
+	toVisit    []*ticket // scratch space for walks
+}
 
-	// A dropped op leaves a ghost in each space that it would have used. The ghost
-	// keeps its successors behind its predecessors there, and no others: what was
-	// cancelled while waiting for one buffer is no longer in the way of another.
-	ghost   bool
-	failure *failure // what the ghost leaves in the bytes; nil if nothing
+// ticket is a node of the graph of what waits in Go. Most stand for a held op. The
+// others are placeholders (see drop.go), and joins, which stand for all that they wait for.
+type ticket struct {
+	op       *op // nil once the op has finished
+	holds    []hold
+	blockers int     // holds, positions and other things that it waits for
+	worker   *worker // if it has been woken to take one
+
+	placeholder, join bool
+	failure           *failure // what a placeholder leaves in the bytes; nil if nothing
+
+	stalls  int    // reasons why it waits for a holder; see stall.go
+	stalled bool   // as its successors and its job have been told
+	level   int    // at least that of all that it waits for; see cycle.go
+	seenBy  uint64 // the last walk that reached it
 }
 
 // hold is one access of a ticket. Later accesses that conflict with it wait until it is released.
 type hold struct {
-	*access
+	*Access           // nil for a join, for a turn, and once released
+	id         uint64 // 0 once released
 	ticket     *ticket
 	blockers   int
+	stalls     int // blockers that are stalled
 	successors []*hold
-	released   bool
-	turn       *Mapping // set if the access is a turn to send on a channel, which delays only the sending
-	mark       uint64
+
+	turnOf     *Mapping // set if it is a turn to send on a channel, which delays only the sending
+	follows    holdRef  // the last of its blockers
+	mergedInto *hold
+}
+
+// holdRef names one use of a hold, since tickets are reused.
+type holdRef struct {
+	hold *hold
+	id   uint64
+}
+
+func (h *hold) ref() holdRef { return holdRef{h, h.id} }
+
+// get returns the hold, or nil if it has been released.
+func (r holdRef) get() *hold {
+	h := r.hold
+	if h == nil || h.id != r.id {
+		return nil
+	}
+	for h.mergedInto != nil {
+		h = h.mergedInto
+	}
+	if h.id == 0 {
+		return nil
+	}
+	return h
 }
 
 // Finished implements hazard.User.
-func (h *hold) Finished() bool { return h.released }
+func (r holdRef) Finished() bool { return r.get() == nil }
 
 // Implies implements hazard.User. Held readers may be released in any order.
-func (h *hold) Implies(*hold) bool { return false }
+func (holdRef) Implies(holdRef) bool { return false }
 
-// Join implements hazard.Joiner. A join is a hold with no access and no ticket.
-func (h *hold) Join(others []*hold) *hold {
-	join := new(hold)
-	for _, member := range append(others, h) {
-		member.successors = append(member.successors, join)
-		join.blockers++
-		if order.census.includes(member.mark) {
-			join.mark = member.mark
-		}
+// Join implements hazard.Joiner.
+func (r holdRef) Join(others []holdRef) holdRef {
+	t := &ticket{holds: make([]hold, 1), join: true}
+	h := t.addHold(0, nil)
+	h.waitFor(r.get())
+	for _, other := range others {
+		h.waitFor(other.get())
 	}
-	return join
+	t.stalled = t.stalls > 0
+	return h.ref()
 }
 
-func (a *access) conflictingHolds() []*hold {
+// conflictingHolds returns a list that is valid until the next call.
+func (a *Access) conflictingHolds() []holdRef {
 	clear(order.foundHolds)
-	order.foundHolds = a.space.holds.Conflicts(order.foundHolds[:0], a.span, a.writes())
+	order.foundHolds = a.Space.holds.Conflicts(order.foundHolds[:0], a.Span, a.Writes())
 	return order.foundHolds
 }
 
-func anyHoldOn(accesses []access) bool {
+func anyHoldOn(accesses []Access) bool {
 	for i := range accesses {
-		if a := &accesses[i]; !a.space.holds.Empty() && len(a.conflictingHolds()) > 0 {
+		if a := &accesses[i]; !a.Space.holds.Empty() && len(a.conflictingHolds()) > 0 {
 			return true
 		}
 	}
 	return false
 }
 
-// allAccesses adds, for MapTo, the turn on its channel.
-func (c *Command) allAccesses() []access {
-	if c.mapper != nil && c.mapper.Channel != nil {
-		return c.accesses[:2]
-	}
-	return c.accesses
-}
-
+// hold has the op wait in Go, behind the holds that it conflicts with.
 func (o *op) hold() {
-	accesses := o.allAccesses()
-	t := &ticket{op: o, job: o.run.job, holds: make([]hold, len(accesses))}
-	o.state, o.ticket = held, t
-	stalled := false
-	for i := range t.holds {
-		h := &t.holds[i]
-		h.access, h.ticket = &accesses[i], t
+	t := o.newTicket()
+	o.state, o.ticket, o.exec.wasHeld = held, t, true
+	for i := range o.accesses {
+		h := t.addHold(i, &o.accesses[i])
 		for _, earlier := range h.conflictingHolds() {
-			earlier.successors = append(earlier.successors, h)
-			h.blockers++
-			stalled = stalled || order.census.includes(earlier.mark)
-		}
-		if i < len(o.accesses) {
-			t.blockers += h.blockers
+			h.waitFor(earlier.get())
 		}
 	}
-	for i := range t.holds {
+	for i := range o.accesses {
 		h := &t.holds[i]
-		h.space.holds.Record(h.span, h.writes(), h)
+		h.Space.holds.Record(h.Span, h.Writes(), h.ref())
 	}
-	if o.mapper != nil {
+	if o.Kind == Mapped {
 		o.mapping = newMapping(o)
 	}
-	if stalled {
-		order.census.markFrom(&t.holds[0])
-		announce() // it may have stalled a mapping that it borrows, and so made room
-	}
-	o.run.watch()
+	o.raiseLenders()
+	t.addStalls(0)
 	if err := o.deviceLost(); err != nil {
-		o.drop(err)
+		o.drop(err, true)
 	} else if t.blockers == 0 {
 		order.ready.push(t)
 	}
+}
+
+func (o *op) newTicket() *ticket {
+	t, holds := o.spareTicket, len(o.accesses)
+	if o.spareTicket = nil; t == nil {
+		t = new(ticket)
+	}
+	if o.Kind == Mapped && o.Mapper.Channel != nil {
+		holds++ // its turn
+	}
+	*t = ticket{op: o, holds: slices.Grow(t.holds[:0], holds)[:holds]}
+	return t
+}
+
+// leaveTicket parts a finished op from its ticket, which it keeps for reuse unless something may still point to it.
+func (o *op) leaveTicket() {
+	t := o.ticket
+	if t.stalled {
+		o.passOnStall(-1)
+	}
+	t.op = nil
+	t.addStalls(0)
+	if o.state != held && o.mapping == nil {
+		o.spareTicket = t
+	}
+}
+
+func (t *ticket) addHold(i int, a *Access) *hold {
+	order.lastHold++
+	h := &t.holds[i]
+	*h = hold{Access: a, id: order.lastHold, ticket: t, successors: h.successors[:0]}
+	return h
+}
+
+func (h *hold) waitFor(earlier *hold) {
+	if next := earlier.successors; len(next) == cap(next) {
+		// Dropped readers are released ahead of their turn, and must not pile up.
+		next = slices.DeleteFunc(next, func(h *hold) bool { return h.id == 0 })
+		earlier.successors = slices.Grow(next, len(next))
+	}
+	earlier.successors = append(earlier.successors, h)
+	t := h.ticket
+	h.blockers++
+	h.follows, t.level = earlier.ref(), max(t.level, earlier.ticket.level)
+	if h.turnOf == nil {
+		t.blockers++
+	}
+	if earlier.ticket.stalled {
+		h.stalls++
+		t.stalls++
+	}
+}
+
+// awaitEnd blocks the ticket until the positions have ended, and reports whether there were any.
+func (t *ticket) awaitEnd(positions []position) bool {
+	for _, p := range positions {
+		earlier := p.demand()
+		earlier.wakes = append(earlier.wakes, t)
+		t.blockers++
+	}
+	return len(positions) > 0
 }
 
 func (t *ticket) unblock() {
@@ -113,38 +195,19 @@ func (t *ticket) unblock() {
 }
 
 func (t *ticket) advance() {
-	if t.op != nil {
+	w := t.worker
+	t.worker = nil
+	switch {
+	case t.op != nil:
 		t.op.proceed()
+	case t.placeholder:
+		t.leaveFailure()
+	case t.join:
+		t.release()
 	}
-	if !t.ghost {
-		return
+	if w != nil {
+		w.wakeNext() // in case the op did not take it after all
 	}
-	h := &t.holds[0]
-	if h.writes() {
-		// Until the commands before it have ended, they may still look at these bytes, or heal them.
-		if t.awaitEnd(h.space.positions.Conflicts(nil, h.span, true), nil) {
-			return
-		}
-		h.spoil(t.failure)
-	}
-	h.release()
-	if h.host != nil {
-		order.host.tidy(h.span)
-	}
-	h.access = nil
-}
-
-// awaitEnd blocks the ticket until the positions that are not on the given device have ended.
-// It reports whether there were any.
-func (t *ticket) awaitEnd(positions []position, except *Device) bool {
-	for _, p := range positions {
-		if p.queue.device != except {
-			earlier := p.demand()
-			earlier.wakes = append(earlier.wakes, t)
-			t.blockers++
-		}
-	}
-	return t.blockers > 0
 }
 
 func (t *ticket) release() {
@@ -154,45 +217,25 @@ func (t *ticket) release() {
 }
 
 func (h *hold) release() {
-	h.releaseSuccessors()
-	h.space.holds.Prune(h.span)
-}
-
-func (h *hold) releaseSuccessors() {
-	h.released = true
+	h.id = 0
 	for _, next := range h.successors {
-		switch next.blockers--; {
-		case next.ticket != nil && next.turn == nil:
+		if next.id == 0 {
+			continue
+		}
+		if h.ticket.stalled {
+			next.stalls--
+			next.ticket.addStalls(-1)
+		}
+		if next.blockers--; next.turnOf == nil {
 			next.ticket.unblock()
-		case next.blockers > 0:
-		case next.turn != nil:
-			order.turns.push(next.turn)
-		default:
-			next.releaseSuccessors() // a join
+		} else {
+			order.turns.push(next.turnOf)
 		}
 	}
-	h.successors = nil
-}
-
-// drop ends a held op without running it.
-func (o *op) drop(cause error) {
-	o.err, o.interrupted = cause, true
-	left := o.failure()
-	o.tellLenders(left)
-	t := o.ticket
-	for i := range o.accesses {
-		h := &t.holds[i]
-		order.census.noteEnd(h)
-		own := *h.access // a ghost may wait for long, and must not keep the command's other memory alive
-		h.access = &own
-		h.ticket = &ticket{holds: t.holds[i : i+1], blockers: h.blockers, ghost: true, failure: left}
-		if h.blockers == 0 {
-			order.ready.push(h.ticket)
-		}
+	empty(&h.successors)
+	if a := h.Access; a != nil {
+		h.Access = nil
+		a.Space.holds.Prune(a.Span)
 	}
-	t.holds = t.holds[len(o.accesses):]
-	if o.mapping != nil {
-		o.mapping.failed(cause)
-	}
-	o.finish()
+	h.follows = holdRef{}
 }

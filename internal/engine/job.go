@@ -1,15 +1,19 @@
 package engine
 
-import "context"
+import (
+	"context"
+
+	"github.com/clflow/clflow/internal/errs"
+)
 
 // Job is the outcome of one Start.
 type Job struct {
 	done chan struct{}
 	err  error // written before done is closed
 
-	run                    *Run   // nil once the job has ended
-	called, started, ended uint64 // on the order's clock; back-pressure parts the first two
-	mark                   uint64
+	exec *execution // nil once the job has ended
+	// Readings of the order's clock. A job is started later than Start was called if it had to wait for room.
+	called, started, ended uint64
 }
 
 // Done is closed when the job has ended.
@@ -17,64 +21,78 @@ func (j *Job) Done() <-chan struct{} { return j.done }
 
 // Err is nil until the job has ended.
 func (j *Job) Err() error {
-	select {
-	case <-j.done:
+	if isClosed(j.done) {
 		return j.err
+	}
+	return nil
+}
+
+func isClosed(ch <-chan struct{}) bool {
+	select {
+	case <-ch:
+		return true
 	default:
-		return nil
+		return false
 	}
 }
 
-func (r *Run) countDown() {
-	if r.unfinished--; r.unfinished > 0 {
+// countDown ends the job with its last op. Code that must keep e alive adds one to unfinished first.
+func (e *execution) countDown() {
+	if e.unfinished--; e.unfinished > 0 {
 		return
 	}
-	job := r.job
-	job.run, job.ended, job.err = nil, order.clock, r.outcome()
-	for _, d := range r.devices {
-		delete(d.jobs, job)
-		if order.census.includes(job.mark) {
-			d.stalled--
-		}
+	job := e.job
+	job.exec, job.ended, job.err = nil, order.clock, e.outcome()
+	e.countOut()
+	for i := range e.spoiledOnHost {
+		order.host.tidy(e.spoiledOnHost[i].Span)
 	}
-	for _, a := range r.spoiledOnHost {
-		order.host.tidy(a.span)
+	if e.unwatch != nil {
+		go e.unwatch() // it calls the context's methods
 	}
-	if r.unwatch != nil {
-		r.unwatch()
-	}
-	r.recycle()
+	e.recycle()
 	close(job.done)
-	announce()
 }
 
-// watch arranges for the end of the job's context to interrupt it. Only jobs with something held need that.
-func (r *Run) watch() {
-	if r.unwatch != nil || r.ctx.Done() == nil {
-		return
+// cancellation returns nil while the job's context lasts.
+func (e *execution) cancellation() error {
+	if e.cancelled == nil && isClosed(e.done) {
+		e.cancelled = errs.EndOf(e.ctx)
 	}
-	job, ctx := r.job, r.ctx
-	r.unwatch = context.AfterFunc(ctx, func() {
-		cause := Ended(ctx)
+	return e.cancelled
+}
+
+// watchUnlocking arranges for the end of the job's context to interrupt it. Only jobs with something held need that.
+func (j *Job) watchUnlocking(ctx context.Context) {
+	dispatchUnlocking()
+	unlock()
+	stop := context.AfterFunc(ctx, func() {
+		cause := errs.Ended(ctx)
 		lock()
 		defer unlock()
-		if job.run != nil {
-			job.run.interrupt(nil, cause)
+		if j.exec != nil {
+			j.exec.interrupt(nil, cause)
 		}
 	})
+	lock()
+	if j.exec != nil {
+		j.exec.unwatch = stop
+	} else {
+		go stop()
+	}
 }
 
 // interrupt drops the held commands and takes back the unclaimed mappings, on one device or, given nil, on all.
-func (r *Run) interrupt(d *Device, cause error) {
-	r.unfinished++
-	for i := range r.ops {
-		switch o := &r.ops[i]; {
+func (e *execution) interrupt(d *Device, cause error) {
+	e.unfinished++
+	for _, o := range e.ops {
+		switch {
 		case o.state == finished || d != nil && !o.touches(d):
 		case o.state == held:
-			o.drop(cause)
-		case o.mapping != nil && o.mapping.state == open:
+			o.drop(cause, true)
+		case o.mapping != nil && o.mapping.state == unclaimed:
 			o.mapping.abandon(cause)
 		}
 	}
-	r.countDown()
+	e.countDown()
 }

@@ -2,14 +2,14 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"runtime"
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/clock"
+	"github.com/clflow/clflow/internal/errs"
 )
 
 // Mapper says who gets a mapping: Func, or else Send.
@@ -23,39 +23,13 @@ type Mapper struct {
 	Channel unsafe.Pointer
 }
 
-// Map makes the region's bytes addressable by the host.
-func Map(r Region, mode Mode, mapper Mapper) *Command {
-	c := &Command{verb: "map", dst: r}
-	if !c.uses(r, mode) {
-		return c
-	}
-	if r.rect {
-		return c.invalid(errors.New("a Rect cannot be mapped; map a Slice, or Read the Rect"))
-	}
-	if err := r.memory().checkHostAccess(mode); err != nil {
-		return c.invalid(err)
-	}
-	c.mapper, c.bytes = &mapper, r.shape.Bytes()
-	if mapper.Channel != nil {
-		// Kept past the length, where only allAccesses looks.
-		c.accesses = append(c.accesses, access{space: &order.channels, span: hostSpan(mapper.Channel, 1), mode: Writes})[:1]
-	}
-	// For reading and writing, MapWrite alone: PoCL plans MapRead|MapWrite as if it only read.
-	flags := [...]cl.MapFlags{Reads: cl.MapRead, Reads | Writes: cl.MapWrite, Writes: cl.MapInvalidate}[mode]
-	at := r.place()
-	return c.enqueues(downloadLane, func(s *sender, _ *op) {
-		call := s.next(cl.OpMap)
-		call.Dst, call.To.Offset, call.Size[0], call.Map = at.handle, at.shape.Offset, c.bytes, flags
-	})
-}
-
 type mappingState uint8
 
 const (
-	mapping   mappingState = iota // held, or the driver is mapping it
-	open                          // mapped, and nobody has the slice
+	pending   mappingState = iota // held, or the driver is mapping it
+	unclaimed                     // mapped, and nobody has the slice
 	claimed                       // a holder or a MapFunc has the slice
-	closing                       // given up, and waiting for its borrowers or for other maps
+	givenUp                       // waiting for its borrowers, or for other maps
 	unmapping                     // the unmap is scheduled, or none is needed
 )
 
@@ -63,121 +37,87 @@ const (
 // and its hold stays until the unmap is scheduled.
 type Mapping struct {
 	op     *op // nil once finished
-	access *access
-	hold   *hold
+	access Access
+	ticket *ticket
 	state  mappingState
 	data   unsafe.Pointer
 	err    error // what Claim returns
 
-	ctx    context.Context //nolint:containedctx // a failed mapping is still sent after its job has ended
-	mapper *Mapper         // nil once offered
-	turn   *hold
+	delivery
 
 	// What a cleanup keeps alive. It is emptied when the mapping is given up: the mapping's
-	// context and errors may lead back to its holder, which could then never be collected.
+	// errors may lead back to its holder, which could then never be collected.
 	unsettled *atomic.Pointer[Mapping]
 
 	loan      *loan
 	borrowers int
-	gaps      []gap  // left by borrowers that failed
-	closedAt  uint64 // on the order's clock
-}
-
-// gap is a download into a mapping that failed or, with no failure, one that may have made up for it.
-type gap struct {
-	access  access
-	failure *failure
-	started uint64
-	index   int
+	writes    []sliceWrite // from the first borrower that failed
+	givenUpAt uint64       // on the order's clock
 }
 
 func newMapping(o *op) *Mapping {
-	m := &Mapping{op: o, access: &o.accesses[0], hold: &o.ticket.holds[0], ctx: o.run.ctx}
-	m.unsettled = new(atomic.Pointer[Mapping])
-	m.unsettled.Store(m)
-	if o.mapper.Send != nil {
-		m.mapper = o.mapper
-	}
-	if o.mapper.Channel != nil {
-		m.turn = &o.ticket.holds[1]
-		m.turn.turn = m
+	m := &Mapping{op: o, access: o.accesses[0], ticket: o.ticket}
+	if o.Mapper.Send != nil {
+		m.unsettled = new(atomic.Pointer[Mapping])
+		m.unsettled.Store(m)
+		m.ticket.stalls++ // until it is given up
+		m.queueForSending()
 	}
 	return m
 }
 
-func (m *Mapping) memory() *Memory { return m.access.memory }
-
-func (m *Mapping) start(before []position) {
-	o, a := m.op, m.memory().allocation
-	switch {
-	case o.bytes == 0:
-		o.state = scheduled
-		m.opened()
-	case len(a.waitingUnmaps) > 0:
-		a.waitingMaps = append(a.waitingMaps, o.ticket)
-		o.ticket.blockers++
-	default:
-		a.mapsInFlight++
-		o.device.schedule(o, before)
+// settle ends the time in which the mapping needs a holder.
+func (m *Mapping) settle() {
+	if m.unsettled != nil {
+		m.unsettled.Store(nil)
+		m.ticket.addStalls(-1)
 	}
 }
 
-func (m *Mapping) mapEnded() {
-	a := m.memory().allocation
-	if a.mapsInFlight--; a.mapsInFlight == 0 {
-		for _, waiting := range a.waitingUnmaps {
-			waiting.tryUnmap()
-		}
-		for _, t := range a.waitingMaps {
-			t.unblock()
-		}
-		a.waitingUnmaps, a.waitingMaps = nil, nil
-	}
-	m.opened()
-}
-
+// opened is called when the map has ended, well or not.
 func (m *Mapping) opened() {
-	o, r := m.op, m.op.run
-	r.unfinished++ // so that a failed mapping is offered before its job ends
-	defer r.countDown()
-	m.state = open
-	m.memory().mappings++
+	o, e := m.op, m.op.exec
+	e.unfinished++ // so that a failed mapping is offered before its job ends
+	defer e.countDown()
+	m.state = unclaimed
+	m.access.Memory.mappings++
 	if o.err != nil {
-		m.close(o.err)
+		m.giveUp(o.err)
 	} else if err := o.interruption(); err != nil {
 		m.abandon(err)
-	} else if fn := o.mapper.Func; fn != nil {
+	} else if o.Mapper.Func != nil {
 		m.claim()
-		go m.runFunc(o, fn)
+		e.addRunning(0, 1)
+		go m.runFunc(o)
 	}
 	m.offer()
 }
 
-// failed settles the mapping of an op that was dropped.
-func (m *Mapping) failed(cause error) {
+// dropped settles the mapping of an op that never ran.
+func (m *Mapping) dropped(cause error) {
 	m.state, m.err = unmapping, m.op.blame(cause)
-	m.unsettled.Store(nil)
+	m.settle()
 	m.offer()
 }
 
 func (m *Mapping) claim() {
 	m.state = claimed
-	m.loan = lendAnew(&loan{span: hostSpan(m.data, m.op.bytes), mapping: m})
+	m.loan = lendAnew(&loan{span: hostSpan(m.data, m.op.Bytes), mapping: m})
 }
 
-type insideMapFunc struct{}
-
 // runFunc runs without the lock.
-func (m *Mapping) runFunc(o *op, fn func(context.Context, unsafe.Pointer) error) {
-	began := Now()
-	protect(func() error { return fn(context.WithValue(m.ctx, insideMapFunc{}, true), m.data) }, func(err error) {
-		o.traceOnHost(funcPhase, "host functions", began, err)
+func (m *Mapping) runFunc(o *op) {
+	began := clock.Now()
+	callHostFunc(o.exec.ctx, func(ctx context.Context) error { return o.Mapper.Func(ctx, m.data) }, func(err error) {
+		o.traceOnHost(funcPhase, functionLane, began, err)
 		lock()
 		defer unlock()
 		if err != nil {
 			o.fail(err)
 		}
-		m.close(ErrUnmapped)
+		o.exec.addRunning(0, -1)
+		m.giveUp(nil)
+		dispatchUnlocking()
 	})
 }
 
@@ -185,14 +125,13 @@ func (m *Mapping) runFunc(o *op, fn func(context.Context, unsafe.Pointer) error)
 func (m *Mapping) Claim() (unsafe.Pointer, error) {
 	lock()
 	defer unlock()
-	if m.state == open {
+	m.endTurn() // it has arrived, whether or not its sender has said so yet
+	if m.state == unclaimed {
 		if err := m.op.interruption(); err != nil {
 			m.abandon(err)
 		} else {
 			m.claim()
-			order.claimed[m] = struct{}{}
-			order.census.noteClaim(m.hold)
-			announce()
+			m.op.exec.noteClaim()
 		}
 	}
 	if m.err != nil {
@@ -201,85 +140,68 @@ func (m *Mapping) Claim() (unsafe.Pointer, error) {
 	return m.data, nil
 }
 
-// Unmap gives the mapping up. It does not wait for the driver.
+// Unmap gives the mapping up. It does not call the driver.
 func (m *Mapping) Unmap() {
 	lock()
 	defer unlock()
-	m.giveUp()
+	m.unmapForHolder()
 }
 
-// Watch arranges for m to be forgotten if the program can no longer reach its holder.
-func Watch[T any](holder *T, m *Mapping) {
+// UnmapIfLost arranges for m to be given up if the program can no longer reach its holder.
+func UnmapIfLost[T any](holder *T, m *Mapping) {
 	runtime.AddCleanup(holder, func(unsettled *atomic.Pointer[Mapping]) {
 		if m := unsettled.Load(); m != nil {
-			m.forget()
+			m.lost()
 		}
 	}, m.unsettled)
 }
 
-func (m *Mapping) forget() {
+func (m *Mapping) lost() {
 	lock()
-	lost := m.state == claimed
-	if !lost {
-		m.giveUp()
+	inUse := m.state == claimed
+	if !inUse {
+		m.unmapForHolder()
 	}
 	unlock()
-	if lost {
+	if inUse {
 		slog.Warn("clflow: a claimed Mapping was garbage collected without Unmap; "+
 			"its slice may be in use, so it stays mapped and the commands behind it will never run",
 			"buffer", m.access.describe())
 	}
 }
 
-func (m *Mapping) giveUp() {
-	if m.state == open && m.access.mode == Writes && m.op.bytes > 0 {
-		m.op.fail(fmt.Errorf("%w without being claimed, so its bytes were never written", ErrUnmapped))
+func (m *Mapping) unmapForHolder() {
+	switch {
+	case m.state == claimed:
+		order.claims--
+	case m.state != unclaimed:
+		return
+	case m.access.Mode == Writes && m.op.Bytes > 0:
+		m.op.fail(fmt.Errorf("%w without being claimed, so its bytes were never written", errs.ErrUnmapped))
 	}
-	if m.state == open || m.state == claimed {
-		m.close(ErrUnmapped)
-	}
+	m.giveUp(errs.ErrUnmapped)
 }
 
-// abandon takes back an open mapping. Its bytes are intact unless they were not fetched, or a function was to write them.
+// abandon takes back an unclaimed mapping. Its bytes are intact unless they were not fetched, or a function was to write them.
 func (m *Mapping) abandon(cause error) {
 	o := m.op
-	if m.access.mode == Writes || o.mapper.Func != nil {
+	if m.access.Mode == Writes || o.Mapper.Func != nil {
 		o.fail(cause)
 	}
 	o.err, o.interrupted = cause, true
-	m.close(chain("", ErrUnmapped, cause))
+	m.giveUp(errs.Chain("", errs.ErrUnmapped, cause))
 }
 
-func (m *Mapping) close(reason error) {
+// giveUp starts on the way to the unmap. The reason is for later Claims, of which a MapFunc's mapping has none.
+func (m *Mapping) giveUp(reason error) {
 	if m.loan != nil {
 		m.loan.end()
 	}
-	delete(order.claimed, m)
-	m.unsettled.Store(nil)
+	m.settle()
 	order.clock++
-	order.census.noteEnd(m.hold)
-	m.memory().mappings--
-	m.state, m.closedAt, m.err = closing, order.clock, m.op.blame(reason)
+	m.access.Memory.mappings--
+	if m.state, m.givenUpAt = givenUp, order.clock; reason != nil {
+		m.err = m.op.blame(reason)
+	}
 	m.tryUnmap()
-}
-
-func (m *Mapping) tryUnmap() {
-	o, a := m.op, m.memory().allocation
-	if m.borrowers > 0 {
-		return
-	}
-	if m.data != nil && a.mapsInFlight > 0 {
-		a.waitingUnmaps = append(a.waitingUnmaps, m)
-		return
-	}
-	m.passOnGaps()
-	m.state = unmapping
-	m.hold.release()
-	if m.data == nil {
-		o.finish()
-		return
-	}
-	// Everything that the unmap conflicts with ended before the map did.
-	o.unmaps = true
-	o.device.schedule(o, nil)
 }

@@ -3,13 +3,13 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"runtime"
-	"sync/atomic"
 	"unsafe"
 
 	"github.com/google/uuid"
 
+	"github.com/clflow/clflow/internal/backend"
 	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/errs"
 	"github.com/clflow/clflow/internal/hazard"
 	"github.com/clflow/clflow/internal/layout"
 )
@@ -26,60 +26,171 @@ type Spec struct {
 	Normalized    bool
 }
 
-// Memory is a buffer, a sub-buffer, an image or pinned host memory. Its exported fields never change.
+// Memory is a buffer, a sub-buffer, a Temp, an image or pinned host memory. Its exported fields never change.
 type Memory struct {
 	Spec
 	resource
-	ID       uuid.UUID
-	Bytes    int
-	Parent   *Memory // nil unless this is a sub-buffer
-	Offset   int     // bytes from the start of the allocation
-	Released chan struct{}
-
-	*allocation
-	serial uint64 // unlike a handle, never reused
-	handle cl.Mem // 0 if there are no bytes
-	base   int    // where the bytes start in handle
+	ID        uuid.UUID
+	Bytes     int
+	Buffer    *backend.Buffer
+	Parent    *Memory // nil unless this is a sub-buffer
+	Root      *Memory // the whole allocation, which may be this
+	Offset    int     // bytes from the start of Root
+	WrappedAt uintptr // the address of the slice that Root wraps, or 0
+	Released  chan struct{}
 
 	mappings int
+	space    Space // used only in a Root
+	hostPart
 }
 
-// allocation is what a buffer shares with its sub-buffers.
-type allocation struct {
-	root  *Memory
-	space space
+// Owner stands for the program's interest in a Memory: buffers, views and commands
+// point to it, and the engine does not. When it is collected, the memory is closed.
+type Owner struct{ *Memory }
 
-	// For wrapped and pinned memory.
-	host      unsafe.Pointer
-	wrappedAt uintptr // the slice's address, which unlike host never changes; 0 unless wrapped
-	pin       runtime.Pinner
-	loan      *loan
-
-	// PoCL crashes if an unmap is enqueued while a map of the same memory is unfinished.
-	// So unmaps wait for the maps in flight, and, lest they starve, new maps wait for them.
-	mapsInFlight  int
-	waitingUnmaps []*Mapping
-	waitingMaps   []*ticket
+func (m *Memory) newOwner() *Owner {
+	o := &Owner{m}
+	closeWhenUnreachable(&m.resource, o)
+	return o
 }
 
-var serials atomic.Uint64
-
-func newMemory(d *Device, spec Spec, noun string) (*Memory, error) {
-	m := &Memory{Spec: spec, ID: uuid.New(), Released: make(chan struct{}), serial: serials.Add(1)}
-	m.device, m.allocation = d, &allocation{root: m}
+// describe makes a Memory that has no memory yet. It needs no lock.
+func (d *Device) describe(spec Spec, noun string) (*Memory, error) {
+	m := &Memory{Spec: spec, ID: uuid.New(), Released: make(chan struct{})}
+	m.Device, m.Root = d, m
 	m.Name = cmp.Or(m.Name, noun+"-"+m.ID.String()[:8])
 	var err error
 	if m.Bytes, err = layout.Volume(spec.Dims, spec.Element.Size); err != nil {
-		return nil, Invalidf("%w", err)
+		err = errs.Invalidf("%w", err)
 	}
-	return m, nil
+	m.Buffer = &backend.Buffer{Size: m.Bytes, Flags: spec.Flags, Properties: spec.Properties}
+	if err == nil && spec.Properties != nil && d != nil && !d.Backend.Info.Properties {
+		err = errs.Unsupportedf("buffer properties need OpenCL 3.0, and the device has %s", d.Backend.Info.Version)
+	}
+	return m, err
+}
+
+// NewBuffer allocates a buffer. With cl.CopyHostPtr or cl.UseHostPtr, data is its contents.
+func (d *Device) NewBuffer(spec Spec, data unsafe.Pointer) (*Owner, error) {
+	m, err := d.describe(spec, "buffer")
+	if err != nil {
+		return nil, err
+	}
+	if m.wrapped() && m.Bytes > 0 {
+		m.host, m.WrappedAt = data, uintptr(data)
+	}
+	return m.allocate(func() error {
+		return d.Backend.Allocate(m.Buffer, backend.Contents{Data: data, Zeros: !spec.Uninitialized})
+	})
+}
+
+// NewImage allocates an image of zero pixels, whose format and size have been checked.
+func (d *Device) NewImage(spec Spec, format cl.ImageFormat) (*Owner, error) {
+	m, err := d.describe(spec, "image")
+	if err != nil {
+		return nil, err
+	}
+	image := cl.ImageSpec{Flags: spec.Flags, Format: format, PixelSize: spec.Element.Size, Rank: spec.ImageRank, Size: spec.Dims}
+	return m.allocate(func() error { return d.Backend.AllocateImage(m.Buffer, image, spec.Element.Type.String()) })
+}
+
+// NewTemp describes a buffer that has memory only within a job. It returns one even with an error, or on a nil device.
+func (d *Device) NewTemp(spec Spec) (*Owner, error) {
+	m, err := d.describe(spec, "temp")
+	if err == nil && d != nil {
+		err = d.CheckSize(m.Bytes)
+	}
+	m.Buffer.Pooled = true
+	close(m.Released)
+	return &Owner{m}, err
+}
+
+// allocate takes the lock, and makes the memory the device's, around a create that runs without it.
+func (m *Memory) allocate(create func() error) (*Owner, error) {
+	d := m.Device
+	lock()
+	defer unlock()
+	if d.closed {
+		return nil, d.closedError()
+	}
+	err := d.lost
+	if err == nil {
+		err = d.reserve(m)
+	}
+	if err == nil {
+		err = m.takeOverHost()
+	}
+	if err == nil && m.Bytes > 0 {
+		err = d.useDriverUnlocking(create)
+		if refusedForRoom(err) && d.pool.Trim(0) {
+			err = d.useDriverUnlocking(create)
+		}
+	}
+	if err != nil {
+		m.giveBackHost()
+		d.refund(&m.charge)
+		return nil, err
+	}
+	d.budget.notePeak()
+	d.adopt(&m.resource, m.dispose)
+	if m.Buffer.Pinned {
+		m.lendPinned()
+		return &Owner{m}, nil // slices of it do not keep it reachable
+	}
+	return m.newOwner(), nil
+}
+
+func refusedForRoom(err error) bool { return cl.Code(err) == cl.AllocationFailure }
+
+// Sub makes a sub-buffer of the elements from lo up to hi, with the spec's name, if any, and flags.
+func (m *Memory) Sub(lo, hi int, spec Spec) (*Owner, error) {
+	d, size := m.Device, m.Element.Size
+	switch {
+	case m.Buffer.Pooled:
+		return nil, errs.Invalidf("a Temp has no sub-buffers; use Slice, or another Temp")
+	case lo < 0 || hi < lo || hi > m.Bytes/size:
+		return nil, errs.Invalidf("[%d:%d] is outside its %d elements", lo, hi, m.Bytes/size)
+	}
+	spec.Name, spec.Dims = cmp.Or(spec.Name, fmt.Sprintf("%s[%d:%d]", m.Name, lo, hi)), [3]int{hi - lo, 1, 1}
+	sub, err := d.describe(spec, "")
+	if err == nil {
+		err = m.CheckAligned(lo*size, sub.Bytes)
+	}
+	if err != nil {
+		return nil, err
+	}
+	sub.Parent, sub.Root, sub.Offset, sub.WrappedAt = m, m.Root, m.Offset+lo*size, m.WrappedAt
+	// The driver's sub-buffer inherits the allocation's flags. Stricter ones are checked as commands are built.
+	sub.Buffer.Root, sub.Buffer.Offset, sub.Buffer.Flags = m.Root.Buffer, sub.Offset, m.Root.Flags
+
+	lock()
+	defer unlock()
+	if err := m.checkOpen(); err != nil {
+		return nil, err
+	}
+	m.users++
+	if err := d.useDriverUnlocking(func() error { return d.Backend.Divide(sub.Buffer) }); err != nil {
+		m.unuse()
+		return nil, err
+	}
+	d.adopt(&sub.resource, sub.dispose)
+	return sub.newOwner(), nil
+}
+
+// CheckAligned checks that a sub-buffer could start at the offset.
+func (m *Memory) CheckAligned(offset, size int) error {
+	if align := m.Device.Backend.Info.Align; size > 0 && offset%align != 0 {
+		return errs.Invalidf("element %d of %s is at byte %d, which is not a multiple of the device's alignment of %d bytes",
+			offset/m.Element.Size, m.Name, offset, align)
+	}
+	return nil
 }
 
 // Closed reports whether the memory or its device has been closed.
 func (m *Memory) Closed() bool {
 	lock()
 	defer unlock()
-	return m.closed || m.device.closed
+	return m.closed || m.Device.closed
 }
 
 // Mappings returns the number of mappings that are open now.
@@ -89,194 +200,38 @@ func (m *Memory) Mappings() int {
 	return m.mappings
 }
 
-// NewBuffer allocates a buffer. With cl.CopyHostPtr or cl.UseHostPtr, data is its contents.
-func (d *Device) NewBuffer(spec Spec, data unsafe.Pointer) (Region, error) {
-	m, err := newMemory(d, spec, "buffer")
-	if err != nil {
-		return Region{}, err
-	}
-	if spec.Properties != nil && !d.Info.Properties {
-		return Region{}, unsupportedf("buffer properties need OpenCL 3.0, and the device has %s", d.Info.Version)
-	}
-	if spec.Flags&cl.UseHostPtr != 0 && m.Bytes > 0 {
-		m.host, m.wrappedAt = data, uintptr(data)
-	}
-	if err := m.allocate(func() error { return m.createBuffer(data) }); err != nil {
-		return Region{}, err
-	}
-	return wholeOf(m), nil
+// Extent returns the memory's bytes within its allocation.
+func (m *Memory) Extent() hazard.Span {
+	return hazard.Span{Lo: uintptr(m.Offset), Hi: uintptr(m.Offset + m.Bytes)}
 }
 
-// allocate enters the memory in the device's books, around a create that runs without the lock.
-func (m *Memory) allocate(create func() error) error {
-	d := m.device
-	lock()
-	defer unlock()
-	if err := d.enter(); err != nil {
-		return err
-	}
-	defer d.leave()
-	if err := d.reserve(m); err != nil {
-		return err
-	}
-	err := m.takeOverHost()
-	if err == nil && m.Bytes > 0 {
-		unlock()
-		err = create()
-		if err != nil {
-			_ = d.release(cl.KindMem, cl.Handle(m.handle)) // the first failure is the one to report
-		}
-		lock()
-	}
-	if err != nil {
-		m.giveBackHost()
-		d.ledger.refund(m)
-		return err
-	}
-	d.ledger.peak = max(d.ledger.peak, d.ledger.bytes)
-	d.adopt(&m.resource, m.dispose)
-	return nil
-}
-
-// createBuffer also runs a command on the buffer, because drivers put off allocating until then.
-func (m *Memory) createBuffer(data unsafe.Pointer) (err error) {
-	d := m.device
-	m.handle, err = d.driver.CreateBuffer(d.context, cl.BufferSpec{
-		Flags: m.driverFlags(), Size: m.Bytes, Host: data, Properties: m.Properties,
-	})
-	if code := cl.Code(err); len(m.Properties) > 0 && (code == cl.InvalidProperty || code == cl.InvalidValue) {
-		return Invalidf("the driver does not take the properties %#x: %w", m.Properties, err)
-	}
-	if err != nil {
-		return err
-	}
-	_, err = d.runNow(d.side, func(s *sender) {
-		switch {
-		case data != nil:
-			s.copy(place{d.scratch, layout.Linear(0, 1)}, place{m.handle, layout.Linear(0, 1)})
-		case m.Uninitialized:
-			s.zero(m.handle, 1)
-		default:
-			s.zero(m.handle, m.Bytes)
-		}
-	})
-	return err
-}
-
-// driverFlags keeps a wrapped buffer's host flags from the driver: making its data current takes a map.
-func (m *Memory) driverFlags() cl.MemFlags {
-	switch d := m.device; {
-	case !m.wrapped():
-		return m.Flags
-	case d.quirks.Has(cl.AlignedWrapOnly) && m.wrappedAt%uintptr(d.Info.Align) != 0:
-		return m.Flags&^(cl.HostFlags|cl.UseHostPtr) | cl.CopyHostPtr
-	default:
-		return m.Flags &^ cl.HostFlags
-	}
-}
-
-// Sub makes a sub-buffer of the elements from lo up to hi of a whole buffer.
-func Sub(whole Region, lo, hi int) (Region, error) {
-	defer runtime.KeepAlive(whole.owner) // or the parent might be closed under it
-	sub, err := whole.memory().sub(lo, hi)
-	if err != nil {
-		return Region{}, err
-	}
-	return wholeOf(sub), nil
-}
-
-// sub takes the lock.
-func (m *Memory) sub(lo, hi int) (*Memory, error) {
-	d, size := m.device, m.Element.Size
-	if lo < 0 || hi < lo || hi > m.Bytes/size {
-		return nil, Invalidf("[%d:%d] is outside its %d elements", lo, hi, m.Bytes/size)
-	}
-	spec := m.Spec
-	spec.Name, spec.Dims = fmt.Sprintf("%s[%d:%d]", m.Name, lo, hi), [3]int{hi - lo, 1, 1}
-	sub, err := newMemory(d, spec, "")
-	if err != nil {
-		return nil, err
-	}
-	sub.Parent, sub.allocation, sub.Offset = m, m.allocation, m.Offset+lo*size
-	if err := m.checkAligned(lo*size, sub.Bytes); err != nil {
-		return nil, err
-	}
-
-	lock()
-	defer unlock()
-	if err := m.checkOpen(); err != nil {
-		return nil, err
-	}
-	if err := d.enter(); err != nil {
-		return nil, err
-	}
-	defer d.leave()
-	m.users++
-	if d.quirks.Has(cl.NoSubBuffers) {
-		sub.handle, sub.base = m.root.handle, sub.Offset
-	} else if sub.Bytes > 0 {
-		unlock()
-		sub.handle, err = d.driver.CreateSubBuffer(m.root.handle, sub.Offset, sub.Bytes)
-		lock()
-	}
-	if err != nil {
-		m.unuse()
-		return nil, err
-	}
-	d.adopt(&sub.resource, sub.dispose)
-	return sub, nil
-}
-
-func (m *Memory) checkAligned(offset, size int) error {
-	if align := m.device.Info.Align; size > 0 && offset%align != 0 {
-		return Invalidf("element %d of %s is at byte %d, which is not a multiple of the device's alignment of %d bytes",
-			offset/m.Element.Size, m.Name, offset, align)
-	}
-	return nil
-}
-
-// checkPointer checks that a kernel's pointer of type t may point to r. A driver aligns its own
-// memory for any type, but on a wrapped slice a misaligned vector load kills the process.
-func (r Region) checkPointer(t layout.Type) error {
-	m := r.memory()
-	if t.Known() && r.shape.Bytes() > 0 && m.wrappedAt%uintptr(t.Size) != 0 {
-		return Invalidf("%s needs an alignment of %d bytes, and the slice that %s wraps starts %d past it; use From, or an aligned slice",
-			t.Name, t.Size, m.Name, m.wrappedAt%uintptr(t.Size))
-	}
-	return m.checkAligned(r.shape.Offset, r.shape.Bytes())
+// OneMapPerAddress reports whether readers that map the memory at one offset must share a mapping.
+func (m *Memory) OneMapPerAddress() bool {
+	quirks := m.Device.Backend.Quirks
+	return quirks.Has(cl.OneMapPerAddress) || quirks.Has(cl.OneWrappedMapPerAddress) && m.wrapped()
 }
 
 func (m *Memory) checkOpen() error {
 	switch {
-	case m.device.closed:
-		return fmt.Errorf("%s: %w", m.Name, m.device.closedError())
+	case m.Device.closed:
+		return fmt.Errorf("%s: %w", m.Name, m.Device.closedError())
 	case m.closed:
-		return fmt.Errorf("%s is %w", m.Name, ErrClosed)
+		return fmt.Errorf("%s is %w", m.Name, errs.ErrClosed)
 	}
 	return nil
 }
 
-// extent is the memory's bytes within its allocation.
-func (m *Memory) extent() hazard.Span {
-	return hazard.Span{Lo: uintptr(m.Offset), Hi: uintptr(m.Offset + m.Bytes)}
-}
-
 func (m *Memory) dispose() {
-	d := m.device
-	g := garbage{cl.KindMem, cl.Handle(m.handle), m.Released}
-	if m.Parent != nil {
-		if m.handle == m.root.handle {
-			g.handle = 0
-		}
-		d.discard(g)
+	d := m.Device
+	d.refund(&m.charge)
+	if m.host != nil {
+		d.busy++
+		go m.freeHost()
+		return
+	}
+	g := m.Buffer.Garbage()
+	g.Done = m.Released
+	if d.Backend.ReleaseLater(g); m.Parent != nil {
 		m.Parent.unuse()
-		return
 	}
-	d.ledger.refund(m)
-	if m.host == nil {
-		d.discard(g)
-		return
-	}
-	d.busy++
-	go m.disposeOfHost()
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"runtime"
 
-	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/backend"
 )
 
 type opState uint8
@@ -16,89 +16,109 @@ const (
 	working                  // on a goroutine of its own
 )
 
-// op is one start of one command.
+// op is one start of one command. Ops are reused, so nothing may point to one that has finished.
 type op struct {
 	Step
-	run   *Run
-	index int
-	state opState
-
-	pin    runtime.Pinner
-	pinned bool
-	refs   []byte  // the values of a kernel's Ref arguments
-	loans  []*loan // the owners of its host slice
+	outer    *Path // the groups around the graph that it is a part of
+	exec     *execution
+	index    int      // within its job
+	accesses []Access // the command's, but in this job's own spaces for its Temps
+	state    opState
+	pinned   bool
 
 	ticket  *ticket // nil if it was never held
 	mapping *Mapping
-	unmaps  bool // the map has ended, and the op now stands for the unmap
 	trace   *opTrace
+	placement
 
-	// Its place in a queue. From when the dispatcher takes the op until it reports
-	// back, only the dispatcher may touch err, event and temporaries.
-	position
-	waits       [maxQueues]uint64 // for each other queue, the last position to wait for
-	checkpoint  bool              // it gets an event, and the waiter stops at it
-	depth       int               // length of the chain of events behind it
-	wakes       []*ticket         // held until it has ended
-	event       cl.Event
-	temporaries []cl.Mem
-
+	// From when the dispatcher takes the op until it reports back, only the dispatcher may touch these.
 	err         error
 	interrupted bool // err came from outside: a context, a Close or a lost device
+
+	opBuffers
 }
 
-func (o *op) blame(err error) error { return o.Step.blame(o.index, len(o.run.ops), err) }
+// opBuffers is what an op keeps for its next use, so that a replay allocates nothing.
+type opBuffers struct {
+	pin         runtime.Pinner
+	bindings    backend.Bindings
+	borrowings  []borrowing // of its host slices
+	leases      []*lease    // for its Temps
+	blocks      []*block    // for its other temporaries
+	ownAccesses []Access
+	wakes       []*ticket // held until it has ended
+	garbage     []backend.Garbage
+	spareTicket *ticket
+}
+
+func (o *op) name() string { return o.nameWithin(o.outer, o.Name.String()) }
+
+func (o *op) blame(err error) error { return blame(o.name(), o.index, o.exec.commands, err) }
 
 // acquire keeps what the op uses from being freed.
 func (o *op) acquire() {
 	for i := range o.accesses {
-		if a := &o.accesses[i]; a.host == nil {
-			a.memory.users++
+		if m := o.accesses[i].Memory; m != nil {
+			m.users++
 		}
 	}
-	if o.launch != nil {
-		o.launch.kernel.program.users++
+	for _, p := range o.Programs {
+		p.users++
 	}
-	for _, l := range o.loans {
-		l.borrow()
+	for _, b := range o.borrowings {
+		b.loan.borrow()
 	}
 	if o.pinned {
 		order.pins++
 	}
 }
 
-// enter schedules the op at once if it can, which needs no allocation, and otherwise holds it.
+// enter schedules the op at once if it can, and otherwise holds it.
 func (o *op) enter() {
-	if o.send == nil && o.task == nil && o.mapper == nil && !o.recovers {
+	if o.Kind == Segment && !o.runsAsOne() {
+		o.expand()
+		return
+	}
+	o.acquire()
+	if o.exec.recorders.active() {
+		o.beginTrace()
+	}
+	if o.Kind == Empty {
 		o.finish()
 		return
 	}
-	if o.mapper == nil && !o.onHost() && o.device.lost == nil && !anyHoldOn(o.accesses) {
-		if before := o.predecessors(); !o.device.anyForeign(before) {
-			o.device.schedule(o, before)
+	if o.Kind != Mapped && !o.isTask() && o.Device.lost == nil && !anyHoldOn(o.accesses) {
+		if before, mustEnd := o.predecessors(); mustEnd == 0 && o.bindLeases(before) {
+			o.schedule(before)
 			return
 		}
 	}
 	o.hold()
 }
 
-// proceed moves a held op on, now that nothing that it waited for is in its way.
+// proceed moves a held op on, now that nothing that it waited for is in its way. It may find more to wait for.
 func (o *op) proceed() {
 	if err := o.interruption(); err != nil {
-		o.drop(err)
+		o.drop(err, true)
 		return
 	}
-	t, before := o.ticket, o.predecessors()
+	t := o.ticket
+	before, mustEnd := o.predecessors()
+	if t.awaitEnd(before[:mustEnd]) || o.awaitWorker() {
+		return
+	}
+	if !o.bindLeases(before) {
+		o.awaitMemory()
+		return
+	}
 	switch {
-	case o.onHost():
-		if !t.awaitEnd(before, nil) {
-			o.startTask()
-		}
-	case t.awaitEnd(before, o.device):
+	case o.needsQuiet() && t.awaitEnd(o.appendInherited(nil)):
+	case o.isTask():
+		o.startTask()
 	case o.mapping != nil:
 		o.mapping.start(before)
 	default:
-		o.device.schedule(o, before)
+		o.schedule(before)
 		t.release()
 	}
 }
@@ -106,32 +126,46 @@ func (o *op) proceed() {
 // interruption says why the op must not go on. Looking at the context here, as well as
 // watching it, means that what is cancelled first is dropped, however late the watcher runs.
 func (o *op) interruption() error {
-	return cmp.Or(o.deviceLost(), o.device.unusable(), Ended(o.run.ctx))
+	if o.Device == nil {
+		return o.exec.cancellation()
+	}
+	return cmp.Or(o.deviceLost(), o.Device.unusable(), o.exec.cancellation())
+}
+
+func (c *Command) deviceLost() error {
+	switch {
+	case c.Device == nil:
+		return nil
+	case c.Kind == Across:
+		return cmp.Or(c.Device.lost, c.source().lost)
+	}
+	return c.Device.lost
 }
 
 // finish lets go of everything and may end the job. The op must not be used afterwards.
 func (o *op) finish() {
-	r := o.run
+	e := o.exec
 	if o.err != nil {
-		r.report(o)
-	} else if len(o.loans) > 0 {
+		e.report(o)
+	} else if len(o.borrowings) > 0 {
 		o.tellLenders(nil)
 	}
+	if o.ticket != nil {
+		o.leaveTicket()
+	}
+	o.leaveTemporaries()
 	for i := range o.accesses {
-		if a := &o.accesses[i]; a.host == nil {
-			a.memory.unuse()
-		} else {
-			order.host.tidy(a.span)
+		if a := &o.accesses[i]; a.Memory != nil {
+			a.Memory.unuse()
+		} else if a.Host != nil {
+			order.host.tidy(a.Span)
 		}
 	}
-	if o.launch != nil {
-		o.launch.kernel.program.unuse()
+	for _, p := range o.Programs {
+		p.unuse()
 	}
-	for _, l := range o.loans {
-		l.giveBack()
-	}
-	if o.ticket != nil {
-		o.ticket.op = nil
+	for _, b := range o.borrowings {
+		b.loan.giveBack()
 	}
 	if o.mapping != nil {
 		o.mapping.op = nil
@@ -140,7 +174,7 @@ func (o *op) finish() {
 		order.pins--
 	}
 	o.reset()
-	r.countDown()
+	e.countDown()
 }
 
 // reset needs no lock.
@@ -148,6 +182,11 @@ func (o *op) reset() {
 	if o.pinned {
 		o.pin.Unpin()
 	}
-	clear(o.loans)
-	*o = op{pin: o.pin, refs: o.refs[:0], loans: o.loans[:0]}
+	o.Step, o.outer, o.exec, o.accesses, o.state, o.pinned = Step{}, nil, nil, nil, finished, false
+	o.ticket, o.mapping, o.trace, o.placement, o.err, o.interrupted = nil, nil, nil, placement{}, nil, false
+	o.bindings.Refs = o.bindings.Refs[:0]
+	empty(&o.bindings.Slots)
+	empty(&o.borrowings)
+	empty(&o.leases)
+	empty(&o.ownAccesses)
 }

@@ -1,136 +1,124 @@
-// Package engine runs commands so that the result is that of running them one at
-// a time, in the order in which they were started.
-//
-// A started command is an op. It passes through these hands:
-//
-//   - start.go admits it, with its job, to the one order of the process.
-//   - hold.go keeps it in Go while it conflicts with a mapping, with work on
-//     another device, or with an op that is itself held.
-//   - schedule.go gives it a position in one of its device's in-order queues,
-//     and the positions in other queues that it must wait for.
-//   - dispatch.go hands it to the driver, unless spoil.go finds its input spoiled.
-//   - waiter.go learns of its end, and job.go reports it.
-//
-// One mutex guards all of this state, and is never held across a driver call or
-// user code. Functions expect it to be held, unless they are exported, take it
-// themselves, or say otherwise.
 package engine
 
 import (
-	"context"
 	"math"
-	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/clflow/clflow/internal/hazard"
 )
 
-// order is the state that spans devices.
+// order is the state that spans devices. Its mutex is the engine's one lock.
 var order = struct {
 	mu      sync.Mutex
 	clock   uint64               // counts starts and unmaps
 	devices map[*Device]struct{} // the root that keeps each op, and so its runtime.Pinner, reachable
-	ready   fifo[*ticket]        // tickets that nothing blocks any more
-	turns   fifo[*Mapping]       // mappings whose turn it has become to be sent
-	kicked  []*Device            // devices that have work for their dispatcher
-	changed chan struct{}        // closed when a goroutine in await should look again
+	changed chan struct{}        // closed when a goroutine in awaitUnlocking should look again
 
-	host     space                 // host memory, by address
-	channels space                 // MapTo's channels, by address
-	loans    hazard.Tracker[*loan] // host memory that a mapping, a Pinned or a wrapped buffer owns
-	claimed  map[*Mapping]struct{}
-	census   census
-	spans    int64 // the last span ID given out
-	pins     int
+	agenda
+	holdGraph
+	admission
+	hostMemory
+	channels map[unsafe.Pointer]*channel // those of MapTo that have unsent mappings
+	spans    int64                       // the last span ID given out
 
-	blockedStarts int
-	untidy        bool // spoiled host memory was remembered for their sake
+	foundPositions []position // scratch space for predecessors
+}{devices: map[*Device]struct{}{}, channels: map[unsafe.Pointer]*channel{}}
 
-	// Scratch lists, valid until the next call that fills them.
-	foundHolds     []*hold
-	foundPositions []position
-}{devices: map[*Device]struct{}{}, claimed: map[*Mapping]struct{}{}}
+// agenda is the work that has become possible under the lock, and is done before it is released.
+// Lists take the place of recursion, because one unmap may free 100,000 commands.
+type agenda struct {
+	ready  fifo[*ticket]  // nothing blocks them any more
+	turns  fifo[*Mapping] // it is their turn to be sent
+	pools  fifo[*Device]  // a Temp that waits for memory may get it, or never will
+	gates  fifo[*gate]    // a blocked Start may have room
+	kicked []*Device      // they have work for their dispatcher
+}
 
-var allMemory = hazard.Span{Hi: math.MaxInt}
-
-// space is one range of addresses: an allocation with its sub-buffers, or the host's memory.
-type space struct {
-	holds     hazard.Tracker[*hold]    // accesses that wait in Go, and open mappings
+// Space is one range of addresses: an allocation with its sub-buffers, or the host's memory.
+//
+// An op with a held predecessor is held too, or it would overtake that one. So the accesses with
+// positions are all earlier than the held ones that they conflict with, and each kind has a tracker of its own.
+type Space struct {
+	holds     hazard.Tracker[holdRef]  // accesses that wait in Go, tasks, and open mappings
 	positions hazard.Tracker[position] // accesses that have a place in a queue
 	traced    hazard.Tracker[spanID]
 	spoils    hazard.Spoils[*failure]
+	maps      mapCalls
 }
+
+var allMemory = hazard.Span{Hi: math.MaxInt}
 
 func lock() { order.mu.Lock() }
 
-// unlock first does the work that the critical section made possible, and may
-// call the driver. Nothing can therefore be left ready with nobody to run it.
+// unlock works off the agenda, so that nothing is left ready with nobody to run it. It never calls the driver.
 func unlock() {
-	if d := wakeDispatchers(true); d != nil {
-		d.dispatch()
-		wakeDispatchers(false)
-	}
+	startDispatchers(false)
 	order.mu.Unlock()
 }
 
-// wakeDispatchers starts one for each device that needs it. If inline is set, it
-// may return one device for the caller to serve, which saves a goroutine switch.
-func wakeDispatchers(inline bool) (mine *Device) {
-	settle()
+// dispatchUnlocking makes the driver calls that are waiting on one device, which saves a switch
+// between goroutines. It is for callers that may take that long: Start, and the engine's own goroutines.
+func dispatchUnlocking() {
+	if d := startDispatchers(true); d != nil {
+		d.dispatchUnlocking()
+	}
+}
+
+// startDispatchers works off the agenda, and starts a dispatcher for each device that needs one.
+// If inline is set, it may instead return one device for the caller to serve.
+func startDispatchers(inline bool) (mine *Device) {
+	for settle(); order.gates.len() > 0; settle() {
+		order.gates.pop().serve()
+	}
 	for _, d := range order.kicked {
-		d.kicked = false
+		p := &d.dispatcher
+		p.kicked = false
 		switch {
-		case d.dispatching:
-			continue
-		case inline && mine == nil && !d.issuesInBackground:
+		case p.running:
+			p.again = true
+		case inline && mine == nil && !p.alwaysInBackground:
 			mine = d
 		default:
-			go d.dispatcher.background()
+			go p.background()
 		}
-		d.dispatching = true
+		p.running = true
 	}
 	clear(order.kicked)
 	order.kicked = order.kicked[:0]
 	return mine
 }
 
-// settle advances every ready ticket. It is a loop, not a recursion, because one unmap may free 100,000.
+// settle moves every op on as far as it can go.
 func settle() {
-	for !settled() {
-		if order.ready.len() > 0 {
+	for {
+		switch {
+		case order.ready.len() > 0:
 			order.ready.pop().advance()
-		} else {
+		case order.turns.len() > 0:
 			order.turns.pop().offer()
+		case order.pools.len() > 0:
+			order.pools.pop().serveTemps()
+		default:
+			return
 		}
 	}
-	order.foundHolds = slices.Delete(order.foundHolds, 0, len(order.foundHolds))
 }
 
-func settled() bool {
-	return order.ready.len() == 0 && order.turns.len() == 0
-}
-
-// await blocks, without the lock, until holds reports true or ctx ends.
-func await(ctx context.Context, holds func() bool) error {
-	for settle(); !holds(); settle() {
+// awaitUnlocking blocks until holds reports true.
+func awaitUnlocking(holds func() bool) {
+	for startDispatchers(false); !holds(); startDispatchers(false) {
 		if order.changed == nil {
 			order.changed = make(chan struct{})
 		}
 		changed := order.changed
 		unlock()
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
+		<-changed
 		lock()
-		if err := Ended(ctx); err != nil {
-			return err
-		}
 	}
-	return nil
 }
 
-// announce wakes the goroutines in await.
+// announce wakes the goroutines in awaitUnlocking.
 func announce() {
 	if order.changed != nil {
 		close(order.changed)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/clflow/clflow/internal/errs"
 )
 
 // A job keeps the earliest error of each of these kinds, so that none hides another.
@@ -20,29 +22,32 @@ type stepError struct {
 	index, kind int
 }
 
-func (r *Run) report(o *op) {
+func (e *execution) report(o *op) {
+	if o.Kind == Segment {
+		return // its members have been reported
+	}
 	kind := ownFailure
 	if o.inheritedCause() != nil {
 		kind = spoiledInput
 	} else if o.interrupted {
 		kind = interrupted
 	}
-	if kept := &r.failures[kind]; kept.err == nil || o.index < kept.index {
+	if kept := &e.failures[kind]; kept.err == nil || o.index < kept.index {
 		*kept = stepError{o.blame(o.err), o.index, kind}
 	}
 }
 
 // outcome is the error of a job whose commands have all ended.
-func (r *Run) outcome() error {
+func (e *execution) outcome() error {
 	var failures jobError
-	for _, failure := range r.failures {
+	for _, failure := range e.failures {
 		if failure.err != nil {
 			failures = append(failures, failure)
 		}
 	}
-	for _, d := range r.devices {
+	for _, d := range e.devices {
 		if d.lost != nil {
-			failures = append(failures, stepError{err: d.lost, index: len(r.ops)})
+			failures = append(failures, stepError{err: d.lost, index: e.commands})
 		}
 	}
 	if failures == nil {
@@ -57,10 +62,10 @@ func (r *Run) outcome() error {
 type jobError []stepError
 
 func (e *jobError) Error() string {
-	message := "flow: " + (*e)[0].err.Error()
+	message := "flow: " + errs.Text((*e)[0].err)
 	for _, later := range (*e)[1:] {
 		// Spoiled input mostly repeats the first error.
-		if text := later.err.Error(); later.kind != spoiledInput && !strings.Contains(message, text) {
+		if text := errs.Text(later.err); later.kind != spoiledInput && !strings.Contains(message, text) {
 			message += "; " + text
 		}
 	}
@@ -68,9 +73,9 @@ func (e *jobError) Error() string {
 }
 
 func (e *jobError) Unwrap() []error {
-	errs := make([]error, len(*e))
+	all := make([]error, len(*e))
 	for i, failure := range *e {
-		errs[i] = failure.err
+		all[i] = failure.err
 	}
-	return errs
+	return all
 }

@@ -2,96 +2,56 @@ package engine
 
 import (
 	"fmt"
-	"maps"
-	"runtime"
-	"slices"
-	"strings"
 
-	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/backend"
 	"github.com/clflow/clflow/internal/compile"
+	"github.com/clflow/clflow/internal/errs"
 )
 
-// Program is the user's hold on compiled kernels. When it is collected, they are closed.
-type Program struct{ *program }
+// Program stands for the user's interest in compiled kernels. When it is collected, they are closed.
+type Program struct {
+	*program
+	alone [1]*Program // for a command's Programs
+}
 
 type program struct {
 	resource
-	*compile.Program
-	kernels map[string]*kernel
+	*backend.Program
+	variables Space // those at program scope
 }
 
-type kernel struct {
-	compile.Kernel
-	program *program
-	set     []setArg // what the kernel object holds now; the dispatcher's own
-}
-
-// Build compiles a program, without the lock.
+// Build compiles a program.
 func (d *Device) Build(request compile.Request) (*Program, error) {
 	lock()
-	err := d.enter()
-	unlock()
-	if err != nil {
-		return nil, err
-	}
-	compiled, err := compile.Target{Driver: d.driver, Context: d.context, Device: &d.Info}.Build(request)
-
-	lock()
 	defer unlock()
-	defer d.leave()
+	built := &program{resource: resource{Device: d}}
+	err := d.useDriverUnlocking(func() (err error) {
+		built.Program, err = d.Backend.Build(request)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	built := &program{Program: compiled, kernels: make(map[string]*kernel, len(compiled.Kernels))}
-	for _, k := range compiled.Kernels {
-		built.kernels[k.Name] = &kernel{Kernel: k, program: built, set: make([]setArg, len(k.Params))}
-	}
-	d.adopt(&built.resource, built.dispose)
-	p := &Program{built}
-	built.orphaned = runtime.AddCleanup(p, (*resource).Close, &built.resource)
+	d.adopt(&built.resource, func() { d.Backend.ReleaseProgram(built.Program) })
+	p := &Program{program: built}
+	p.alone[0] = p
+	closeWhenUnreachable(&built.resource, p)
 	return p, nil
 }
 
-func (p *program) dispose() {
-	for _, k := range p.kernels {
-		p.device.discard(garbage{kind: cl.KindKernel, handle: cl.Handle(k.Handle)})
-	}
-	p.device.discard(garbage{kind: cl.KindProgram, handle: cl.Handle(p.Handle)})
+// CheckOpen fails if the program or its device has been closed.
+func (p *Program) CheckOpen() error {
+	lock()
+	defer unlock()
+	return p.checkOpen()
 }
 
 func (p *program) checkOpen() error {
 	switch {
-	case p.device.closed:
-		return p.device.closedError()
+	case p.Device.closed:
+		return p.Device.closedError()
 	case p.closed:
-		return fmt.Errorf("its program is %w", ErrClosed)
+		return fmt.Errorf("its program is %w", errs.ErrClosed)
 	}
 	return nil
-}
-
-func (p *Program) find(name string) (*kernel, error) {
-	if p == nil {
-		return nil, Invalidf("the program is nil; get one from Build")
-	}
-	if k, ok := p.kernels[name]; ok {
-		return k, nil
-	}
-	if len(p.kernels) == 0 {
-		return nil, Invalidf("no kernel is named %q; the program has none", name)
-	}
-	return nil, Invalidf("no kernel is named %q; the program has %s", name, strings.Join(slices.Sorted(maps.Keys(p.kernels)), ", "))
-}
-
-// MaxLocal returns the most work-items that a group of the kernel may have.
-func (p *Program) MaxLocal(name string) (int, error) {
-	k, err := p.find(name)
-	if err != nil {
-		return 0, err
-	}
-	lock()
-	defer unlock()
-	if err := p.checkOpen(); err != nil {
-		return 0, err
-	}
-	return k.MaxLocal, nil
 }

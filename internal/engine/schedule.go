@@ -3,173 +3,157 @@ package engine
 import (
 	"cmp"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/clock"
 )
-
-// lane is the queue that a heavy command takes on a discrete device, whose copy engines run beside its kernels.
-type lane uint8
 
 const (
-	computeLane lane = iota
-	uploadLane
-	downloadLane
-	maxQueues = 3
+	// HeavyBytes is the size from which a transfer takes longer than an event between two queues.
+	HeavyBytes = 128 << 10
+	// quickCommand is the time below which a kernel gains less from another queue than the events cost.
+	quickCommand = 30 * time.Microsecond
+	// stuckTime is how long a queue of quick commands may be silent before it is taken to have a slow one.
+	stuckTime = time.Millisecond
 )
 
-func (l lane) String() string { return [...]string{"compute", "upload", "download"}[l] }
-
-// heavyBytes is the size from which a transfer takes longer than an event between two queues.
-const heavyBytes = 128 << 10
-
-// queue is an in-order OpenCL queue. Sequence numbers are the device's, so they rise along it with gaps.
-type queue struct {
-	device *Device
-	index  int
-	name   string
-	handle cl.Queue
-	wake   chan struct{}
-
-	// turn is held to wait for work outside the books. Each such wait takes a thread, and they end in order anyway.
-	turn sync.Mutex
-
-	ops                  fifo[*op]     // scheduled and unfinished
-	taken, issued, ended uint64        // the last op that the dispatcher took, that it flushed, and that has ended
-	busySince            time.Duration // when the driver could start on the first of ops
-	lastHeavy            uint64
-	watched              bool          // a goroutine is the queue's waiter
-	lastEnd              time.Duration // of its last span; the waiter's own
-}
-
-func (d *Device) addQueue(name string, handle cl.Queue) {
-	d.queues = append(d.queues, &queue{device: d, index: len(d.queues), name: name, handle: handle, wake: make(chan struct{}, 1)})
-}
-
-// queueFor needs no lock.
-func (d *Device) queueFor(l lane) *queue { return d.queues[int(l)%len(d.queues)] }
-
-// position is a place in a queue. It stays meaningful after its op has been reused.
-type position struct {
-	queue *queue
-	seq   uint64
-}
-
-// Finished implements hazard.User.
-func (p position) Finished() bool { return p.seq <= p.queue.ended }
-
-// Implies implements hazard.User.
-func (p position) Implies(earlier position) bool { return p.queue == earlier.queue }
-
-// onward returns the ops of the queue from this position, which is unfinished.
-func (p position) onward() []*op {
-	ops := p.queue.ops.all()
-	i, _ := slices.BinarySearchFunc(ops, p.seq, func(o *op, seq uint64) int { return cmp.Compare(o.seq, seq) })
-	return ops[i:]
-}
-
-// demand returns the op at this position, and has it get an event if it is not too late.
-// If it is, the next checkpoint stands in for it.
-func (p position) demand() *op {
-	o := p.onward()[0]
-	if o.seq > p.queue.taken {
-		o.checkpoint = true
-	}
-	return o
-}
-
-// predecessors returns the unfinished positions that the op conflicts with.
-func (o *op) predecessors() []position {
-	found := order.foundPositions[:0]
+// predecessors returns the unfinished positions that the op conflicts with, in a list that is valid until the next
+// call. The first mustEnd of them have to end before the driver gets the op. For the others a wait list will do.
+func (o *op) predecessors() (found []position, mustEnd int) {
+	found = order.foundPositions[:0]
 	for i := range o.accesses {
-		a := &o.accesses[i]
-		found = a.space.positions.Conflicts(found, a.span, a.writes())
+		a, from := &o.accesses[i], len(found)
+		if found = a.Space.positions.Conflicts(found, a.Span, a.Writes()); a.Host == nil {
+			continue
+		}
+		for j := from; j < len(found); j++ {
+			// Another device's events mean nothing to this one. And a driver may read an upload's bytes inside the call.
+			if found[j].queue.device != o.Device || a.Mode&Reads != 0 {
+				found[mustEnd], found[j] = found[j], found[mustEnd]
+				mustEnd++
+			}
+		}
 	}
-	order.foundPositions = found
-	return found
+	if order.foundPositions = found; len(found) > 0 && o.needsQuiet() {
+		mustEnd = len(found)
+	}
+	return found, mustEnd
 }
 
-// anyForeign reports whether some position is on another device, whose events mean nothing to this one.
-func (d *Device) anyForeign(positions []position) bool {
-	return slices.ContainsFunc(positions, func(p position) bool { return p.queue.device != d })
+// needsQuiet reports whether the op can have no wait list.
+func (o *op) needsQuiet() bool {
+	return o.isTask() || o.Kind == Mapped && o.Device.Backend.Quirks.Has(cl.BlockingMaps)
 }
 
-// schedule puts the op in a queue, behind the given positions of the same device.
-func (d *Device) schedule(o *op, before []position) {
-	o.waits = [maxQueues]uint64{}
-	for _, p := range before {
-		o.waits[p.queue.index] = max(o.waits[p.queue.index], p.seq)
+// schedule puts the op in a queue, behind the given positions of its device.
+func (o *op) schedule(before []position) {
+	d := o.Device
+	if len(o.Work.Slots) > 0 && !o.unmaps {
+		before = o.bindSlots(o.appendInherited(before))
 	}
-	l, heavy := o.weight()
-	q := d.choose(l, heavy, &o.waits)
+	o.waits = d.lastIn(before)
+	lane, slow := o.weight()
+	// A discrete device's kernels all take its one compute engine.
+	heavy := slow || o.launches() && !d.Backend.Info.Unified
+	q := o.chooseQueue(lane, heavy)
 	o.waits[q.index] = 0
 	for i, seq := range &o.waits {
 		if seq != 0 {
 			position{d.queues[i], seq}.demand()
-			heavy = true // it may stop the queue for as long as what it waits for
+			// It may stop the queue for as long as what it waits for.
+			heavy, slow = true, slow || d.queues[i].hasSlowWork()
 		}
 	}
 
 	d.lastSeq++
 	o.state, o.position = scheduled, position{q, d.lastSeq}
-	o.checkpoint = o.mapping != nil || o.trace != nil || len(o.loans) > 0
+	o.checkpoint = o.mapping != nil || o.trace != nil || len(o.borrowings) > 0
+	// A later job may want this transfer's buffer, and cannot ask for an event once the driver has the transfer.
+	o.checkpoint = o.checkpoint || o.Lane != ComputeLane && o.Bytes >= HeavyBytes
 	if heavy {
 		q.lastHeavy = o.seq
 	}
+	if slow {
+		q.lastSlow = o.seq
+	}
 	for i := range o.accesses {
 		a := &o.accesses[i]
-		a.space.positions.Record(a.span, a.writes(), o.position)
+		a.Space.positions.Record(a.Span, a.Writes(), o.position)
 	}
 	q.ops.push(o)
-	d.backlog.push(o)
+	o.exec.lastScheduled = o.position
+	o.exec.addRunning(1, 0)
+	if len(o.Work.Slots) > 0 && (o.mapping == nil || o.unmaps) {
+		o.passOnTemporaries()
+	}
 	d.kick()
 }
 
 // weight says which engine the op needs, and whether it may take long.
-func (o *op) weight() (l lane, heavy bool) {
+func (o *op) weight() (l Lane, slow bool) {
+	copies := o.Bytes >= HeavyBytes && !o.Device.Backend.Info.Unified
 	switch {
-	case o.launch != nil:
-		return computeLane, !o.launch.quick || !o.device.Info.Unified
+	case o.launches():
+		return ComputeLane, !o.quick
 	case o.mapping == nil:
-		return o.lane, o.bytes >= heavyBytes
+		return o.Lane, o.Bytes >= HeavyBytes
 	case o.unmaps:
-		return uploadLane, o.bytes >= heavyBytes && o.accesses[0].writes() && !o.device.Info.Unified
+		return UploadLane, copies && o.accesses[0].Writes()
 	default:
-		return downloadLane, o.bytes >= heavyBytes && o.accesses[0].mode&Reads != 0 && !o.device.Info.Unified
+		return DownloadLane, copies && o.accesses[0].Mode&Reads != 0
 	}
 }
 
-// quickCommand is the time below which a kernel gains less from another queue than the events cost.
-const quickCommand = 30 * time.Microsecond
-
-// wasQuick reports whether the ops up to seq, which have just ended, were quick on average.
-// Nothing else tells how long a kernel takes, and a replayed one mostly takes as long again.
-func (q *queue) wasQuick(seq uint64) bool {
-	began, ops := q.busySince, q.ops.len()-len(position{q, seq}.onward())+1
-	q.busySince = Now()
-	return q.busySince-began < time.Duration(ops)*quickCommand
-}
-
-// choose keeps a chain on one queue, where its edges need no events, but leaves
+// chooseQueue keeps a chain on one queue, where its edges need no events, but leaves
 // that queue rather than sit behind heavy work that the op does not depend on.
-func (d *Device) choose(l lane, heavy bool, waits *[maxQueues]uint64) *queue {
-	if heavy && !d.Info.Unified {
-		return d.queueFor(l)
+func (o *op) chooseQueue(lane Lane, heavy bool) *queue {
+	d := o.Device
+	if len(d.queues) == 1 {
+		return d.queues[0]
 	}
+	main, express := d.queues[:expressLane], d.queues[expressLane]
 	latest := 0
-	for i, seq := range waits {
-		if seq > waits[latest] {
+	for i := range main {
+		if o.waits[i] > o.waits[latest] {
 			latest = i
 		}
 	}
-	for i := range d.queues {
-		if q := d.queues[(latest+i)%len(d.queues)]; q.lastHeavy <= max(q.ended, waits[q.index]) {
+	mayExpress := o.waits[latest] == 0 && !o.launches()
+	switch {
+	case o.Kind == Mapped && d.Backend.Quirks.Has(cl.BlockingMaps) && mayExpress:
+		return express
+	case heavy && !d.Backend.Info.Unified:
+		if lane == ComputeLane && mayExpress && !main[lane].clearFor(o) {
+			return express
+		}
+		return main[lane]
+	case mayExpress && o.waits[expressLane] != 0:
+		return express
+	}
+	for i := range main {
+		if q := main[(latest+i)%len(main)]; q.clearFor(o) {
 			return q
 		}
 	}
-	if waits[latest] != 0 {
-		return d.queues[latest]
+	switch {
+	case mayExpress:
+		return express
+	case o.waits[latest] != 0:
+		return main[latest]
 	}
-	return slices.MinFunc(d.queues, func(a, b *queue) int { return cmp.Compare(a.lastHeavy, b.lastHeavy) })
+	return slices.MinFunc(main, func(a, b *queue) int { return cmp.Compare(a.lastHeavy, b.lastHeavy) })
+}
+
+// clearFor reports whether the queue has no long work but what the op must wait for anyway.
+func (q *queue) clearFor(o *op) bool {
+	wait, ops := o.waits[q.index], q.ops.all()
+	switch {
+	case q.lastHeavy > max(q.ended, wait):
+		return false
+	case wait != 0 || len(ops) == 0 || ops[len(ops)-1].exec == o.exec:
+		return true
+	}
+	// Small commands add up, and a kernel that was quick last time may not be now.
+	return len(ops) <= batchSize && (q.inFlight == 0 || clock.Now()-q.busySince < stuckTime)
 }

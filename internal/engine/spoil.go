@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/clflow/clflow/internal/errs"
 	"github.com/clflow/clflow/internal/hazard"
 )
 
@@ -16,16 +17,16 @@ type failure struct {
 	earlier *failure
 }
 
-// never is a time that only the failures of unfinished jobs concern.
+// never is later than every reading of the order's clock.
 const never = math.MaxUint64
 
 // concerns reports whether a host slice is spoiled for what started at the given time.
 // Whoever starts later has seen the job's error, and may have rewritten the slice unseen.
-func (f *failure) concerns(started uint64) bool { return f.job.run != nil || started <= f.job.ended }
+func (f *failure) concerns(started uint64) bool { return f.job.exec != nil || started <= f.job.ended }
 
-// expiry is the first time that f does not concern. A ghost's job has ended before it spoils anything.
+// expiry is the first time that f does not concern. A placeholder's job has ended before it spoils anything.
 func (f *failure) expiry() uint64 {
-	if f.job.run != nil {
+	if f.job.exec != nil {
 		return never
 	}
 	return f.job.ended + 1
@@ -46,25 +47,25 @@ type spoiledError struct {
 }
 
 func (e *spoiledError) Error() string {
-	return fmt.Sprintf("%v: %s was not written by %v", ErrSpoiled, e.input, e.cause)
+	return fmt.Sprintf("%v: %s was not written by %v", errs.ErrSpoiled, e.input, errs.Text(e.cause))
 }
 
-func (e *spoiledError) Unwrap() []error { return []error{ErrSpoiled, e.cause} }
+func (e *spoiledError) Unwrap() []error { return []error{errs.ErrSpoiled, e.cause} }
 
-// failure returns what the op's error leaves in the bytes that it would have written.
-func (o *op) failure() *failure {
-	if o.recovers {
+// newFailure returns what the op's error leaves in the bytes that it would have written.
+func (o *op) newFailure() *failure {
+	if o.Kind == Recovery {
 		return nil
 	}
 	for i := range o.accesses {
-		if a := &o.accesses[i]; a.host != nil && a.writes() {
-			o.run.spoiledOnHost = append(o.run.spoiledOnHost, a)
+		if a := &o.accesses[i]; a.Host != nil && a.Writes() {
+			o.exec.spoiledOnHost = append(o.exec.spoiledOnHost, *a)
 		}
 	}
 	if cause := o.inheritedCause(); cause != nil {
-		return &failure{cause: cause, job: o.run.job}
+		return &failure{cause: cause, job: o.exec.job}
 	}
-	return &failure{cause: o.blame(o.err), job: o.run.job}
+	return &failure{cause: o.blame(o.err), job: o.exec.job}
 }
 
 // inheritedCause returns the first failure if the op's own is only that its input was spoiled.
@@ -75,26 +76,29 @@ func (o *op) inheritedCause() error {
 	return nil
 }
 
-// fail spoils the op's outputs. Every command that conflicts with it must be either
-// past its own screening or not yet up to it, according to their order.
+// fail spoils the op's outputs. A space has one record of spoiled bytes, not one for each place in the order.
+// So the earlier commands that conflict with the op must all have been screened by now, and the later ones not yet.
 func (o *op) fail(err error) {
-	o.err = err
-	f := o.failure()
+	if o.err = err; o.Kind == Segment {
+		o.failMembers(err)
+		return
+	}
+	f := o.newFailure()
 	for i := range o.accesses {
-		if a := &o.accesses[i]; a.writes() {
+		if a := &o.accesses[i]; a.Writes() {
 			a.spoil(f)
 		}
 	}
 	o.tellLenders(f)
 }
 
-func (a *access) spoil(f *failure) {
+func (a *Access) spoil(f *failure) {
 	switch {
-	case f == nil:
-	case a.host == nil:
-		a.space.spoils.Spoil(a.shape, f)
+	case f == nil || a.Shape.Bytes() == 0:
+	case a.Host == nil:
+		a.Space.spoils.Spoil(a.Shape, f)
 	default:
-		a.space.spoils.Respoil(a.shape, f.after)
+		a.Space.spoils.Respoil(a.Shape, f.after)
 	}
 }
 
@@ -109,9 +113,10 @@ func (f *failure) after(old *failure) *failure {
 	return &failure{f.cause, f.job, old}
 }
 
+// nearSpoils reports whether screening the op could come to anything.
 func (o *op) nearSpoils() bool {
 	for i := range o.accesses {
-		if !o.accesses[i].space.spoils.Empty() {
+		if !o.accesses[i].Space.spoils.Empty() {
 			return true
 		}
 	}
@@ -121,37 +126,37 @@ func (o *op) nearSpoils() bool {
 // screen fails the op if it reads spoiled bytes, and otherwise heals those that it is about to write.
 func (o *op) screen() {
 	for i := range o.accesses {
-		if a := &o.accesses[i]; a.mode&Reads != 0 {
-			if f := a.findFailure(o.run.job.called); f != nil {
+		if a := &o.accesses[i]; a.Mode&Reads != 0 {
+			if f := a.findFailure(o.exec.job.called); f != nil {
 				o.fail(&spoiledError{a.describe(), f.cause})
 				return
 			}
 		}
 	}
 	for i := range o.accesses {
-		if a := &o.accesses[i]; a.writes() && !a.space.spoils.Empty() {
+		if a := &o.accesses[i]; a.Writes() && !a.Space.spoils.Empty() {
 			a.heal()
 		}
 	}
 }
 
-func (a *access) heal() { a.space.spoils.Heal(a.shape) }
+func (a *Access) heal() { a.Space.spoils.Heal(a.Shape) }
 
-func (a *access) findFailure(started uint64) *failure {
-	if a.host == nil {
-		return a.space.spoils.Find(a.shape, func(*failure) bool { return true })
+func (a *Access) findFailure(started uint64) *failure {
+	if a.Host == nil {
+		return a.Space.spoils.Find(a.Shape, func(*failure) bool { return true })
 	}
-	return a.space.spoils.Find(a.shape, func(f *failure) bool { return f.concerning(started) != nil }).concerning(started)
+	return a.Space.spoils.Find(a.Shape, func(f *failure) bool { return f.concerning(started) != nil }).concerning(started)
 }
 
 // idle reports whether no unfinished command uses the span.
-func (s *space) idle(span hazard.Span) bool {
+func (s *Space) idle(span hazard.Span) bool {
 	noPositions := s.positions.Prune(span)
 	return s.holds.Prune(span) && noPositions
 }
 
 // tidy forgets what no command can still ask about. The host's space needs it, as it lasts for ever.
-func (s *space) tidy(span hazard.Span) {
+func (s *Space) tidy(span hazard.Span) {
 	s.positions.Prune(span)
 	if s.spoils.Empty() {
 		return

@@ -2,217 +2,222 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
+
+	"github.com/clflow/clflow/internal/errs"
 )
 
-// Run is the working state of one job. Runs are pooled, so that replaying a
-// graph allocates the same whatever its size: nothing may point to a Run or its
-// ops once the job has ended.
-type Run struct {
-	ops       []op
-	job       *Job
-	ctx       context.Context //nolint:containedctx // the job's own, which held commands must consult
-	devices   []*Device
+// execution is the working state of one job. Executions are reused, so that replaying a graph
+// allocates the same whatever its size: nothing may point to one once its job has ended.
+type execution struct {
+	ops      []*op // those past the length are finished ones, for reuse
+	commands int   // the user's, of which one op may stand for many
+	job      *Job
+
+	ctx       context.Context //nolint:containedctx // the job's own, for its host functions
+	done      <-chan struct{} // ctx's, which unlike ctx itself may be consulted under the lock
+	cancelled error
+	unwatch   func() bool
 	recorders recorders
-	usesHost  bool
+
+	devices       []*Device
+	usesHost      bool
+	wasHeld       bool
+	lastScheduled position
+	mapsTo        *Command // its first MapTo
+
+	standing
+	jobTemps
 
 	// To forget when the job has ended. Until then they keep their slices, lest a new one inherit the address.
-	spoiledOnHost []*access
+	spoiledOnHost []Access
 
 	unfinished int
 	failures   [failureKinds]stepError
-	unwatch    func() bool
 }
 
-var (
-	runs = sync.Pool{New: func() any { return new(Run) }}
-	// A pool keeps its latest item for one processor, and jobs mostly end on another than they
-	// start on. This one is for all of them. It is never collected, so it takes no huge Run.
-	spareRun atomic.Pointer[Run]
-)
+var executions = sync.Pool{New: func() any { return new(execution) }}
 
-// NewRun returns an empty job to Add to and then Start.
-func NewRun() *Run {
-	r := spareRun.Swap(nil)
-	if r == nil {
-		r, _ = runs.Get().(*Run)
+// Draft is a job that has not been started. It needs no lock.
+type Draft struct{ exec *execution }
+
+// NewDraft returns an empty job to Add to and then Start.
+func NewDraft() Draft {
+	e, _ := executions.Get().(*execution)
+	return Draft{e}
+}
+
+// Add appends a step, within further groups.
+func (d Draft) Add(step Step, outer *Path) {
+	d.exec.add(step, outer, d.exec.commands)
+	d.exec.commands += step.size()
+}
+
+func (e *execution) add(step Step, outer *Path, index int) *op {
+	n := len(e.ops)
+	if e.ops = slices.Grow(e.ops, 1)[:n+1]; e.ops[n] == nil {
+		// In bulk, so that a large job's first start allocates little too.
+		fresh := make([]op, cap(e.ops)-n)
+		for i := range fresh {
+			e.ops[:cap(e.ops)][n+i] = &fresh[i]
+		}
 	}
-	return r
+	o := e.ops[n]
+	o.Step, o.outer, o.exec, o.index, o.accesses = step, outer, e, index, step.Accesses
+	return o
 }
 
-// Add appends commands to the job.
-func (r *Run) Add(steps []Step) {
-	// The ops past the length are finished ones, whose buffers are worth keeping.
-	n := len(r.ops)
-	r.ops = slices.Grow(r.ops, len(steps))[:n+len(steps)]
-	for i, step := range steps {
-		o := &r.ops[n+i]
-		o.Step, o.run, o.index = step, r, n+i
-	}
-}
-
-// Start enters the commands in the order, as job. If it fails, nothing has changed. Either way it consumes r.
+// Start enters the commands in the order, as job. If it fails, nothing has changed. Either way it consumes the draft.
 // With wait, it returns when the job has ended.
-func (r *Run) Start(ctx context.Context, job *Job, wait bool) error {
-	r.ctx, r.job = ctx, job
-	if err := r.prepare(); err != nil {
-		return r.refuse(err)
+func (d Draft) Start(ctx context.Context, job *Job, wait bool) error {
+	e := d.exec
+	e.ctx, e.job = ctx, job
+	if err := e.prepare(); err != nil {
+		return e.refuse(err)
 	}
 	job.done = make(chan struct{})
 
 	lock()
 	order.clock++
 	job.called = order.clock
-	err := r.admit()
-	var last position
-	if err == nil {
-		last = r.enter()
+	if err := e.enterUnlocking(); err != nil {
+		unlock()
+		return e.refuse(err)
 	}
-	if order.untidy && order.blockedStarts == 0 {
-		order.untidy = false
-		order.host.tidy(allMemory)
+	// From here on the job may have ended, and e may be another's.
+	if job.exec != nil && e.wasHeld && e.done != nil {
+		job.watchUnlocking(ctx)
 	}
 	// Being the waiter itself saves the caller two switches between goroutines.
-	if q := last.queue; wait && q != nil && !q.watched {
-		q.watched = true
-		unlock()
-		lock()
-		q.watch(last.seq)
+	if last := job.lastPosition(); wait && last.queue != nil && !last.queue.watched {
+		last.queue.watched = true
+		dispatchUnlocking()
+		last.queue.watchUnlocking(last.seq)
 	}
+	dispatchUnlocking()
 	unlock()
-
-	if err != nil {
-		return r.refuse(err)
-	}
 	if wait {
 		<-job.done
 	}
 	return nil
 }
 
-func (r *Run) refuse(err error) error {
-	for i := range r.ops {
-		r.ops[i].reset()
+// lastPosition returns that of the job's last op, if all have one and the job is a single batch.
+func (j *Job) lastPosition() position {
+	if e := j.exec; e != nil && !e.wasHeld && e.commands <= batchSize {
+		return e.lastScheduled
 	}
-	r.recycle()
+	return position{}
+}
+
+func (e *execution) refuse(err error) error {
+	for _, o := range e.ops {
+		o.reset()
+	}
+	e.recycle()
 	return err
 }
 
 // prepare does the checks and copies that need no lock.
-func (r *Run) prepare() error {
-	if r.ctx == nil {
-		return Invalidf("the context is nil")
+func (e *execution) prepare() error {
+	if e.ctx == nil {
+		return errs.Invalidf("the context is nil")
 	}
-	if r.ctx.Value(insideMapFunc{}) != nil {
-		return ErrNested
+	if insideHostFunc(e.ctx) {
+		return errs.ErrNested
 	}
-	for i := range r.ops {
-		o := &r.ops[i]
-		err := o.Command.err
-		if err == nil && o.launch != nil && o.launch.hasRefs {
-			o.refs, err = o.launch.appendRefs(o.refs)
-		}
-		if err != nil {
-			return o.blame(err)
-		}
-		r.note(o.device)
-		for j := range o.accesses {
-			if a := &o.accesses[j]; a.host != nil {
-				o.pin.Pin(a.host)
-				o.pinned, r.usesHost = true, true
-			} else {
-				r.note(a.memory.device)
-			}
-		}
-	}
-	r.recorders = recordersOf(r.ctx)
-	return Ended(r.ctx)
-}
-
-func (r *Run) note(d *Device) {
-	if d != nil && !slices.Contains(r.devices, d) {
-		r.devices = append(r.devices, d)
-	}
-}
-
-// admit waits for room, and returns nil only if the job may enter now.
-func (r *Run) admit() error {
-	if err := r.check(); err != nil {
-		return err
-	}
-	for {
-		full := slices.IndexFunc(r.devices, (*Device).full)
-		if full < 0 {
-			return r.checkLimit()
-		}
-		if err := r.devices[full].awaitRoom(r.ctx); err != nil {
-			return chain("waiting for one of MaxJobs unfinished jobs to end", err)
-		}
-		if err := r.check(); err != nil {
+	for _, o := range e.ops {
+		if err := o.prepare(); err != nil {
 			return err
 		}
 	}
+	e.done, e.recorders = e.ctx.Done(), recordersOf(e.ctx)
+	return errs.Ended(e.ctx)
 }
 
-// awaitRoom serves blocked Starts in turn, and lets the end of a job wake only the first.
-func (d *Device) awaitRoom(ctx context.Context) error {
-	order.blockedStarts++
-	defer func() { order.blockedStarts-- }()
-	unlock()
-	err := d.turnstile.Acquire(ctx, 1)
-	lock()
-	if err != nil {
-		return Ended(ctx)
+func (o *op) prepare() (err error) {
+	if o.Err != nil {
+		return o.blame(o.Err)
 	}
-	defer d.turnstile.Release(1)
-	return await(ctx, func() bool { return !d.full() })
-}
-
-func (r *Run) check() error {
-	for i := range r.ops {
-		if err := r.ops[i].checkOpen(); err != nil {
-			return r.ops[i].blame(err)
+	for i := range o.Refs {
+		ref := &o.Refs[i]
+		if o.bindings.Refs, err = ref.Type.AppendValue(o.bindings.Refs, ref.Value); err != nil {
+			if o.Kind == Segment {
+				o = o.member(ref.Member)
+			}
+			return o.blame(fmt.Errorf("%s: %w", ref.Param, errs.Invalidf("%w", err)))
 		}
 	}
-	if r.usesHost {
-		return r.findLoans()
+	e := o.exec
+	e.note(o.Device)
+	if o.Kind == Across {
+		e.note(o.source())
+	}
+	if e.mapsTo == nil && o.Kind == Mapped && o.Mapper.Channel != nil {
+		e.mapsTo = o.Command
+	}
+	o.pinConstants()
+	for i := range o.accesses {
+		if a := &o.accesses[i]; a.Host != nil {
+			o.pin.Pin(a.Host)
+			o.pinned, e.usesHost = true, true
+		} else if a.Memory != nil && a.Memory.Buffer.Pooled && !a.Span.Empty() && o.Kind != Empty {
+			o.useTemp(i)
+		}
 	}
 	return nil
 }
 
-// enter returns the position of the job's last op, if it has one and the job is a single batch.
-func (r *Run) enter() (last position) {
-	order.clock++
-	r.job.run, r.job.started = r, order.clock
-	for _, d := range r.devices {
-		d.jobs[r.job] = struct{}{}
+// pinConstants needs no lock.
+func (o *op) pinConstants() {
+	if o.Work.Constants != nil {
+		o.pin.Pin(o.Work.Constants)
+		o.pinned = true
 	}
-	// One more than the ops keeps the job from ending, and r from being recycled, inside the loop.
-	r.unfinished = len(r.ops) + 1
-	for i := range r.ops {
-		o := &r.ops[i]
-		o.acquire()
-		if r.recorders.active() {
-			o.beginTrace()
-		}
-		o.enter()
-		if !settled() {
-			settle()
-		}
+	for _, constants := range o.Pins {
+		o.pin.Pin(constants)
+		o.pinned = true
 	}
-	if n := len(r.ops); n > 0 && n <= batchSize {
-		last = r.ops[n-1].position
-	}
-	r.countDown()
-	return last
 }
 
-func (r *Run) recycle() {
-	clear(r.devices)
-	*r = Run{ops: r.ops[:0], devices: r.devices[:0]}
-	if cap(r.ops) > maxInFlight || !spareRun.CompareAndSwap(nil, r) {
-		runs.Put(r)
+func (e *execution) note(d *Device) {
+	if d != nil && !slices.Contains(e.devices, d) {
+		e.devices = append(e.devices, d)
 	}
+}
+
+// check refuses a job for what may have changed since it was prepared.
+func (e *execution) check() error {
+	for _, o := range e.ops {
+		if err := o.checkOpen(); err != nil {
+			return err
+		}
+	}
+	if e.usesHost {
+		return e.findLoans()
+	}
+	return nil
+}
+
+// enter puts a job that has been admitted in the order.
+func (e *execution) enter() {
+	order.clock++
+	e.job.exec, e.job.started = e, order.clock
+	e.countIn()
+	e.enterTemps()
+	// One more than the ops keeps the job from ending, and e from being reused, inside the loop.
+	e.unfinished = len(e.ops) + 1
+	for _, o := range e.ops {
+		o.enter()
+		settle()
+	}
+	e.countDown()
+}
+
+func (e *execution) recycle() {
+	clear(e.devices)
+	*e = execution{ops: e.ops[:0], devices: e.devices[:0]}
+	executions.Put(e)
 }

@@ -2,93 +2,179 @@ package engine
 
 import (
 	"cmp"
+	"context"
+	"sync/atomic"
 
+	"github.com/clflow/clflow/internal/backend"
 	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/clock"
+	"github.com/clflow/clflow/internal/errs"
 )
 
-// pageableAsync is the largest upload from pageable memory that drivers copy aside without blocking.
-const pageableAsync = 64 << 10
+// A task is an op that has no position in a queue. It starts once its predecessors have
+// ended, mostly on a goroutine of its own, and its successors are held until it has ended.
 
-// onHost reports whether the op runs outside the queues' books: it starts once its
-// predecessors have ended, and its successors are held until it has.
-func (o *op) onHost() bool {
-	return o.task != nil || o.recovers || o.blocksCaller()
+func (o *op) isTask() bool { return o.Kind >= Recovery || o.blocksCaller() }
+
+// blocksCaller reports whether the op is a transfer that the driver would wait for inside the call.
+func (o *op) blocksCaller() bool {
+	return o.Lane != ComputeLane && o.Kind == Queued && o.Device.Backend.Quirks.Has(cl.BlockingPageable) &&
+		(o.Lane == DownloadLane || o.Bytes > backend.PageableAsync) && !o.usesLockedPages()
 }
 
-func (o *op) blocksCaller() bool {
-	return o.send != nil && o.device.quirks.Has(cl.BlockingPageable) && o.mapper == nil && len(o.loans) == 0 &&
-		(o.lane == downloadLane || o.lane == uploadLane && o.bytes > pageableAsync)
+func (c *Command) runsUserCode() bool { return c.Kind == Foreign || c.Kind == HostFunc }
+
+// worker is the right to run a kind of task of which a device runs one at a time. The
+// others stay held, where they take no thread and can be dropped.
+type worker struct {
+	busy    bool
+	waiting fifo[*ticket]
+}
+
+// workerFor returns nil if the op needs none.
+func (o *op) workerFor() *worker {
+	switch {
+	case o.Kind == Across && o.Copy.Lender() == &o.Copy.Src:
+		return &o.source().copier
+	case o.Kind == Across:
+		return &o.Device.copier
+	case o.blocksCaller():
+		return &o.Device.queueFor(o.Lane).worker
+	}
+	return nil
+}
+
+// awaitWorker reports whether the op must wait for one.
+func (o *op) awaitWorker() bool {
+	w := o.workerFor()
+	if w == nil || !w.busy {
+		return false
+	}
+	w.waiting.push(o.ticket)
+	o.ticket.blockers++
+	return true
+}
+
+func (w *worker) wakeNext() {
+	for !w.busy && w.waiting.len() > 0 {
+		if t := w.waiting.pop(); t.op != nil {
+			t.worker = w
+			t.unblock()
+			return
+		}
+	}
 }
 
 func (o *op) startTask() {
-	if o.screen(); o.err != nil || o.recovers {
+	if o.screen(); o.err != nil || o.Kind == Recovery {
 		o.endTask()
 		return
 	}
 	o.state = working
-	if !o.userCode {
-		o.eachDevice(func(d *Device) { d.busy++ })
+	o.bindSlots(nil)
+	w := o.workerFor()
+	if w != nil {
+		w.busy = true
 	}
-	go o.work()
+	if o.runsUserCode() {
+		o.exec.addRunning(0, 1)
+	} else {
+		o.enterDriver()
+	}
+	go o.work(w)
+}
+
+// enterDriver makes Close wait for the task.
+func (o *op) enterDriver() {
+	o.exec.addRunning(1, 0)
+	if o.Device.busy++; o.Kind == Across {
+		o.source().busy++
+	}
+}
+
+func (o *op) leaveDriver() {
+	o.exec.addRunning(-1, 0)
+	if o.Device.leave(); o.Kind == Across {
+		o.source().leave()
+	}
 }
 
 // work runs without the lock.
-func (o *op) work() {
-	began := Now()
-	task := o.task
-	if task == nil {
-		task = func(o *op) error { return o.device.queueFor(o.lane).runInTurn(func(s *sender) { o.send(s, o) }) }
-	}
-	protect(func() error { return task(o) }, func(err error) {
-		if o.userCode {
-			lock()
-			o.state = scheduled // what is left is the driver's, and Close waits for that
-			o.eachDevice(func(d *Device) { d.busy++ })
-			unlock()
-			// The marker ends after whatever the function enqueued, even if it then failed.
-			err = cmp.Or(err, o.device.queueFor(computeLane).runInTurn(func(s *sender) { s.next(cl.OpMarker) }))
-		}
-		o.traceOnHost(firstPhase, "host tasks", began, err)
-
+func (o *op) work(w *worker) {
+	began, slots := clock.Now(), o.bindings.Slots
+	end := func(lane string, err error) {
+		o.traceOnHost(firstPhase, lane, began, err)
 		lock()
 		defer unlock()
-		o.eachDevice((*Device).leave)
+		if o.Kind == HostFunc {
+			o.exec.addRunning(0, -1)
+		} else {
+			o.leaveDriver()
+		}
 		if err = cmp.Or(err, o.deviceLost()); err != nil {
 			o.fail(err)
 		}
+		if w != nil {
+			w.busy = false
+			w.wakeNext()
+		}
 		o.endTask()
+		dispatchUnlocking()
+	}
+	switch o.Kind {
+	case HostFunc:
+		callHostFunc(o.exec.ctx, o.Func, func(err error) { end(functionLane, err) })
+	case Foreign:
+		o.runForeign(func(err error) { end(taskLane, err) })
+	case Across:
+		n := len(o.Copy.Dst.Work.Slots)
+		end(taskLane, o.Copy.Run(slots[:n], slots[n:]))
+	default:
+		_, err := o.Device.Backend.RunNow(o.Device.queueFor(o.Lane).backend, &o.Work, slots)
+		end(taskLane, err)
+	}
+}
+
+// runForeign runs without the lock.
+func (o *op) runForeign(then func(error)) {
+	context, q := o.Device.Backend, o.Device.queueFor(ComputeLane).backend
+	errs.Protect(func() error {
+		if err := context.Provide(o.bindings.Slots...); err != nil {
+			return err
+		}
+		return o.Native(q.Handle, o.bindings.Slots)
+	}, func(err error) {
+		lock()
+		o.state = scheduled // what is left is the driver's
+		o.enterDriver()
+		o.exec.addRunning(0, -1)
+		unlock()
+		// Empty work ends after whatever the function enqueued, even if it then failed.
+		_, failure := context.RunNow(q, new(backend.Work), nil)
+		then(cmp.Or(err, failure))
 	})
 }
 
-// runInTurn sends work and waits for it, without the lock.
-func (q *queue) runInTurn(send func(*sender)) error {
-	q.turn.Lock()
-	defer q.turn.Unlock()
-	_, err := q.device.runNow(q.handle, send)
-	return err
-}
-
 func (o *op) endTask() {
+	o.state = scheduled
 	o.ticket.release()
 	o.finish()
 }
 
-// eachDevice visits the device of each region, so one device perhaps several times.
-func (c *Command) eachDevice(visit func(*Device)) {
-	for i := range c.accesses {
-		if a := &c.accesses[i]; a.host == nil {
-			visit(a.memory.device)
-		}
-	}
+type hostFuncKey struct{}
+
+// callHostFunc calls the user's function, without the lock, with a context that Start refuses until it has returned.
+func callHostFunc(ctx context.Context, fn func(context.Context) error, then func(error)) {
+	running := new(atomic.Bool)
+	running.Store(true)
+	errs.Protect(func() error { return fn(context.WithValue(ctx, hostFuncKey{}, running)) }, func(err error) {
+		running.Store(false)
+		then(err)
+	})
 }
 
-func (c *Command) deviceLost() error {
-	if c.device == nil {
-		return nil
-	}
-	err := c.device.lost
-	if c.task != nil {
-		c.eachDevice(func(d *Device) { err = cmp.Or(err, d.lost) })
-	}
-	return err
+// insideHostFunc needs no lock.
+func insideHostFunc(ctx context.Context) bool {
+	running, ok := ctx.Value(hostFuncKey{}).(*atomic.Bool)
+	return ok && running.Load()
 }

@@ -1,11 +1,10 @@
 package engine
 
 import (
-	"errors"
 	"math"
 	"time"
 
-	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/clock"
 )
 
 // Each queue has one waiter at a time, which blocks in the driver until the next checkpoint.
@@ -17,7 +16,8 @@ import (
 func (q *queue) serve() {
 	for range q.wake {
 		lock()
-		q.watch(math.MaxUint64)
+		q.watchUnlocking(math.MaxUint64)
+		dispatchUnlocking()
 		unlock()
 	}
 }
@@ -30,15 +30,16 @@ func (q *queue) ensureWaiter() {
 	}
 }
 
-// watch retires the issued ops up to a position, and gives up the role.
-func (q *queue) watch(through uint64) {
+// watchUnlocking retires the issued ops up to a position, and gives up the role.
+func (q *queue) watchUnlocking(through uint64) {
 	d := q.device
 	for q.ended < min(q.issued, through) {
 		o, waits := q.nextCheckpoint()
 		event := o.event
+		dispatchUnlocking()
 		unlock()
 
-		err := d.awaitDriver(q.handle, event)
+		err := d.Backend.Await(q.backend, event)
 		if o.trace != nil {
 			o.traceOnDevice(err)
 		}
@@ -51,11 +52,11 @@ func (q *queue) watch(through uint64) {
 		// failed. So that queue's verdict comes first. Its event has ended, and the wait is short.
 		for i, seq := range &waits {
 			for seq != 0 && d.queues[i].ended < seq && d.lost == nil {
-				wakeDispatchers(false)
+				startDispatchers(false)
 				d.progress.Wait()
 			}
 		}
-		q.retireThrough(o.seq)
+		q.retireThrough(o)
 	}
 	q.watched = false
 	q.ensureWaiter()
@@ -77,70 +78,58 @@ func (q *queue) nextCheckpoint() (_ *op, waits [maxQueues]uint64) {
 	panic("clflow: bug: an issued batch does not end in a checkpoint")
 }
 
-// awaitDriver blocks, without the lock, until the event has ended or, given none, the queue has.
-func (d *Device) awaitDriver(queue cl.Queue, event cl.Event) (err error) {
-	if event != 0 {
-		if d.quirks.Has(cl.SpinningWait) {
-			d.poll(event)
-		}
-		err = d.driver.Wait(event)
-	}
-	if event == 0 || err != nil {
-		// A wait that failed says nothing of whether the commands have let go of host memory.
-		if finishErr := d.driver.Finish(queue); err == nil {
-			err = finishErr
-		}
-	}
-	if err == nil && d.quirks.Has(cl.SilentLoss) {
-		var available bool
-		if available, err = d.driver.Available(d.Info.Handle); err == nil && !available {
-			err = errors.New("it is no longer available")
-		}
-	}
-	return err
-}
-
-// poll returns when the event has ended, at most about an eighth late. Only the wait that follows synchronises memory.
-func (d *Device) poll(event cl.Event) {
-	const eager, longest = 50 * time.Microsecond, 2 * time.Millisecond
-	for began := time.Now(); ; {
-		if ended, err := d.driver.Ended(event); ended || err != nil {
-			return
-		}
-		if waited := time.Since(began); waited > eager {
-			time.Sleep(min(waited/8, longest))
-		}
-	}
-}
-
-func (q *queue) retireThrough(seq uint64) {
-	quick := q.wasQuick(seq)
+func (q *queue) retireThrough(last *op) {
+	d, seq := q.device, last.seq
+	quick := q.wereQuick(last)
 	for q.ended < seq {
 		o := q.ops.pop()
 		q.ended = o.seq
-		if o.launch != nil {
-			o.launch.quick = quick
+		q.takenOps--
+		q.inFlight -= o.size()
+		d.inFlight -= o.size()
+		if o.launches() {
+			o.noteSpeed(quick)
 		}
 		o.retire()
 	}
-	if q.device.paused {
-		q.device.kick()
+	for _, other := range d.queues {
+		if other.paused {
+			d.kick()
+		}
 	}
-	q.device.progress.Broadcast()
+	d.pokePool()
+	d.progress.Broadcast()
+}
+
+// wereQuick reports whether the ops up to last, which have just ended, were quick on average.
+// Nothing else tells how long a kernel takes, and a replayed one mostly takes as long again.
+func (q *queue) wereQuick(last *op) bool {
+	commands := 0
+	for _, o := range q.ops.all() {
+		if commands += o.size(); o == last {
+			break
+		}
+	}
+	began := q.busySince
+	q.busySince = clock.Now()
+	return q.busySince-began < time.Duration(commands)*quickCommand
 }
 
 func (o *op) retire() {
-	d := o.device
+	d := o.Device
 	if o.event != 0 {
-		d.discard(garbage{kind: cl.KindEvent, handle: cl.Handle(o.event)})
+		d.dispatcher.endedEvents, o.event = append(d.dispatcher.endedEvents, o.event), 0
+		d.kick()
 	}
-	for _, handle := range o.temporaries {
-		d.discard(garbage{kind: cl.KindMem, handle: cl.Handle(handle)})
+	for _, g := range o.garbage {
+		d.Backend.ReleaseLater(g)
 	}
 	for _, t := range o.wakes {
 		t.unblock()
 	}
-	o.event, o.temporaries, o.wakes = 0, nil, nil
+	empty(&o.garbage)
+	empty(&o.wakes)
+	o.exec.addRunning(-1, 0)
 	if d.lost != nil && o.err == nil {
 		o.fail(d.lost)
 	}

@@ -1,28 +1,13 @@
-package engine
+package command
 
 import (
 	"fmt"
 
+	"github.com/clflow/clflow/internal/engine"
 	"github.com/clflow/clflow/internal/hazard"
 	"github.com/clflow/clflow/internal/layout"
 	"github.com/clflow/clflow/internal/trace"
 )
-
-// Check returns the error with which Start would refuse the steps, as far as it does not depend on what else is running.
-func Check(steps []Step) error {
-	lock()
-	defer unlock()
-	for i, step := range steps {
-		err := step.err
-		if err == nil {
-			err = step.checkOpen()
-		}
-		if err != nil {
-			return step.blame(i, len(steps), err)
-		}
-	}
-	return nil
-}
 
 // plannedStep is a step of a graph that is only being looked at.
 type plannedStep struct {
@@ -34,20 +19,20 @@ func (plannedStep) Finished() bool                     { return false }
 func (s plannedStep) Implies(earlier plannedStep) bool { return s.chain == earlier.chain }
 
 // Edges describes checked steps as the edges between nodes of memory, with what each waits for.
-func Edges(steps []Step) ([]trace.Node, []trace.Edge) {
-	trackers := map[*space]*hazard.Tracker[plannedStep]{}
+func Edges(steps []engine.Step) ([]trace.Node, []trace.Edge) {
+	trackers := map[*engine.Space]*hazard.Tracker[plannedStep]{}
 	predecessors := make([][]int, len(steps))
 	edges := make([]trace.Edge, len(steps))
-	nodes := nodeSet{memories: map[*Memory]int{}, slices: map[hazard.Span]int{}}
+	nodes := nodeSet{memories: map[*engine.Memory]int{}, slices: map[hazard.Span]int{}}
 	continued := make([]bool, len(steps))
 	var found []plannedStep
 	for i, step := range steps {
-		edges[i].Name, found = step.name(), found[:0]
-		for _, a := range step.accesses {
-			if trackers[a.space] == nil {
-				trackers[a.space] = new(hazard.Tracker[plannedStep])
+		edges[i].Name, found = step.String(), found[:0]
+		for _, a := range step.Accesses {
+			if trackers[a.Space] == nil {
+				trackers[a.Space] = new(hazard.Tracker[plannedStep])
 			}
-			found = trackers[a.space].Conflicts(found, a.span, a.writes())
+			found = trackers[a.Space].Conflicts(found, a.Span, a.Writes())
 		}
 		this, follows := plannedStep{i, i}, -1
 		for _, earlier := range found {
@@ -59,13 +44,16 @@ func Edges(steps []Step) ([]trace.Node, []trace.Edge) {
 		if follows >= 0 {
 			continued[follows] = true
 		}
-		for _, a := range step.accesses {
-			trackers[a.space].Record(a.span, a.writes(), this)
+		for _, a := range step.Accesses {
+			trackers[a.Space].Record(a.Span, a.Writes(), this)
+			if a.Memory == nil && a.Host == nil {
+				continue // a program's variables
+			}
 			node := nodes.of(a)
-			if a.mode&Reads != 0 {
+			if a.Mode&engine.Reads != 0 {
 				edges[i].Reads = append(edges[i].Reads, node)
 			}
-			if a.writes() {
+			if a.Writes() {
 				edges[i].Writes = append(edges[i].Writes, node)
 			}
 		}
@@ -78,24 +66,24 @@ func Edges(steps []Step) ([]trace.Node, []trace.Edge) {
 
 type nodeSet struct {
 	list     []trace.Node
-	memories map[*Memory]int
+	memories map[*engine.Memory]int
 	slices   map[hazard.Span]int
 }
 
-func (s *nodeSet) of(a access) int {
-	if a.host == nil {
-		return s.ofMemory(a.memory)
+func (s *nodeSet) of(a engine.Access) int {
+	if a.Host == nil {
+		return s.ofMemory(a.Memory)
 	}
-	if _, known := s.slices[a.span]; !known {
-		s.slices[a.span] = len(s.list)
+	if _, known := s.slices[a.Span]; !known {
+		s.slices[a.Span] = len(s.list)
 		s.list = append(s.list, trace.Node{
-			Name: fmt.Sprint("host slice ", len(s.slices)), Detail: fmt.Sprint(a.shape.Bytes(), " bytes"), Host: true, Parent: -1,
+			Name: fmt.Sprint("host slice ", len(s.slices)), Detail: fmt.Sprint(a.Shape.Bytes(), " bytes"), Host: true, Parent: -1,
 		})
 	}
-	return s.slices[a.span]
+	return s.slices[a.Span]
 }
 
-func (s *nodeSet) ofMemory(m *Memory) int {
+func (s *nodeSet) ofMemory(m *engine.Memory) int {
 	if _, known := s.memories[m]; !known {
 		node := trace.Node{Name: m.Name, Detail: fmt.Sprint(layout.FormatDims(m.Dims), " ", m.Element.Type), Parent: -1}
 		if m.Parent != nil {

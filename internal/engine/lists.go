@@ -1,5 +1,7 @@
 package engine
 
+import "slices"
+
 // fifo is a queue whose elements can be seen as one slice. It allocates only to grow.
 type fifo[T any] struct {
 	items []T
@@ -27,4 +29,21 @@ func (f *fifo[T]) pop() T {
 		f.items, f.head = f.items[:0], 0
 	}
 	return item
+}
+
+// empty keeps a slice's room, but not its elements.
+func empty[T any](s *[]T) {
+	if len(*s) > 0 {
+		clear(*s)
+		*s = (*s)[:0]
+	}
+}
+
+// deleteAt removes an element, and takes constant time for the first.
+func deleteAt[T any](s []T, i int) []T {
+	if i > 0 || len(s) == 1 {
+		return slices.Delete(s, i, i+1)
+	}
+	clear(s[:1])
+	return s[1:]
 }

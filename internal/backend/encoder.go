@@ -1,0 +1,173 @@
+package backend
+
+import (
+	"unsafe"
+
+	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/layout"
+)
+
+// Encoder turns Work into driver calls. Between Begin and End, the first call that the
+// driver takes carries the wait list. It is for one goroutine at a time, and allocates only to grow.
+type Encoder struct {
+	// Enqueued is the event, once one has been asked for and given, and the address of the last map.
+	cl.Enqueued
+	// SubBuffers are to be released when the work has ended. The caller empties the list.
+	SubBuffers []cl.Mem
+
+	context *Context
+	queue   cl.Queue
+	waits   []cl.Event
+
+	call    cl.Command // filled in, and kept back until it is known whether it is the last
+	pending bool
+	err     error // after a failure, the rest of a Work is skipped
+
+	windows []window // scratch space for a launch
+	handle  [HandleSize]byte
+}
+
+// Bindings is what differs between two runs of one Work.
+type Bindings struct {
+	Slots []*Buffer
+	Refs  []byte // the values of a launch's Ref arguments, one after another
+}
+
+// Begin starts a run of calls on one of c's queues.
+func (e *Encoder) Begin(c *Context, q *Queue, waits []cl.Event) {
+	e.context, e.queue, e.waits, e.Enqueued = c, q.Handle, waits, cl.Enqueued{}
+}
+
+// Encode enqueues the work. If the driver refuses a call, the earlier ones stand.
+func (e *Encoder) Encode(w *Work, with Bindings, wantEvent bool) error {
+	if len(w.Slots) > 0 {
+		if err := e.context.Provide(with.Slots[:len(w.Slots)]...); err != nil {
+			return err
+		}
+	}
+	for i := range w.Instrs {
+		e.encode(&w.Instrs[i], &with)
+	}
+	return e.finish(wantEvent)
+}
+
+// Unmap enqueues the end of the mapping that w made.
+func (e *Encoder) Unmap(w *Work, with Bindings, mapped unsafe.Pointer) error {
+	e.encode(&Instr{Op: cl.OpUnmap, Dst: w.Instrs[0].Dst, Host: mapped}, &with)
+	return e.finish(true)
+}
+
+// End enqueues a marker if no call has carried the wait list, or given the event that is wanted.
+func (e *Encoder) End(wantEvent bool) error {
+	if len(e.waits) == 0 && (!wantEvent || e.Event != 0) {
+		return nil
+	}
+	e.next(cl.OpMarker)
+	return e.finish(wantEvent)
+}
+
+func (e *Encoder) finish(wantEvent bool) (err error) {
+	e.enqueuePending(wantEvent)
+	err, e.err = e.err, nil
+	return err
+}
+
+// next returns a blank call for the caller to fill in.
+func (e *Encoder) next(op cl.Op) *cl.Command {
+	e.enqueuePending(false)
+	e.call.Op, e.pending = op, true
+	return &e.call
+}
+
+func (e *Encoder) enqueuePending(wantEvent bool) {
+	if !e.pending {
+		return
+	}
+	if e.err == nil {
+		e.call.Waits, e.call.WantEvent = e.waits, wantEvent
+		if e.Enqueued, e.err = e.context.driver.Enqueue(e.queue, &e.call); e.err == nil {
+			e.waits = nil
+		}
+	}
+	e.call, e.pending = cl.Command{}, false // a stale pointer would keep a slice or a program from being collected
+}
+
+func (e *Encoder) encode(i *Instr, with *Bindings) {
+	switch i.Op {
+	case cl.OpKernel:
+		e.launch(i.Launch, with)
+	case cl.OpCopy:
+		dst, to := i.Dst.Resolve(with.Slots)
+		src, from := i.Src.Resolve(with.Slots)
+		e.move(&move{linear: cl.OpCopy, rect: cl.OpCopyRect, dst: dst, src: src}, to, from)
+	case cl.OpWrite:
+		dst, to := i.Dst.Resolve(with.Slots)
+		e.move(&move{linear: cl.OpWrite, rect: cl.OpWriteRect, dst: dst, host: i.Host}, to, i.Src.Shape)
+	case cl.OpRead:
+		src, from := i.Src.Resolve(with.Slots)
+		e.move(&move{linear: cl.OpRead, rect: cl.OpReadRect, src: src, host: i.Host}, i.Dst.Shape, from)
+	case cl.OpFill, cl.OpMap, cl.OpUnmap:
+		dst, to := i.Dst.Resolve(with.Slots)
+		c := e.next(i.Op)
+		c.Dst, c.To.Offset, c.Size[0], c.Pattern, c.Map, c.Host = dst, to.Offset, to.Bytes(), i.Pattern, i.Map, i.Host
+	default:
+		e.image(i, with)
+	}
+}
+
+func (e *Encoder) image(i *Instr, with *Bindings) {
+	dst, to := i.Dst.Resolve(with.Slots)
+	c := e.next(i.Op)
+	c.Dst, c.To.Offset, c.Origin, c.SrcOrigin, c.Size = dst, to.Offset, i.Pixels.DstOrigin, i.Pixels.SrcOrigin, i.Pixels.Size
+	if i.Op != cl.OpZeroImage {
+		src, from := i.Src.Resolve(with.Slots)
+		c.Src, c.From.Offset = src, from.Offset
+	}
+	if i.Op == cl.OpCopyFromImage {
+		c.Origin = c.SrcOrigin
+	}
+}
+
+// move is a copy or a transfer, but for its shapes.
+type move struct {
+	linear, rect cl.Op
+	dst, src     cl.Mem // one is 0 in a transfer
+	host         unsafe.Pointer
+}
+
+// move makes a linear call if it can, and else the rectangular ones that the driver gets right.
+func (e *Encoder) move(m *move, to, from layout.Shape) {
+	if to.Contiguous() && from.Contiguous() {
+		e.moveOnce(m, m.linear, to, from).Size = [3]int{to.Bytes(), 1, 1}
+		return
+	}
+	to, from = layout.Pair(to, from)
+	quirks := e.context.Quirks
+	gapsOnHost := m.dst == 0 && !to.Contiguous() || m.src == 0 && !from.Contiguous()
+	switch {
+	case quirks.Has(cl.NoRects) || quirks.Has(cl.PackedHostRects) && gapsOnHost:
+		for row := range to.Pieces(to.Width) {
+			e.moveOnce(m, m.linear, to.Part(row), from.Part(row)).Size = row.Size
+		}
+	case quirks.Has(cl.SquareRects) && to.Rows > 1 && to.Rows == to.RowPitch && to.Rows == from.RowPitch:
+		for _, rows := range [...][2]int{{0, to.Rows - 1}, {to.Rows - 1, 1}} {
+			part := layout.Piece{Origin: [3]int{0, rows[0], 0}, Size: [3]int{to.Width, rows[1], to.Slices}}
+			e.moveOnce(m, m.rect, to.Part(part), from.Part(part)).Size = part.Size
+		}
+	default:
+		e.moveOnce(m, m.rect, to, from).Size = [3]int{to.Width, to.Rows, to.Slices}
+	}
+}
+
+func (e *Encoder) moveOnce(m *move, op cl.Op, to, from layout.Shape) *cl.Command {
+	c := e.next(op)
+	c.Dst, c.To = m.dst, cl.Place{Offset: to.Offset, RowPitch: to.RowPitch, SlicePitch: to.SlicePitch}
+	c.Src, c.From = m.src, cl.Place{Offset: from.Offset, RowPitch: from.RowPitch, SlicePitch: from.SlicePitch}
+	// Linear calls have no host offset, so the pointer carries it for every call.
+	if m.dst == 0 {
+		c.Host, c.To.Offset = unsafe.Add(m.host, to.Offset), 0
+	} else if m.src == 0 {
+		c.Host, c.From.Offset = unsafe.Add(m.host, from.Offset), 0
+	}
+	return c
+}

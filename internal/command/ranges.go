@@ -1,0 +1,74 @@
+package command
+
+import (
+	"errors"
+	"math/bits"
+	"slices"
+
+	"github.com/clflow/clflow/internal/backend"
+	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/layout"
+)
+
+// Sizes is what Over or Each, Local and Offset were given.
+type Sizes struct {
+	Global, Local, Offset []int
+	Each                  bool // the groups are ours to choose
+}
+
+// ranges returns the index spaces to launch, of which none is empty.
+func (s Sizes) ranges(k *backend.Kernel, c *backend.Context, args []Arg) ([]cl.Range, error) {
+	if !s.Each {
+		launch, err := layout.CheckLaunch(s.Global, s.Local, s.Offset, k.Limits)
+		if err != nil || launch.Empty() {
+			return nil, err
+		}
+		return []cl.Range{cl.Range(launch)}, nil
+	}
+	switch {
+	case len(s.Local) > 0 || len(s.Offset) > 0:
+		return nil, errors.New("with Each there is no Local or Offset; use Over")
+	case k.RequiredLocal[0] != 0:
+		return nil, errors.New("the kernel has a reqd_work_group_size, so its groups are not for Each to choose; use Over")
+	case slices.ContainsFunc(args, func(a Arg) bool { return a.Kind == ScratchArg }):
+		return nil, errors.New("with Each the size of a group is unknown, and so is that of its Scratch; use Over and Local")
+	}
+	n := s.Global[0]
+	if n <= 0 {
+		return Sizes{Global: s.Global}.ranges(k, c, args)
+	}
+	// Whole groups of a fixed size, and the rest in groups of one, since some drivers compile for each size.
+	group := eachGroup(n, k, c)
+	whole := n / group * group
+	parts := [...]struct{ offset, size, group int }{{0, whole, group}, {whole, n - whole, 1}}
+	if c.Quirks.Has(cl.CompilesEachShape) {
+		// PoCL also compiles for an offset of zero and for others. With the rest first, and never empty, each part has only one of those.
+		rest := (n-1)%group + 1
+		parts[0].offset, parts[0].size, parts[1].offset, parts[1].size = rest, n-rest, 0, rest
+	}
+	ranges := make([]cl.Range, 0, len(parts))
+	for _, part := range parts {
+		if part.size > 0 {
+			launch, err := layout.CheckLaunch([]int{part.size}, []int{part.group}, []int{part.offset}, k.Limits)
+			if err != nil {
+				return nil, err
+			}
+			ranges = append(ranges, cl.Range(launch))
+		}
+	}
+	return ranges, nil
+}
+
+// eachGroup returns the size of the groups for n work-items, a power of two.
+func eachGroup(n int, k *backend.Kernel, c *backend.Context) int {
+	// A CPU pays for each group, so it wants large ones, as long as there are enough for all its cores.
+	// The line between few and many is where PoCL compiles anew anyway.
+	const onGPU, forFew, forMany, many = 256, 64, 2048, 1 << 16
+	group := onGPU
+	if c.Info.Type&cl.TypeCPU != 0 || c.Quirks.Has(cl.CompilesEachShape) {
+		if group = forFew; n > many {
+			group = forMany
+		}
+	}
+	return 1 << (bits.Len(uint(max(min(group, k.Limits.MaxLocal, k.Limits.MaxLocalSizes[0]), 1))) - 1)
+}

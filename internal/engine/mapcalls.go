@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"slices"
+	"unsafe"
+)
+
+// mapCalls orders the driver's maps and unmaps of one allocation, beyond what their conflicts ask for.
+type mapCalls struct {
+	// PoCL crashes if an unmap is enqueued while a map of the same memory is unfinished.
+	// So unmaps wait for the maps in flight, and, lest they starve, new maps wait for them.
+	inFlight      int
+	waitingUnmaps []*Mapping
+	waitingMaps   []*ticket
+
+	// For memory that has one mapping for each address.
+	shared map[mapAddress]*sharedMap
+	unmaps []position // perhaps unfinished
+}
+
+type mapAddress struct {
+	memory *Memory
+	offset int
+}
+
+// sharedMap is one of the driver's mappings, which several readers have. The last of them unmaps it.
+type sharedMap struct {
+	data    unsafe.Pointer
+	readers int
+}
+
+func (m *Mapping) calls() *mapCalls { return &m.access.Space.maps }
+
+func (m *Mapping) address() mapAddress { return mapAddress{m.access.Memory, m.access.Shape.Offset} }
+
+// start schedules the map, behind the given positions, unless it has to wait or needs no call.
+func (m *Mapping) start(before []position) {
+	o, calls := m.op, m.calls()
+	exclusive := m.access.Memory.OneMapPerAddress()
+	calls.unmaps = slices.DeleteFunc(calls.unmaps, position.Finished)
+	switch shared := calls.shared[m.address()]; {
+	case o.Bytes == 0:
+		o.state = scheduled
+		m.opened()
+	case len(calls.waitingUnmaps) > 0 || exclusive && calls.inFlight > 0:
+		calls.waitingMaps = append(calls.waitingMaps, o.ticket)
+		o.ticket.blockers++
+	case shared != nil:
+		o.bindSlots(nil)
+		if o.screen(); o.err == nil {
+			m.data = shared.data
+			shared.readers++
+		}
+		o.state = scheduled
+		m.opened()
+	case o.ticket.awaitEnd(calls.unmaps):
+	default:
+		calls.inFlight++
+		o.schedule(before)
+	}
+}
+
+func (m *Mapping) mapEnded() {
+	calls := m.calls()
+	if m.data != nil && m.access.Memory.OneMapPerAddress() {
+		if calls.shared == nil {
+			calls.shared = map[mapAddress]*sharedMap{}
+		}
+		calls.shared[m.address()] = &sharedMap{m.data, 1}
+	}
+	if calls.inFlight--; calls.inFlight == 0 {
+		for _, waiting := range calls.waitingUnmaps {
+			waiting.tryUnmap()
+		}
+		for _, t := range calls.waitingMaps {
+			t.unblock()
+		}
+		calls.waitingUnmaps, calls.waitingMaps = nil, nil
+	}
+	m.opened()
+}
+
+func (m *Mapping) tryUnmap() {
+	o, calls := m.op, m.calls()
+	if m.borrowers > 0 {
+		return
+	}
+	if m.data != nil && calls.inFlight > 0 {
+		calls.waitingUnmaps = append(calls.waitingUnmaps, m)
+		return
+	}
+	m.passOnWrites()
+	m.state = unmapping
+	m.ticket.holds[0].release()
+	shared := calls.shared[m.address()]
+	if m.data == nil || shared != nil && shared.readers > 1 {
+		if m.data != nil {
+			shared.readers--
+		}
+		o.finish()
+		return
+	}
+	// Everything that the unmap conflicts with ended before the map did.
+	o.unmaps = true
+	if o.schedule(nil); shared != nil {
+		delete(calls.shared, m.address())
+		calls.unmaps = append(calls.unmaps, o.position)
+	}
+}
