@@ -35,8 +35,8 @@ const (
 	models
 )
 
-// Models lists those on which the engine is proved. A Sim has one device of every model.
-var Models = []Model{Discrete, Unified, NVIDIA, Remote}
+// Models lists them all. A Sim has one device of each.
+var Models = []Model{Discrete, Unified, NVIDIA, Remote, IntelXe, IntelArc, Rusticl, CLVK, Apple}
 
 var traits = [models]struct {
 	name, platform string

@@ -58,6 +58,8 @@ func (p *player[T]) allocate() (err error) {
 		case sub:
 			lo := m.offset - m.parent.offset
 			p.buffers[m], err = p.buffers[m.parent].Sub(lo, lo+m.len())
+		case temp:
+			p.buffers[m] = clmem.Temp[T](d, m.len(), name)
 		case image:
 			p.images[m], err = clmem.NewImage3D[T](d, m.dims[0], m.dims[1], m.dims[2], name)
 		case pinned:
@@ -83,6 +85,8 @@ func (p *player[T]) hostSlice(m *memory) []T {
 	}
 	return p.slices[m]
 }
+
+func (p *player[T]) row(r *region) []T { return p.hostSlice(r.memory)[r.origin[0]:][:r.len()] }
 
 func (p *player[T]) region(r *region) clmem.Region[T] {
 	switch b := p.buffers[r.memory]; {
@@ -115,6 +119,9 @@ func (p *player[T]) build(h *holding) flow.Command {
 	c := h.command
 	if c.kind == move {
 		return p.buildMove(c.dst, c.src)
+	}
+	if c.kind == hostFunc {
+		return p.buildFunc(c)
 	}
 	dst := p.region(c.dst)
 	switch c.kind {
@@ -152,6 +159,20 @@ func (p *player[T]) build(h *holding) flow.Command {
 	return p.programs[c.dst.device].Kernel(string(c.kind)).Over(dst.Len() * p.words).With(args...)
 }
 
+func (p *player[T]) buildFunc(c *command) flow.Command {
+	dst, src := p.row(c.dst), p.row(c.src)
+	uses := []any{flow.HostOut(dst), flow.HostIn(src)}
+	if c.readsDst() {
+		uses[0] = dst
+	}
+	return flow.Func("func", func(context.Context) error {
+		for i := range dst {
+			setCell(dst, i, c.result(i, wordsOf(dst, i)[0], wordsOf(src, i)[0], c.salt))
+		}
+		return c.outcome()
+	}, uses...)
+}
+
 func (c *command) outcome() error {
 	if c.panics {
 		panic(c.fails)
@@ -177,7 +198,6 @@ func (p *player[T]) buildMove(dst, src *region) flow.Command {
 	box := func(r *region) flow.HostRect {
 		return flow.HostRect{Origin: r.origin, RowPitch: r.dims[0], SlicePitch: r.dims[0] * r.dims[1]}
 	}
-	row := func(r *region) []T { return p.hostSlice(r.memory)[r.origin[0]:][:r.len()] }
 	switch {
 	case dst.kind == image:
 		return flow.CopyToImage(p.images[dst.memory], dst.origin, dst.size, p.region(src))
@@ -186,11 +206,11 @@ func (p *player[T]) buildMove(dst, src *region) flow.Command {
 	case dst.onHost() && dst.rect:
 		return flow.ReadRect(p.hostSlice(dst.memory), p.region(src), box(dst))
 	case dst.onHost():
-		return flow.Read(row(dst), p.region(src))
+		return flow.Read(p.row(dst), p.region(src))
 	case src.onHost() && src.rect:
 		return flow.WriteRect(p.region(dst), p.hostSlice(src.memory), box(src))
 	case src.onHost():
-		return flow.Write(p.region(dst), row(src))
+		return flow.Write(p.region(dst), p.row(src))
 	}
 	return flow.Copy(p.region(dst), p.region(src))
 }

@@ -79,7 +79,7 @@ func TestUnmapWaitsForASlowMapOfTheSameAllocation(t *testing.T) {
 		x := f.Buffer("x", 8)
 		_, unmap := f.Claim(x, flow.ForRead)
 		release := f.Hold(func(c clsim.Command) bool { return c.Op == cl.OpMap })
-		slow := f.Start(flow.MapFunc(x, flow.ForRead, func(context.Context, []uint32) error { return nil }))
+		slow := f.Start(flow.MapFunc(x.Slice(4, 8), flow.ForRead, func(context.Context, []uint32) error { return nil }))
 		unmap()
 		f.WantUnfinished("the second map", slow)
 		release()

@@ -15,7 +15,7 @@ import (
 	"github.com/clflow/clflow/internal/simtest"
 )
 
-var workloads = map[string]workload{"mixed": mixedProgram, "pipeline": pipeline}
+var workloads = map[string]workload{"mixed": mixedProgram, "pipeline": pipeline, "replays": replays}
 
 // outcome is one run of a workload with at most one fault.
 type outcome struct {

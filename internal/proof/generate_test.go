@@ -77,7 +77,7 @@ type generator struct {
 }
 
 func (g *generator) add(m *memory) {
-	m.name = fmt.Sprint([]string{"plain", "copied", "wrapped", "hostMemory", "sub", "image", "slice", "pinned"}[m.kind], len(g.memories))
+	m.name = fmt.Sprint([]string{"plain", "copied", "wrapped", "hostMemory", "sub", "temp", "image", "slice", "pinned"}[m.kind], len(g.memories))
 	if m.kind == copied || m.kind == wrapped || m.onHost() {
 		m.first = uint32(100 * (len(g.memories) + 1))
 	}
@@ -102,6 +102,9 @@ func (g *generator) layOut(t *rapid.T) {
 		n := between(t, 1, min(parent.len()-lo, 16))
 		g.add(&memory{kind: sub, device: parent.device, dims: linear(n), parent: parent, offset: parent.offset + lo})
 	}
+	for range 2 {
+		g.add(&memory{kind: temp, device: g.memory(t, isBuffer).device, dims: linear(between(t, 1, 32))})
+	}
 	if g.words == 1 && rarely(t, 2) {
 		g.add(&memory{kind: image, dims: box})
 	}
@@ -119,6 +122,8 @@ func (g *generator) action(t *rapid.T) action {
 	} else if g.alone && rarely(t, 100) {
 		a.kind = doCloseDevice
 	}
+	usesTemps := rarely(t, 3)
+	g = g.only(func(m *memory) bool { return m.kind != temp || usesTemps })
 	switch {
 	case a.kind == doReplay:
 		a.traced, a.racing = rarely(t, 10), rarely(t, 6)
@@ -127,10 +132,23 @@ func (g *generator) action(t *rapid.T) action {
 	case a.kind == doStart || a.kind == doBorrow:
 		a.commands = rapid.SliceOfN(rapid.Custom(g.command), 1, 4).Draw(t, "commands")
 		a.packing, a.traced = oneOf(t, loose, loose, asGroup, asGraph), rarely(t, 10)
-		a.throughMap = len(a.commands) == 1 && a.commands[0].kind == mapHeld && rarely(t, 2)
 		a.racing = rarely(t, 15) && !slices.ContainsFunc(a.commands, func(c *command) bool { return c.kind == mapHeld })
 	}
+	a.commands = slices.Concat(tempFills(t, a.commands), a.commands)
+	a.throughMap = len(a.commands) == 1 && a.commands[0].kind == mapHeld && rarely(t, 2)
 	return a
+}
+
+// tempFills gives most of the commands' Temps contents. Those of the others are unknown, as is all that is made from them.
+func tempFills(t *rapid.T, commands []*command) (fills []*command) {
+	for _, c := range commands {
+		for _, r := range []*region{c.dst, c.src} {
+			if r != nil && r.kind == temp && !slices.ContainsFunc(fills, func(f *command) bool { return f.dst.memory == r.memory }) && !rarely(t, 8) {
+				fills = append(fills, &command{kind: fill, dst: slice(r.memory, 0, r.memory.len()), salt: c.salt, pattern: []uint32{c.salt}})
+			}
+		}
+	}
+	return fills
 }
 
 // graph returns commands that are mostly the driver's, and on one device, so that the engine can issue runs of them as one.
@@ -165,7 +183,7 @@ func (g *generator) memory(t *rapid.T, fits func(*memory) bool) *memory {
 	return oneOf(t, candidates...)
 }
 
-func isBuffer(m *memory) bool { return m.kind <= sub }
+func isBuffer(m *memory) bool { return m.kind <= temp }
 
 // part returns a region of m of any size.
 func part(t *rapid.T, m *memory, mayBeRect bool) *region {
@@ -209,7 +227,7 @@ func shareCells(a, b *region) bool {
 func (g *generator) command(t *rapid.T) *command {
 	c := &command{salt: uint32(between(t, 1, 99)), kind: oneOf(t,
 		move, move, move, move, move, move, move, move, fill, fill, mix, mix, mix, derive, derive,
-		recovers, native, mapFunc, mapFunc, mapHeld, mapHeld,
+		recovers, native, mapFunc, mapFunc, mapHeld, mapHeld, hostFunc,
 	)}
 	if rarely(t, 40) {
 		c.kind = oneOf(t, refused, refused, refused, mistake)
@@ -222,6 +240,11 @@ func (g *generator) command(t *rapid.T) *command {
 		other := g.memory(t, func(m *memory) bool { return isBuffer(m) && m.device == c.dst.device && m.len() >= c.dst.len() })
 		c.src, c.byRef = partner(t, other, c.dst, false), rarely(t, 3)
 		if c.kind != native && shareCells(c.dst, c.src) {
+			c.src = c.dst
+		}
+	case hostFunc:
+		c.dst, c.mode = part(t, g.memory(t, (*memory).onHost), false), oneOf(t, flow.ForUpdate, flow.ForOverwrite)
+		if c.src = partner(t, g.memory(t, (*memory).onHost), c.dst, false); shareCells(c.dst, c.src) {
 			c.src = c.dst
 		}
 	case mapFunc, mapHeld:
@@ -241,7 +264,7 @@ func (g *generator) command(t *rapid.T) *command {
 			c.pattern = append(c.pattern, c.salt+uint32(i))
 		}
 	}
-	if (c.kind == mapFunc || c.kind == native) && rarely(t, 6) {
+	if (c.kind == mapFunc || c.kind == native || c.kind == hostFunc) && rarely(t, 6) {
 		c.fails, c.panics = errors.New("the function gave up"), rarely(t, 2)
 	}
 	return c

@@ -93,7 +93,7 @@ func (m *model) at(r *region) []*cell {
 	root := r.root()
 	if m.cells[root] == nil {
 		for i := range root.len() {
-			m.cells[root] = append(m.cells[root], cell{value: root.initial(i)})
+			m.cells[root] = append(m.cells[root], cell{value: root.initial(i), unknown: root.kind == temp})
 		}
 	}
 	cells := make([]*cell, r.len())
@@ -103,10 +103,30 @@ func (m *model) at(r *region) []*cell {
 	return cells
 }
 
+// withOwnTemps returns the commands with new memory in place of each Temp.
+func withOwnTemps(commands []*command) (own []*command) {
+	memories := map[*memory]*memory{}
+	rebind := func(r *region) *region {
+		if r == nil || r.kind != temp {
+			return r
+		}
+		if memories[r.memory] == nil {
+			memories[r.memory] = new(*r.memory)
+		}
+		return &region{memories[r.memory], r.rect, r.origin, r.size}
+	}
+	for _, c := range commands {
+		c = new(*c)
+		c.dst, c.src = rebind(c.dst), rebind(c.src)
+		own = append(own, c)
+	}
+	return own
+}
+
 func (m *model) start(j *job) {
 	var entries []*entry
 	var refusals []error
-	for i, c := range j.commands {
+	for i, c := range withOwnTemps(j.commands) {
 		e := &entry{command: c, job: j, index: i, accesses: []access{{c.dst, c.readsDst(), c.writesDst()}}}
 		if c.src != nil {
 			e.accesses = append(e.accesses, access{region: c.src, reads: true})
@@ -312,9 +332,11 @@ func (m *model) interrupt(cause error, chosen func(*entry) bool) {
 
 func (m *model) drop(e *entry, cause error) {
 	e.causes = []error{cause}
-	ghosts := make([]*entry, len(e.accesses))
-	for i, a := range e.accesses {
-		ghosts[i] = &entry{command: e.command, job: e.job, accesses: []access{a}, ghost: true, causes: e.causes}
+	var ghosts []*entry
+	for _, a := range e.accesses {
+		if a.writes {
+			ghosts = append(ghosts, &entry{command: e.command, job: e.job, accesses: []access{a}, ghost: true, causes: e.causes})
+		}
 	}
 	at := slices.Index(m.waiting, e)
 	m.waiting = slices.Replace(m.waiting, at, at+1, ghosts...)

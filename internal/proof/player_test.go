@@ -216,6 +216,9 @@ func (p *player[T]) borrowing(a action) action {
 	a.commands = slices.Clone(a.commands)
 	for i, c := range a.commands {
 		h, ok := pick(a.pick+i/2, p.holdings, lends)
+		if ok && c.kind == hostFunc {
+			a.commands[i] = c.borrowing(h)
+		}
 		if !ok || !isBuffer(c.dst.memory) || i > 0 && c.kind != move && c.kind != fill {
 			continue
 		}
@@ -227,6 +230,16 @@ func (p *player[T]) borrowing(a action) action {
 		a.commands[i] = &command{kind: move, dst: dst, src: src}
 	}
 	return a
+}
+
+// borrowing returns a function like c, one of whose slices is the mapping's.
+func (c *command) borrowing(h *holding) *command {
+	like, n := *c, min(h.dst.len(), c.dst.len())
+	like.dst, like.src = slice(c.dst.memory, c.dst.origin[0], n), slice(h.view, 0, n)
+	if h.writesDst() && c.salt%2 == 0 {
+		like.dst, like.src = like.src, like.dst
+	}
+	return &like
 }
 
 type jobKey struct{}
@@ -337,7 +350,7 @@ func (p *player[T]) readAll(ctx context.Context) {
 		}
 	}
 	for _, m := range p.memories {
-		if isBuffer(m) {
+		if isBuffer(m) && m.kind != temp {
 			read(m)
 		} else if m.kind == image {
 			run(slice(p.memories[0], 0, m.len()), &region{memory: m, rect: true, size: m.dims})
@@ -362,7 +375,7 @@ func (p *player[T]) finish() (err error) {
 	}
 	simtest.Settle()
 	for m, b := range p.buffers {
-		if !simtest.IsClosed(b.Released()) {
+		if m.kind != temp && !simtest.IsClosed(b.Released()) {
 			err = errors.Join(err, fmt.Errorf("%s was not released", m.name))
 		}
 	}

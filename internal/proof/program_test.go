@@ -19,6 +19,7 @@ const (
 	wrapped
 	hostMemory
 	sub
+	temp // each job has its own
 	image
 	// The rest are the host's.
 	goSlice
@@ -101,6 +102,7 @@ const (
 	native   commandKind = "native"
 	mapFunc  commandKind = "mapFunc"
 	mapHeld  commandKind = "mapHeld"
+	hostFunc commandKind = "func"    // a mix or, with ForOverwrite, a derive on the host
 	mistake  commandKind = "mistake" // Start refuses it
 )
 
@@ -122,7 +124,7 @@ func (c *command) String() string {
 	if c.src != nil {
 		text += fmt.Sprint(" from ", c.src)
 	}
-	if c.isMap() {
+	if c.hasMode() {
 		text += []string{" ForRead", " ForUpdate", " ForOverwrite"}[c.mode]
 	}
 	if c.unclaimed {
@@ -136,8 +138,10 @@ func (c *command) String() string {
 
 func (c *command) isMap() bool { return c.kind == mapFunc || c.kind == mapHeld }
 
+func (c *command) hasMode() bool { return c.isMap() || c.kind == hostFunc }
+
 func (c *command) readsDst() bool {
-	return c.kind == mix || c.kind == refused || c.isMap() && c.mode != flow.ForOverwrite
+	return c.kind == mix || c.kind == refused || c.hasMode() && c.mode != flow.ForOverwrite
 }
 
 func (c *command) writesDst() bool { return !c.isMap() || c.mode != flow.ForRead }
@@ -149,7 +153,7 @@ func (c *command) result(i int, old, src, salt uint32) uint32 {
 		return src
 	case c.kind == fill:
 		return c.pattern[i%len(c.pattern)]
-	case c.kind == derive:
+	case c.kind == derive || c.kind == hostFunc && !c.readsDst():
 		return simtest.Derived(src, salt)
 	case c.kind == mix || c.readsDst():
 		return simtest.Mixed(old, src, salt)

@@ -96,5 +96,14 @@ func (p program) run() (err error) {
 		players.Go(func() { failures[i] = play(ctx, r, s) })
 	}
 	players.Wait()
-	return errors.Join(failures...)
+	if err := errors.Join(failures...); err != nil {
+		return err
+	}
+	simtest.Settle()
+	for _, d := range r.devices {
+		if usage := d.Usage(); usage.Live != 0 {
+			return fmt.Errorf("with everything closed and ended, the usage is %+v", usage)
+		}
+	}
+	return nil
 }

@@ -59,7 +59,7 @@ func (m *model) replay(h *history) (at int) {
 		case doCancel:
 			m.interrupt(ev.job.cause, func(e *entry) bool { return e.job == ev.job })
 		case doCloseBuffer:
-			m.closed[ev.memory] = true
+			m.closed[ev.memory] = ev.memory.kind != temp
 		case doCloseDevice:
 			m.closeDevice(ev)
 		case doSettle:

@@ -142,6 +142,38 @@ func mixedProgram(ctx context.Context, t *tally, opts []clmem.Option) {
 	}
 }
 
+// replays starts a graph with Temps and host code several times before it waits. Its budget holds the Temps of two starts.
+func replays(ctx context.Context, t *tally, opts []clmem.Option) {
+	const n, starts = 3 << 8, 4 // half of it is aligned on every driver
+	dev := kept(t, func() (*clmem.Device, error) { return clmem.Open(append(opts, clmem.Budget(5*4*n))...) })
+	defer t.close(dev)
+	program := kept(t, func() (*flow.Program, error) { return flow.Build(dev, simtest.Source) })
+	state := kept(t, func() (*clmem.Buffer[uint32], error) { return clmem.New[uint32](dev, n) })
+	if t.errors != nil {
+		return
+	}
+	a, b, host := clmem.Temp[uint32](dev, n), clmem.Temp[uint32](dev, n), make([]uint32, n)
+	mixIn := program.Kernel("mixin").Over(n / 2)
+	graph := kept(t, func() (*flow.Graph, error) {
+		return flow.NewGraph(
+			flow.Fill(a, 1, 2, 3), flow.Copy(b, state), mixIn.With(b.Slice(n/2, n), a.Slice(n/2, n), 4), mixIn.With(b, a, 4),
+			flow.Read(host, b), flow.Func("add one", func(ctx context.Context) error { return increment(ctx, host) }, host),
+			flow.Write(a, host), flow.Copy(state, a),
+		)
+	})
+	var checks []func()
+	for want := make([]uint32, n); len(checks) < starts && t.errors == nil; {
+		got, next := make([]uint32, n), each(n, func(i uint32) uint32 { return simtest.Mixed(want[i], 1+i%3, 4) + 1 })
+		if job, err := flow.Start(ctx, graph, flow.Read(got, state)); t.ok(err) {
+			checks = append(checks, func() { _ = t.ok(job.Wait(ctx)) && t.ok(compare("the state", got, next)) })
+		}
+		want = next
+	}
+	for _, check := range checks {
+		check()
+	}
+}
+
 func pipeline(ctx context.Context, t *tally, opts []clmem.Option) {
 	dev := kept(t, func() (*clmem.Device, error) { return clmem.Open(opts...) })
 	if program := kept(t, func() (*flow.Program, error) { return flow.Build(dev, simtest.Source) }); program != nil {
