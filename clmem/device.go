@@ -32,8 +32,8 @@ type Option func(*config)
 // by "gpu" or "cpu", or by part of its name or its platform's. An empty s is no choice.
 func Match(s string) Option { return func(c *config) { c.Match = s } }
 
-// Budget limits the bytes allocated at one time, pinned memory included. An allocation
-// that would pass it fails at once with [ErrBudget], and names the largest live buffers.
+// Budget limits the bytes allocated at one time, pinned memory included. An allocation that would
+// pass it fails at once with [ErrBudget], and names the largest live buffers. A [Temp] may wait for room.
 func Budget(bytes int64) Option { return func(c *config) { c.Budget = bytes } }
 
 // MaxJobs sets how many jobs may be unfinished before flow.Start blocks. The default is 1024.
@@ -98,7 +98,7 @@ func (d *Device) Info() DeviceInfo { return d.info }
 type Usage struct {
 	Live    int64            // now, including closed buffers that commands still use
 	Peak    int64            // the most that Live has been
-	Buffers map[string]int64 // Live, by the name of each buffer, image or pinned block
+	Buffers map[string]int64 // Live, by the name of each buffer, Temp, image or pinned block
 }
 
 // Usage returns a snapshot of the device's allocations.

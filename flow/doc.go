@@ -12,8 +12,8 @@
 // buffer and its sub-buffer, overlapping sub-buffers, or overlapping host memory.
 // A kernel reads its const and constant pointers, and buffers made with
 // KernelAccess(ReadOnly). It reads and writes the rest, unless [In] or [Out] says
-// otherwise. What a host function's closure touches is outside the rule, and so is
-// the program's own use of a slice: leave that alone from [Start] until the job is done.
+// otherwise. What a host function touches without naming it is outside the rule, and
+// so is the program's own use of a slice: leave that alone from [Start] until the job is done.
 //
 // # Failure
 //
