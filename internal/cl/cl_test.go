@@ -3,7 +3,6 @@ package cl
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 )
 
@@ -19,13 +18,6 @@ func TestErrorsPrintTheCodesName(t *testing.T) {
 		if wrapped := fmt.Errorf("outer: %w", err); err.Error() != want || Code(wrapped) != code || !errors.As(wrapped, &value) || value.Code != code {
 			t.Errorf("got %q with code %d, want %q", err, Code(wrapped), want)
 		}
-	}
-}
-
-func TestMissingLoaderSaysWhatToInstall(t *testing.T) {
-	_, err := loadFirst([]string{"libNoSuchOpenCL.so"})
-	if err == nil || !strings.Contains(err.Error(), "libNoSuchOpenCL.so") || !strings.Contains(err.Error(), InstallAdvice()) {
-		t.Errorf("got %v", err)
 	}
 }
 

@@ -1,6 +1,7 @@
 package cl
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -57,18 +58,59 @@ func InstallAdvice() string {
 	}
 }
 
-func load() (*library, error) { return loadFirst(libraryNames()) }
+// libraryNames lists where an operating system may have OpenCL, in order of preference.
+func libraryNames(goos string) []string {
+	switch goos {
+	case "windows":
+		return []string{"OpenCL.dll"}
+	case "darwin":
+		// For a bare name, dyld would search the working directory, where anyone may have put a library.
+		// A loader lists only its own drivers, and so hides Apple's GPU. One in /usr/local/lib was put
+		// there to be used; Homebrew's may have come with another package.
+		return []string{
+			"/usr/local/lib/libOpenCL.1.dylib",
+			"/System/Library/Frameworks/OpenCL.framework/OpenCL",
+			"/opt/homebrew/opt/opencl-icd-loader/lib/libOpenCL.1.dylib",
+			"/usr/local/opt/opencl-icd-loader/lib/libOpenCL.1.dylib",
+		}
+	default:
+		return []string{"libOpenCL.so.1", "libOpenCL.so"}
+	}
+}
 
-func loadFirst(names []string) (*library, error) {
+func load() (Driver, error) { return loadFirst(libraryNames(runtime.GOOS), loadLibrary) }
+
+// loadFirst returns the first library that has a device. If none has, it returns the first that loads, which can say why.
+func loadFirst(names []string, load func(name string) (Driver, error)) (Driver, error) {
+	var first Driver
 	var failures []string
 	for _, name := range names {
-		handle, err := openLibrary(name)
-		if err == nil {
-			return bind(handle)
+		lib, err := load(name)
+		if err != nil {
+			failures = append(failures, err.Error())
+			continue
 		}
-		failures = append(failures, err.Error())
+		if devices, _ := lib.Devices(); len(devices) > 0 {
+			return lib, nil
+		}
+		first = cmp.Or(first, lib)
 	}
-	return nil, fmt.Errorf("cannot load OpenCL (%s): %s", strings.Join(failures, "; "), InstallAdvice())
+	if first == nil {
+		return nil, fmt.Errorf("cannot load OpenCL (%s): %s", strings.Join(failures, "; "), InstallAdvice())
+	}
+	return first, nil
+}
+
+func loadLibrary(name string) (Driver, error) {
+	handle, err := openLibrary(name)
+	if err != nil {
+		return nil, err
+	}
+	lib, err := bind(handle)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return lib, nil
 }
 
 func bind(handle uintptr) (*library, error) {

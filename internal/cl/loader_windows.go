@@ -6,8 +6,6 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-func libraryNames() []string { return []string{"OpenCL.dll"} }
-
 func openLibrary(name string) (uintptr, error) {
 	// The default directories leave out the working directory, where anyone may have put a DLL.
 	library, err := windows.LoadLibraryEx(name, 0, windows.LOAD_LIBRARY_SEARCH_DEFAULT_DIRS)
