@@ -76,7 +76,7 @@ func discover(driver cl.Driver) (_ []candidate, _ cl.Driver, err error) {
 		counts[prefix]++
 	}
 	slices.SortStableFunc(found, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(b.ComputeUnits, a.ComputeUnits))
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(b.width(), a.width()))
 	})
 	return found, driver, nil
 }
@@ -106,16 +106,39 @@ func idPrefix(platform string) string {
 	return cmp.Or(firstWord.FindString(strings.ToLower(platform)), "device")
 }
 
+// rank is lower for a better kind of device.
 func (c candidate) rank() int {
-	return slices.Index([]bool{
-		c.Kind == "gpu" && !c.Unified,
-		c.Kind == "gpu",
-		c.Kind == "accelerator",
-		// A simulator, or a graphics driver's software fallback, is far slower than a CPU runtime.
-		c.raw.Type&cl.TypeGPU == 0 && !strings.Contains(c.Name, "llvmpipe"),
-		c.raw.Type&cl.TypeGPU == 0,
-		true,
-	}, true)
+	switch {
+	case c.Kind == "gpu" && !c.Unified:
+		return 0
+	case c.Kind == "gpu":
+		return 1
+	case c.Kind == "accelerator":
+		return 2
+	case c.raw.Type&cl.TypeGPU != 0: // a simulator
+		return 5
+	case strings.Contains(c.Name, "llvmpipe"): // a graphics driver's fallback, far slower than a CPU runtime
+		return 4
+	default:
+		return 3
+	}
+}
+
+// rdnaName is what AMD's own driver calls a GPU whose compute units it counts in pairs.
+var rdnaName = regexp.MustCompile(`^gfx1\d{3}`)
+
+// width estimates how many work-items the device runs at once. Each maker of GPUs means something else by a compute unit.
+func (c candidate) width() int {
+	switch vendor := strings.ToLower(c.Vendor); {
+	case c.Kind != "gpu":
+		return c.ComputeUnits
+	case strings.Contains(vendor, "intel"):
+		return 8 * c.ComputeUnits
+	case strings.Contains(vendor, "nvidia"), strings.Contains(vendor, "apple"), rdnaName.MatchString(c.Name):
+		return 128 * c.ComputeUnits
+	default:
+		return 64 * c.ComputeUnits
+	}
 }
 
 // pick returns the best device that matches. An ID counts before a kind, and that before a name.

@@ -30,6 +30,7 @@ func (m machine) Devices() ([]cl.DeviceInfo, error) {
 		info := backing[0]
 		info.Version += " " + info.Platform // which keeps its workarounds
 		info.Name, info.Platform, info.Type, info.Unified, info.ComputeUnits = d.Name, d.Platform, d.Type, d.Unified, d.ComputeUnits
+		info.Vendor = d.Vendor
 		shown = append(shown, info)
 	}
 	return shown, nil
@@ -63,6 +64,25 @@ func TestOpenPrefersTheBestDevice(t *testing.T) {
 		if slices.Reverse(worstFirst); remote && i < 2 {
 			best = ranked[2] // no device behind a network counts as unified, so the widest GPU wins
 		}
+		equal(t, "the choice", chosen(t, showing(worstFirst...)).Name, best.Name)
+	}
+}
+
+func TestGPUsOfDifferentMakersRankByTheirWidth(t *testing.T) {
+	t.Setenv("CLFLOW_DEVICE", "")
+	cards := []cl.DeviceInfo{
+		{Name: "NVIDIA GeForce RTX 4080", Vendor: "NVIDIA Corporation", ComputeUnits: 76},
+		{Name: "gfx1100", Vendor: "Advanced Micro Devices, Inc.", ComputeUnits: 48},
+		{Name: "gfx906", Vendor: "Advanced Micro Devices, Inc.", ComputeUnits: 60},
+		{Name: "Intel(R) Arc(TM) A380 Graphics", Vendor: "Intel(R) Corporation", ComputeUnits: 128},
+		{Name: "AMD Radeon Graphics (radeonsi, renoir)", Vendor: "AMD", ComputeUnits: 8}, // integrated, but does not say so
+	}
+	for i := range cards {
+		cards[i].Platform, cards[i].Type = "Acme Compute", cl.TypeGPU
+	}
+	for i, best := range cards {
+		worstFirst := slices.Clone(cards[i:])
+		slices.Reverse(worstFirst)
 		equal(t, "the choice", chosen(t, showing(worstFirst...)).Name, best.Name)
 	}
 }
