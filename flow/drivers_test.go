@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -95,7 +96,11 @@ func TestPrintedTextIsOutWhenTheJobIsDone(t *testing.T) {
 	}
 	child := exec.CommandContext(f.ctx, os.Args[0], "-test.run=^"+t.Name()+"$")
 	child.Env = append(os.Environ(), "CLFLOW_TEST_CHILD="+t.Name())
-	output, err := child.Output()
+	file, err := os.Create(filepath.Join(t.TempDir(), "stdout")) // under Wine, the driver cannot write to a pipe
+	f.check(err)
+	child.Stdout = file
+	f.check(errors.Join(child.Run(), file.Close()))
+	output, err := os.ReadFile(file.Name())
 	f.check(err)
 	f.mentions(string(output), "kernel 42, then Go")
 }

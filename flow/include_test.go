@@ -26,7 +26,7 @@ func (f *fixture) onDisk(name string, fsys fs.FS) string {
 	f.Helper()
 	dir := filepath.Join(f.TempDir(), name)
 	f.check(os.CopyFS(dir, fsys))
-	return dir
+	return filepath.ToSlash(dir) // under Wine, the compiler is a Linux one
 }
 
 // computes checks the value of an expression after the given lines.
@@ -81,7 +81,7 @@ func TestErrorsNameTheHeaderAndItsLine(t *testing.T) {
 	dir := f.onDisk("inc", files("disk.cl", "\nconstant int x = nope;\n"))
 	for text, want := range map[string]string{
 		"\n#include \"lib/bad.cl\"":                                    "lib/bad.cl:3:18: use of undeclared identifier 'nope'",
-		`#include "disk.cl"`:                                           filepath.Join(dir, "disk.cl") + ":2:18: use of undeclared",
+		`#include "disk.cl"`:                                           dir + "/disk.cl:2:18: use of undeclared",
 		"#include \"good.h\"\nconstant int x = nope;":                  "2:18: use of undeclared",
 		"#if 0\n#include \"good.h\"\n#endif\nconstant int x = nope;\n": "4:18: use of undeclared",
 		"#include \"good.h\"\n#include \"absent.h\"":                   "2:10: 'absent.h' file not found",

@@ -51,7 +51,7 @@ func TestTraceHasASpanForEachCommandWithItsWaits(t *testing.T) {
 	if !slices.Equal(lines, want) {
 		t.Fatalf("got %q, want %q", lines, want)
 	}
-	hasClock := f.dev.Info().Platform != "rusticl"
+	hasClock := f.dev.Info().Platform != "rusticl" || !strings.HasPrefix(f.dev.Info().Driver, "22.")
 	if write := spans[1]; write.Bytes != 4*size || write.Job != spans[2].Job || write.Job == spans[3].Job || write.Estimated == hasClock {
 		t.Errorf("bad span %+v", write)
 	}

@@ -99,7 +99,7 @@ func TestFileKeepsArrowsAcrossItsWindows(t *testing.T) {
 }
 
 func TestFileMemoryIsBounded(t *testing.T) {
-	f := create(t, os.DevNull)
+	f := create(t, filepath.Join(t.TempDir(), "trace.json"))
 	id := int64(0)
 	heapAfter := func(spans int) uint64 {
 		for range spans {
