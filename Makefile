@@ -6,7 +6,7 @@ export PATH := $(PATH):/usr/sbin
 TEST_PACKAGES := ffmpeg libclblast1 nats-server
 FUZZTIME ?= 30s
 
-.PHONY: help demo test test-all test-large soak fuzz lint bench dist
+.PHONY: help demo test test-all test-wide test-large soak fuzz lint bench dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]/ && NF == 2 { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -19,9 +19,12 @@ test: ## Run the tests on the best device
 	@scripts/need device $(TEST_PACKAGES)
 	go test -count=1 ./...
 
-test-all: ## Run the tests on six OpenCL runtimes; RUNS="intel race" picks, RUNS=-intel drops
+test-all: ## Run the tests on every runtime, platform and broker; RUNS="intel race" picks, RUNS=-intel drops
 	@scripts/need $(TEST_PACKAGES) gcc libc6-dev
 	scripts/test-all $(RUNS)
+
+test-wide: ## Run the part of test-all that CI has no time for
+	@$(MAKE) --no-print-directory test-all RUNS=wide
 
 test-large: ## Test a buffer of over 4 GiB
 	@scripts/need device

@@ -54,6 +54,7 @@ need() {
 provided() {
 	case $1 in
 	ffmpeg | nats-server | shellcheck) have "$1" ;;
+	qemu-user) have qemu-aarch64 ;;
 	gcc) have gcc || have clang ;;
 	iproute2) have ip && have ss ;;
 	util-linux) have unshare && have setpriv ;;
