@@ -1,6 +1,7 @@
 package flow_test
 
 import (
+	"context"
 	"io"
 	"maps"
 	"runtime"
@@ -263,6 +264,24 @@ var memoryGrowth = map[string]func(*growth){
 		for range g.n {
 			g.check(flow.Run(g.ctx, flow.Read(host, parent.Slice(0, 1))))
 		}
+	},
+	"memory/TempsOfQueuedJobs": func(g *growth) {
+		sum, temp := g.buffer(1), clmem.Temp[uint32](g.dev, 1)
+		g.queued(sum, slices.Repeat(commands{flow.Group("", flow.Fill(temp, 1), flow.Copy(sum, temp))}, g.n))
+	},
+	"memory/TempsOfStalledJobs": func(g *growth) {
+		sum, temp := g.buffer(1), clmem.Temp[uint32](g.dev, 1)
+		g.held(sum, slices.Repeat(commands{flow.Group("", flow.Fill(temp, 1), flow.Copy(sum, temp))}, g.n))
+	},
+	"memory/TempsWaitForTheBudget": func(g *growth) {
+		g.open(clmem.MaxJobs(1<<20), clmem.Budget(12))
+		sum, temp := g.buffer(1), clmem.Temp[uint32](g.dev, 2)
+		visit := flow.MapFunc(temp, flow.ForOverwrite, func(context.Context, []uint32) error { return nil })
+		g.queued(sum, slices.Repeat(commands{flow.Group("", visit, flow.Copy(sum, temp.Slice(0, 1)))}, g.n))
+	},
+	"memory/OneJobHasManyTemps": func(g *growth) {
+		sum := g.buffer(1)
+		g.held(sum, commands{flow.Group("", times(g, func(int) flow.Command { return flow.Copy(clmem.Temp[uint32](g.dev, 1), sum) })...)})
 	},
 	"memory/SubsComeAndGo": func(g *growth) { // nothing should be kept
 		parent := g.buffer(g.n)

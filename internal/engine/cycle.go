@@ -60,24 +60,37 @@ func (e *execution) checkCycles(lenders []*Mapping) error {
 			maxLevel = max(maxLevel, rank-1)
 		}
 	}
+	// One search from all the lenders finds the few, if any, that are worth a search of their own.
+	newWalk()
 	for _, m := range lenders {
-		if m.ticket.level <= maxLevel {
+		m.ticket.walk(maxLevel, func(*ticket) {})
+	}
+	var suspects []*Mapping
+	for o := range e.rehearse(reached) {
+		suspects = slices.AppendSeq(suspects, o.lenders)
+	}
+	checked := map[*Mapping]bool{}
+	for _, m := range suspects {
+		if !checked[m] && m.ticket.level <= maxLevel {
 			if err := e.checkCycle(m, maxLevel); err != nil {
 				return err
 			}
 		}
+		checked[m] = true
 	}
 	return nil
 }
 
+// reached ranks the tickets that the current walk has visited above the others.
+func reached(t *ticket) int {
+	if t.seenBy == order.lastWalk {
+		return 1
+	}
+	return 0
+}
+
 func (e *execution) checkCycle(m *Mapping, maxLevel int) error {
 	newWalk()
-	reached := func(t *ticket) int {
-		if t.seenBy == order.lastWalk {
-			return 1
-		}
-		return 0
-	}
 	// A command that waits for m also delays the other mappings that it borrows, and they may delay earlier commands.
 	for more := []*Mapping{m}; len(more) > 0; {
 		for _, lender := range more {
