@@ -76,6 +76,11 @@ func TestLargePrivateArraysFit(t *testing.T) {
 	f.check(err)
 	data := zeros[uint32](f, "data", n)
 	f.run(flow.Fill(data, 7), k.With(data))
+	if f.isRemote() { // where the largest groups do not fit, and Each makes its larger kind from here on
+		more := zeros[uint32](f, "more", 2*n)
+		f.run(k.Each(2 * n).With(more))
+		f.holds(more, 0)
+	}
 	if runtime.GOOS == "linux" && !f.isRemote() { // elsewhere PoCL's threads keep their usual stacks
 		f.run(k.Local(min(n, maxLocal)).With(data))
 	}

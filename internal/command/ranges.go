@@ -70,5 +70,8 @@ func eachGroup(n int, k *backend.Kernel, c *backend.Context) int {
 			group = forMany
 		}
 	}
+	if safe := k.Limits.SafeLocal; safe != 0 {
+		group = min(group, safe)
+	}
 	return 1 << (bits.Len(uint(max(min(group, k.Limits.MaxLocal, k.Limits.MaxLocalSizes[0]), 1))) - 1)
 }
