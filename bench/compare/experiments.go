@@ -71,6 +71,8 @@ var experiments = []experiment{
 			{"The same", "MB allocated", ours("mb100k"), ours("mb10k"), atMost(12)},
 		},
 	},
+	opsAgainstHandWritten,
+	opsAgainstPeers,
 	{
 		name: "duplex", rounds: 3, discrete: true,
 		contenders: []contender{side("duplex"), baseline("duplex")},

@@ -30,6 +30,8 @@ var sides = map[string]func(context.Context, *work.Rig, figures) error{
 	"stream":    func(ctx context.Context, rig *work.Rig, out figures) error { return stream(ctx, rig, out, 0) },
 	"throttled": func(ctx context.Context, rig *work.Rig, out figures) error { return stream(ctx, rig, out, 1e9) },
 	"scaling":   scaling,
+	"ops":       opsOnDevice,
+	"ops-go":    opsInGo,
 	"duplex":    duplex,
 	"waiting":   waiting,
 }

@@ -34,6 +34,8 @@ type Device struct {
 	Public  any    // the *clmem.Device, a type that this package cannot name
 	config  Config
 
+	Operations atomic.Value // what package algo has compiled for the device, which lives as long
+
 	// Guarded by the lock, except where they say otherwise.
 	lifetime
 	roster

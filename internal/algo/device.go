@@ -1,0 +1,125 @@
+package algo
+
+import (
+	"container/list"
+	"errors"
+	"math/bits"
+	"strings"
+	"sync"
+
+	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/engine"
+)
+
+// Tuning is how work is cut up for a device.
+type Tuning struct {
+	GPU       bool // which family of kernels runs
+	Group     int  // on a GPU, the most work-items in a group: a power of two
+	MinBlock  int  // a block is worth a work-group of its own from this many elements
+	MaxBlocks int
+	Bucket    int // on a CPU, the records that a sort aims to put in a bucket
+	Bins      int // on a GPU, the most groups that GroupBy counts in local memory
+	Programs  int // how many compiled shapes are kept
+}
+
+// DefaultTuning returns what suits a device, for the given family of kernels.
+func DefaultTuning(info clmem.DeviceInfo, gpu bool) Tuning {
+	t := Tuning{GPU: gpu, Group: 1, MinBlock: 1 << 14, MaxBlocks: min(32*info.ComputeUnits, 1024), Bucket: 1 << 13, Programs: 256}
+	if gpu {
+		t.Group = min(256, 1<<(bits.Len(uint(info.MaxLocal))-1))
+		t.MinBlock, t.MaxBlocks = 2*maxShare*t.Group, 1024
+		t.Bins = int(min(info.LocalMemory, localBytes) / 4)
+	}
+	return t
+}
+
+// wantsGPUKernels includes llvmpipe, which runs work-items as a GPU does, in the lanes of
+// vectors, and which silently ends the long loops of the kernels for CPUs.
+func wantsGPUKernels(info clmem.DeviceInfo) bool {
+	return info.Kind != "cpu" || strings.Contains(info.Name, "llvmpipe")
+}
+
+// device is what the operations keep for each open device.
+type device struct {
+	*clmem.Device
+	Tuning
+	info   clmem.DeviceInfo
+	opened *engine.Device
+
+	mu       sync.Mutex
+	programs map[string]*list.Element // by shape
+	recent   list.List                // of *compiled, the last used first
+}
+
+// deviceOf takes a device that came from Open.
+func deviceOf(d *clmem.Device) *device {
+	opened, _ := engine.DeviceOf(d)
+	if opened.Operations.Load() == nil {
+		info := d.Info()
+		opened.Operations.CompareAndSwap(nil, &device{
+			Device: d, Tuning: DefaultTuning(info, wantsGPUKernels(info)), info: info, opened: opened, programs: map[string]*list.Element{},
+		})
+	}
+	return opened.Operations.Load().(*device)
+}
+
+// Tune replaces the tuning of a device that has made no operation yet. It is for tests, which reach
+// either family on any device, and every boundary between blocks with few elements.
+func Tune(d *clmem.Device, t Tuning) { deviceOf(d).Tuning = t }
+
+// compiled is a shape's program, or why it has none.
+type compiled struct {
+	shape   string
+	once    sync.Once
+	program *program
+	err     error
+}
+
+// compiled returns the program for a shape. Only callers that want the same shape wait for its build.
+func (d *device) compiled(shape []byte, build func() (*program, error)) (*program, error) {
+	d.mu.Lock()
+	place, ok := d.programs[string(shape)]
+	if ok {
+		d.recent.MoveToFront(place)
+	} else {
+		fresh := &compiled{shape: string(shape)}
+		place = d.recent.PushFront(fresh)
+		d.programs[fresh.shape] = place
+		if d.recent.Len() > d.Programs {
+			// Commands may still use the program. It is closed when the last of them is collected.
+			d.forget(d.recent.Back())
+		}
+	}
+	d.mu.Unlock()
+
+	c := place.Value.(*compiled)
+	c.once.Do(func() {
+		c.program, c.err = build()
+		if _, lasting := errors.AsType[*flow.BuildError](c.err); c.err != nil && !lasting {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			d.forget(place)
+		}
+	})
+	return c.program, c.err
+}
+
+func (d *device) forget(place *list.Element) {
+	if shape := place.Value.(*compiled).shape; d.programs[shape] == place {
+		delete(d.programs, shape)
+		d.recent.Remove(place)
+	}
+}
+
+// split cuts n positions into at most the given number of blocks, and at least one.
+func (d *device) split(n, most int) (block, blocks int) {
+	block = max(d.MinBlock, roundUp(divideUp(n, max(most, 1)), d.grain()))
+	return block, max(divideUp(n, block), 1)
+}
+
+// grain divides the lengths of blocks, so that each starts on a cache line or a row of a group.
+func (d *device) grain() int { return max(d.Group, min(d.MinBlock, 256)) }
+
+func divideUp(n, by int) int { return (n + by - 1) / by }
+func roundUp(n, to int) int  { return divideUp(n, to) * to }

@@ -1,0 +1,99 @@
+package algo
+
+import (
+	"math/bits"
+	"reflect"
+
+	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/command"
+	"github.com/clflow/clflow/internal/expr"
+)
+
+// atomics are the operators that OpenCL has for 32-bit integers, as gpu/histogram.cl takes them.
+var atomics = map[expr.Builtin]string{expr.Sum: "ATOMIC atomic_add", expr.Min: "ATOMIC atomic_min", expr.Max: "ATOMIC atomic_max"}
+
+// GroupBy is ops.GroupBy. Keys, of int64, and values are Maps of one input.
+func GroupBy(dst command.Regional, keys, values *expr.Expr, op *expr.Op) flow.Command {
+	o, ok := begin("group into", dst, keys.Err(), values.Err(), op.Err())
+	if !ok {
+		return o.command()
+	}
+	plan := expr.NewPlan(values, keys, op)
+	o.needs(o.dst, expr.Updates)
+	o.readsApart(plan, o.dst)
+	switch kind := values.Type().Kind(); {
+	case !o.GPU:
+		o.groupInTables(plan)
+	case op.Builtin() != "" && (kind == reflect.Int32 || kind == reflect.Uint32):
+		o.groupAtomically(plan)
+	default:
+		o.groupBySorting(plan)
+	}
+	return o.command()
+}
+
+func (o *operation) groupInTables(plan *expr.Plan) {
+	p := o.compile(recipe{file: "cpu/groupby.cl", plan: plan})
+	n, groups, cores := plan.Item().Len(), o.dst.Len, o.info.ComputeUnits
+	// A table has to be cleared and merged, so it must serve a few elements for each of its groups.
+	most := min(n/max(groups, 1)/4, 4*cores)
+	if most > cores {
+		most -= most % cores
+	}
+	block, blocks := o.split(n, most)
+	if blocks == 1 || groups == 0 {
+		o.params(plan).opParams(plan).numbers(max(n, 1), groups, 0).updates(o.dst).launchGroups(p, "group_blocks", 1)
+		return
+	}
+	stride := groups + divideUp(128, int(o.dst.Element.Size())) // no two tables share a cache line
+	tables := o.temp(o.dst.Element, blocks*stride)
+	o.params(plan).opParams(plan).numbers(block, groups, stride).writes(tables).launchGroups(p, "group_blocks", blocks)
+	o.opParams(plan).numbers(blocks, stride).reads(tables).updates(o.dst).launchEach(p, "merge_tables", groups)
+}
+
+func (o *operation) groupAtomically(plan *expr.Plan) {
+	p := o.compile(recipe{file: "gpu/histogram.cl", variant: atomics[plan.Op().Builtin()], plan: plan})
+	n, groups := plan.Item().Len(), o.dst.Len
+	if groups > o.Bins {
+		o.params(plan).numbers(groups).updates(o.dst).launchEach(p, "count_globally", n)
+		return
+	}
+	block, blocks := o.split(n, min(o.MaxBlocks, n/max(groups, 1)/4))
+	o.params(plan).opParams(plan).numbers(block, groups).updates(o.dst).launchGroups(p, "count_locally", blocks)
+}
+
+func (o *operation) groupBySorting(plan *expr.Plan) {
+	entry, rank := entriesFor(32)
+	p := o.compile(recipe{file: "gpu/groupby.cl", keys: rank, plan: plan})
+	n, groups := plan.Item().Len(), o.dst.Len
+	entries := o.temp(entry, n)
+	o.params(plan).numbers(groups).writes(entries).launchEach(p, "make_entries", n)
+	o.sorter("SORT_ENTRIES", rank).sort(entries, entries, bits.Len(uint(groups)))
+
+	kernel, inputs := "fold_entries", []expr.Array{entries}
+	for o.params(plan); ; kernel = "fold_carried" {
+		stretches := divideUp(n, foldLength)
+		carried := []expr.Array{o.temp(uint32Type, stretches), o.temp(o.dst.Element, stretches)}
+		o.opParams(plan).numbers(n, groups).reads(inputs...).writes(carried...).updates(o.dst).launchEach(p, kernel, stretches)
+		if n, inputs = stretches, carried; n <= 1 {
+			return
+		}
+	}
+}
+
+// Scatter is ops.Scatter. Keys, of int64, and values are Maps of one input.
+func Scatter(dst command.Regional, keys, values *expr.Expr) flow.Command {
+	o, ok := begin("scatter into", dst, keys.Err(), values.Err())
+	if !ok {
+		return o.command()
+	}
+	plan := expr.NewPlan(values, keys, nil)
+	o.readsApart(plan, o.dst)
+	p := o.compile(recipe{file: "scatter.cl", plan: plan})
+	n, slots := values.Len(), o.dst.Len
+	winners := o.temp(uint32Type, slots)
+	o.params(plan).numbers(slots).writes(winners).launchEach(p, "clear_slots", n)
+	o.params(plan).numbers(slots).updates(winners).launchEach(p, "claim_slots", n)
+	o.params(plan).numbers(slots).reads(winners).updates(o.dst).launchEach(p, "fill_slots", n)
+	return o.command()
+}

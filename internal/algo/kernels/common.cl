@@ -1,0 +1,16 @@
+// What all kernels share. The source that package expr generates comes first; see expr.Source for its names.
+
+// A view arrives as its whole buffer and an offset in bytes, so that it may start at any element.
+#define SOURCE(name) global const void *name##_buffer, ulong name##_offset
+#define TARGET(name) global void *name##_buffer, ulong name##_offset
+#define VIEW(type, name) global type *name = (global type *)((global uchar *)name##_buffer + name##_offset)
+
+#define INLINE static inline __attribute__((always_inline))
+
+// The n positions are cut into blocks, one for each work-group. On a CPU, a group has one work-item.
+#define BLOCK_START ((uint)get_group_id(0) * block)
+#define BLOCK_END min(BLOCK_START + block, n)
+
+#define GROUP_KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+#define LOCAL_ID ((uint)get_local_id(0))
+#define SYNC() barrier(CLK_LOCAL_MEM_FENCE)

@@ -1,0 +1,31 @@
+// Pack on a CPU, with a contiguous block for each work-item.
+
+kernel void count_blocks(PARAMS, uint block, TARGET(counts)) {
+	VIEW(uint, counts);
+	Item item;
+	uint kept = 0;
+	for (long i = BLOCK_START, end = BLOCK_END; i < end; i++) kept += fetch(i, &item);
+	counts[get_group_id(0)] = kept;
+}
+
+// A branch on a filter is hard to predict. So every element is stored at the next free place, which
+// moves on only if the element is kept. That has to stop where the next block's places begin.
+kernel void pack_blocks(PARAMS, uint block, SOURCE(counts), TARGET(dst), TARGET(count)) {
+	VIEW(const uint, counts);
+	VIEW(Item, dst);
+	VIEW(uint, count);
+	long place = 0, i = BLOCK_START, end = BLOCK_END;
+	for (uint j = 0; j < get_group_id(0); j++) place += counts[j];
+	long limit = place + counts[get_group_id(0)];
+	if (end == n) *count = limit;
+
+	for (long safe; (safe = min(limit - place, end - i)) > 0;) {
+#pragma unroll 4
+		for (long stop = i + safe; i < stop; i++) {
+			Item item;
+			bool kept = fetch(i, &item);
+			dst[place] = item;
+			place += kept;
+		}
+	}
+}

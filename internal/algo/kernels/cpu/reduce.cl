@@ -1,0 +1,29 @@
+// Reduce on a CPU. Each work-item folds a contiguous block, and then one folds their totals.
+
+// A compiler may not reorder floats or an operator that it does not know. So a block is folded
+// in LANES independent totals, which it can keep in vector registers.
+kernel void reduce_blocks(PARAMS, OP_PARAMS, uint block, TARGET(totals)) {
+	VIEW(Item, totals);
+	long i = BLOCK_START, end = BLOCK_END;
+	Item item, total = identity;
+#if LANES > 1
+	Item lanes[LANES];
+	for (int lane = 0; lane < LANES; lane++) lanes[lane] = identity;
+	for (; i + LANES <= end; i += LANES) {
+		for (int lane = 0; lane < LANES; lane++)
+			if (fetch(i + lane, &item)) lanes[lane] = combine(lanes[lane], item);
+	}
+	for (int lane = 0; lane < LANES; lane++) total = combine(total, lanes[lane]);
+#endif
+	for (; i < end; i++)
+		if (fetch(i, &item)) total = combine(total, item);
+	totals[get_group_id(0)] = total;
+}
+
+kernel void reduce_totals(OP_PARAMS, uint count, SOURCE(totals), TARGET(dst)) {
+	VIEW(const Item, totals);
+	VIEW(Item, dst);
+	Item total = identity;
+	for (uint j = 0; j < count; j++) total = combine(total, totals[j]);
+	*dst = total;
+}

@@ -1,0 +1,135 @@
+package algo
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"github.com/clflow/clflow/internal/clc"
+	"github.com/clflow/clflow/internal/compile"
+	"github.com/clflow/clflow/internal/engine"
+	"github.com/clflow/clflow/internal/errs"
+	"github.com/clflow/clflow/internal/expr"
+)
+
+//go:embed kernels
+var kernels embed.FS
+
+const (
+	localBytes = 1 << 14 // that a group uses at most, so that several fit on a compute unit
+	maxShare   = 7       // elements of a tile for each work-item
+	foldLength = 16      // entries for each work-item of gpu/groupby.cl
+
+	minParamBytes = 1024 // of arguments, which OpenCL promises
+	ownParamBytes = 128  // of those, the most that a kernel needs for its own
+)
+
+// program is one file of kernels, compiled for one shape.
+type program struct {
+	*engine.Program
+	group int // work-items in a group
+}
+
+// recipe says what to compile. Two equal ones, with plans of one shape, give the same source.
+type recipe struct {
+	file    string // in kernels/
+	variant string // a macro to define, with its value if it has one
+	keys    reflect.Kind
+	plan    *expr.Plan // nil for kernels that run none of the user's code
+}
+
+// family returns the device's own version of a file.
+func (d *device) family(cpu, gpu string) string {
+	if d.GPU {
+		return gpu
+	}
+	return cpu
+}
+
+func (d *device) program(r recipe) (*program, error) {
+	var room [512]byte
+	shape := append(append(room[:0], r.file...), 0)
+	shape = append(append(shape, r.variant...), 0, byte(r.keys))
+	if r.plan != nil {
+		shape = r.plan.AppendShape(shape)
+	}
+	return d.compiled(shape, func() (*program, error) { return d.build(r) })
+}
+
+func (d *device) build(r recipe) (*program, error) {
+	generated := &expr.Source{Text: expr.Preamble}
+	if r.plan != nil {
+		var err error
+		if generated, err = r.plan.Source(); err != nil {
+			return nil, err
+		}
+	}
+	switch maxParamBytes := max(d.opened.Backend.Info.MaxParameters, minParamBytes) - ownParamBytes; {
+	case generated.Doubles && !d.info.Doubles:
+		return nil, errs.Unsupportedf("its types hold float64, and %s has no doubles", d.info.ID)
+	case generated.ParamBytes > maxParamBytes:
+		return nil, errs.Invalidf("its inputs and variables take %d bytes of arguments, and there is room for %d; "+
+			"put large values in a buffer, and pass a Table", generated.ParamBytes, maxParamBytes)
+	}
+	group, macros := d.macros(r)
+	source := generated.Text + macros + expand("common.cl") + expand(r.file)
+	built, err := d.opened.Build(compile.Request{Source: source, Types: new(clc.Types)})
+	if rejected, ok := errors.AsType[*compile.SourceError](err); ok {
+		if err = generated.Explain(rejected.Log); os.Getenv("CLFLOW_OPS_SOURCE") != "" {
+			err = fmt.Errorf("%w\n\n%s\n%s", err, rejected.Log, source)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &program{built, group}, nil
+}
+
+// macros defines the sizes and types that the kernels leave open.
+func (d *device) macros(r recipe) (group int, text string) {
+	group, share, lanes := d.Group, maxShare, 1
+	if r.plan != nil {
+		item := r.plan.Item().Type()
+		size, room := int(item.Size()), int(min(d.info.LocalMemory, localBytes))
+		for share > 1 && group*(share+1)*size > room {
+			share -= 2
+		}
+		// Only these two keep items in local memory.
+		for (r.file == "gpu/reduce.cl" || r.file == "gpu/scan.cl") && group > 1 && group*(share+1)*size > room {
+			group /= 2
+		}
+		if clc.Lanes(item) > 0 {
+			lanes = min(256/size, 64)
+		}
+	}
+	defines := []string{
+		r.variant, fmt.Sprint("GROUP ", group), fmt.Sprint("SHARE ", share), fmt.Sprint("LANES ", lanes),
+		fmt.Sprint("BINS ", d.Bins), fmt.Sprint("FOLD ", foldLength),
+	}
+	if r.keys != reflect.Invalid {
+		defines = append(defines, keyMacros(r.keys)...)
+	}
+	for _, define := range defines {
+		if define != "" {
+			text += "#define " + define + "\n"
+		}
+	}
+	return group, text
+}
+
+var include = regexp.MustCompile(`(?m)^#include "(.*)"$`)
+
+// expand returns a file with those that it includes. Unlike flow.Include it adds no #line, and leaves the user's code alone.
+func expand(file string) string {
+	text, err := kernels.ReadFile("kernels/" + file)
+	if err != nil {
+		panic(err) // the files are embedded
+	}
+	return include.ReplaceAllStringFunc(strings.ReplaceAll(string(text), "\r\n", "\n"), func(line string) string {
+		return expand(include.FindStringSubmatch(line)[1])
+	})
+}

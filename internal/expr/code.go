@@ -1,0 +1,62 @@
+package expr
+
+import (
+	"encoding/binary"
+	"reflect"
+	"slices"
+
+	"github.com/clflow/clflow/internal/clc"
+)
+
+// code is one piece of the user's OpenCL C, with what it can see.
+type code struct {
+	role string // for errors: "Map's code"
+	text string
+
+	subject      reflect.Type // of x, or of a and b
+	result       reflect.Type // T
+	condition    bool         // it gives a truth value in place of a T
+	binary       bool         // it sees a and b in place of x
+	seesPosition bool
+
+	vars    []variable // by name
+	helpers []string
+}
+
+// usesDoubles reports whether the code's literals and float64 variables are doubles. It depends on
+// this piece alone, so that fusing it with others changes no result.
+func (c *code) usesDoubles() bool {
+	return clc.HasDoubles(c.subject) || clc.HasDoubles(c.result) ||
+		slices.ContainsFunc(c.vars, func(v variable) bool { return v.kind != Value && clc.HasDoubles(v.element) })
+}
+
+// typeOf returns the Go type that matches what the code sees of a variable.
+func (c *code) typeOf(v variable) reflect.Type {
+	if v.kind == Value && v.element.Kind() == reflect.Float64 && !c.usesDoubles() {
+		return float32Type
+	}
+	return v.element
+}
+
+// appendShape appends all that the generated function depends on, and that its place in a Plan does not imply.
+func (c *code) appendShape(key []byte) []byte {
+	key = appendText(appendText(key, c.role), c.text)
+	key = appendNumber(key, len(c.helpers))
+	for _, source := range c.helpers {
+		key = appendText(key, source)
+	}
+	key = appendNumber(key, len(c.vars))
+	for _, v := range c.vars {
+		key = appendType(append(appendText(key, v.name), byte(v.kind)), v.element)
+	}
+	return key
+}
+
+func appendNumber(key []byte, n int) []byte { return binary.AppendUvarint(key, uint64(n)) }
+
+func appendText(key []byte, text string) []byte { return append(appendNumber(key, len(text)), text...) }
+
+// appendType appends the type's address: names can be equal where types are not, and types are never collected.
+func appendType(key []byte, t reflect.Type) []byte {
+	return binary.LittleEndian.AppendUint64(key, uint64(reflect.ValueOf(t).Pointer()))
+}

@@ -1,0 +1,232 @@
+package expr
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/clflow/clflow/internal/clc"
+)
+
+// Source is the OpenCL C of a Plan. Kernels that follow it may use:
+//
+//	Item, Key            the types of an item and of its key
+//	ZERO_ITEM            an initialiser for an Item of zeros
+//	PARAMS, ARGS         parameters for all that the items come from, and their names; uint n, the length, is one
+//	fetch(i, &item)      computes the item at position i, or returns false if a filter drops it; with a key, fetch(i, &item, &key)
+//	Value                with an Op: the type that it combines, which is Item
+//	OP_PARAMS, OP_ARGS   parameters for all that it needs, and their names; Value identity is one
+//	combine(a, b)        applies it
+//
+// The user's code comes before all of these, and its own names get a prefix, so neither can disturb the other.
+type Source struct {
+	Text       string
+	ParamBytes int  // the size of PARAMS and OP_PARAMS
+	Doubles    bool // some type holds doubles
+
+	bodyOffset int // of what follows the types
+	passages   []passage
+}
+
+// Preamble starts every source. Contraction is off so that code gives one result in every kernel that it is
+// fused into. Warnings are off because PoCL would print their number.
+const Preamble = `#pragma OPENCL FP_CONTRACT OFF
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+#pragma clang diagnostic ignored "-Weverything"
+#pragma clang diagnostic error "-Wreturn-type"
+#pragma clang diagnostic error "-Wint-conversion"
+#pragma clang diagnostic error "-Wimplicit-function-declaration"
+`
+
+type generator struct {
+	Source
+	plan     *Plan
+	types    clc.Types
+	typedefs strings.Builder
+	named    map[reflect.Type]string
+	body     strings.Builder
+	computed map[string]bool // the variables of fetch so far
+}
+
+// paramList is a list of parameters, and of their names.
+type paramList struct{ params, names []string }
+
+// Source generates the plan's source. It fails, with a *flow.BuildError, if some code is not even well bracketed.
+func (p *Plan) Source() (*Source, error) {
+	g := &generator{plan: p, named: map[reflect.Type]string{}, computed: map[string]bool{}}
+	for i, e := range p.nodes {
+		if e.code != nil {
+			if err := g.function(i+1, e.code); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if p.op != nil {
+		if err := g.function(0, p.op.code); err != nil {
+			return nil, err
+		}
+		g.combine()
+	}
+	g.fetch()
+	head := Preamble + g.types.Source() + g.typedefs.String()
+	g.Text, g.bodyOffset = head+g.body.String(), len(head)
+	return &g.Source, nil
+}
+
+func (g *generator) printf(format string, args ...any) { fmt.Fprintf(&g.body, format, args...) }
+
+// seen returns the C type that code sees for t.
+func (g *generator) seen(t reflect.Type) string {
+	name, _ := g.types.Name(t) // it was checked when the Expr was made
+	g.Doubles = g.Doubles || clc.HasDoubles(t)
+	return name
+}
+
+// held returns the C type in which a t is stored and copied. C cannot copy an array, so one goes in
+// a struct; and Go aligns a vector only as its lanes.
+func (g *generator) held(t reflect.Type) string {
+	name, ok := g.named[t]
+	if ok {
+		return name
+	}
+	switch name = fmt.Sprint("__held", len(g.named)); {
+	case isArray(t):
+		fmt.Fprintf(&g.typedefs, "typedef struct { %s array; } %s;\n", g.seen(t), name)
+	case clc.Lanes(t) > 1:
+		fmt.Fprintf(&g.typedefs, "typedef %s __attribute__((aligned(%d))) %s;\n", g.seen(t), t.Align(), name)
+	default:
+		name = g.seen(t)
+	}
+	g.named[t] = name
+	return name
+}
+
+// passed returns the C type of a kernel parameter for a t.
+func (g *generator) passed(t reflect.Type) string {
+	if isArray(t) {
+		return g.held(t)
+	}
+	return g.seen(t)
+}
+
+// opened returns what follows a held value to give the one that code sees.
+func opened(t reflect.Type) string {
+	if isArray(t) {
+		return ".array"
+	}
+	return ""
+}
+
+func zeroOf(t reflect.Type) string {
+	if clc.Lanes(t) > 0 {
+		return "0"
+	}
+	return "{}"
+}
+
+func (g *generator) addValue(l *paramList, t reflect.Type, name string) {
+	l.params, l.names = append(l.params, g.passed(t)+" "+name), append(l.names, name)
+	g.ParamBytes += (int(t.Size()) + 7) &^ 7
+}
+
+// addArray returns the pointer to the first element.
+func (g *generator) addArray(l *paramList, t reflect.Type, name string) string {
+	l.params = append(l.params, fmt.Sprintf("global const void *%[1]s, ulong at_%[1]s", name))
+	l.names = append(l.names, name, "at_"+name)
+	g.ParamBytes += 16
+	return fmt.Sprintf("((global const %s *)((global const uchar *)%[2]s + at_%[2]s))", g.held(t), name)
+}
+
+// addVariables adds the parameters for the variables of function id, and returns the arguments
+// that pass them on to it. Those for sequences are left empty.
+func (g *generator) addVariables(l *paramList, id int, c *code) []string {
+	args := make([]string, len(c.vars))
+	for i, v := range c.vars {
+		switch name := fmt.Sprintf("var%d_%s", id, v.name); v.kind {
+		case Value:
+			g.addValue(l, c.typeOf(v), name)
+			args[i] = name + opened(v.element)
+		case Table:
+			args[i] = fmt.Sprintf("(%s){%s, len_%s}", tableType(id, v.name), g.addArray(l, v.element, name), name)
+			g.addValue(l, reflect.TypeFor[uint32](), "len_"+name)
+		}
+	}
+	return args
+}
+
+func (g *generator) combine() {
+	var l paramList
+	c := g.plan.op.code
+	g.addValue(&l, c.result, "identity")
+	args := append([]string{"a", "b"}, g.addVariables(&l, 0, c)...)
+	g.printf("typedef %s Value;\n#define OP_PARAMS %s\n#define OP_ARGS %s\n", g.held(c.result), commas(l.params), commas(l.names))
+	g.printf("%s Value __combine(OP_PARAMS, Value a, Value b) { return __code0(%s); }\n", inlined, commas(args))
+	g.printf("#define combine(a, b) __combine(OP_ARGS, a, b)\n")
+}
+
+const inlined = "static inline __attribute__((always_inline))"
+
+func commas(list []string) string { return strings.Join(list, ", ") }
+
+func (g *generator) fetch() {
+	p, l := g.plan, paramList{}
+	g.addValue(&l, reflect.TypeFor[uint32](), "n")
+	g.addValue(&l, int64Type, "origin")
+	operands := map[*Expr][]string{}
+	for i, e := range p.nodes {
+		if e.form == stored {
+			operands[e] = []string{g.addArray(&l, e.element, fmt.Sprint("input", i+1))}
+		} else if e.code != nil {
+			operands[e] = g.addVariables(&l, i+1, e.code)
+		}
+	}
+	g.printf("typedef %s Item;\n#define ZERO_ITEM %s\n", g.held(p.item.element), zeroOf(p.item.element))
+	g.printf("#define PARAMS %s\n#define ARGS %s\n", commas(l.params), commas(l.names))
+	if p.key == nil {
+		g.printf("#define fetch(i, item) __fetch(ARGS, i, item)\n%s bool __fetch(PARAMS, long i, Item *item) {\n", inlined)
+	} else {
+		g.printf("typedef %s Key;\n#define fetch(i, item, key) __fetch(ARGS, i, item, key)\n", g.held(p.key.element))
+		g.printf("%s bool __fetch(PARAMS, long i, Item *item, Key *key) {\n", inlined)
+		g.printf("\t*key = %s;\n", g.compute(p.key, false, operands))
+	}
+	g.printf("\t*item = %s;\n\treturn true;\n}\n", g.compute(p.item, false, operands))
+}
+
+// compute writes the statements that compute e at position i, or just before it, and returns the variable that holds the result.
+func (g *generator) compute(e *Expr, before bool, operands map[*Expr][]string) string {
+	id := g.plan.number(e)
+	name, position := fmt.Sprint("x", id), "i"
+	if before {
+		name, position = "before_"+name, "(i - (i > 0))"
+	}
+	if g.computed[name] {
+		return name
+	}
+	g.computed[name] = true
+	value := position
+	switch e.form {
+	case stored:
+		value = fmt.Sprintf("%s[%s]", operands[e][0], position)
+	case delayed:
+		value = g.compute(e.in, true, operands)
+	case mapped, kept:
+		x := g.compute(e.in, before, operands)
+		args := []string{x + opened(e.in.element)}
+		if e.code.seesPosition {
+			args = append(args, "origin + "+position)
+		}
+		for i, v := range e.code.vars {
+			if args = append(args, operands[e][i]); v.kind == Sequence {
+				args[len(args)-1] = g.compute(v.sequence, before, operands) + opened(v.element)
+			}
+		}
+		if value = fmt.Sprintf("__code%d(%s)", id, commas(args)); e.form == kept {
+			g.printf("\tif (!%s) return false;\n", value)
+			value = x
+		}
+	}
+	g.printf("\t%s %s = %s;\n", g.held(e.element), name, value)
+	return name
+}
