@@ -1,9 +1,7 @@
 package engine
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"unsafe"
 
 	"github.com/clflow/clflow/internal/errs"
@@ -13,173 +11,89 @@ import (
 // while any mapping is claimed, the stalled ones do not (see stall.go): the caller may be the holder, and
 // waiting for a job that needs a holder could then be waiting for itself.
 //
-// That alone would let a producer make mappings without bound while its consumer holds one. So
-// Start also waits while MaxJobs jobs are ahead of the receiver of the channel that it would send on.
+// That alone would let a producer make mappings without bound whenever one is claimed. So a
+// job with a MapTo also waits while MaxJobs jobs wait for the receiver of its channel to claim theirs.
 
 // maxStalled bounds the jobs that MaxJobs does not count.
 const maxStalled = 1 << 16
 
 // admission is the part of the order that decides when Start waits.
 type admission struct {
-	claims        int // mappings that a holder has now
+	claimsOn      map[unsafe.Pointer]int // mappings that a holder has now, by their channel; nil is that of Map
 	blockedStarts int
 }
 
 // roster is a device's unfinished jobs.
 type roster struct {
-	jobs    map[*Job]struct{}
-	stalled int
-	gate    gate
-	leads   map[unsafe.Pointer]*lead // by channel
+	jobs     map[*Job]struct{}
+	stalled  int
+	reserved int // Starts that have found room here, and wait for another device
+	gate     gate
+	leads    map[unsafe.Pointer]*lead // by channel
 }
 
-// lead counts the jobs that are ahead of one channel's receiver: they wait for no
-// other job's holder, and none of their mappings has been claimed.
+// lead is the jobs by which a producer is ahead of one channel's receiver: they have a
+// MapTo, none of their mappings has been claimed, and they wait for no other holder.
 type lead struct {
 	gate
 	device  *Device
 	channel unsafe.Pointer
 	jobs    int
+	behind  int // those of them that wait for an earlier mapping's unmap
 }
 
 // standing is how a job counts in its devices' rosters.
 type standing struct {
-	devicesPassed int // those on which it has found room
-	stalledOps    int
-	behind        bool // when it was admitted, it conflicted with a stalled op
-	lead          *lead
-}
-
-// gate is a line of blocked Starts, in the order of their calls. It is
-// served before the lock is released, so a later Start never finds room that one of them could have.
-type gate struct {
-	waiting  []*blockedStart
-	onAgenda bool
-}
-
-type blockedStart struct {
-	exec    *execution
-	called  uint64
-	gate    *gate // nil once decided
-	decided chan struct{}
-	err     error
-}
-
-// enterUnlocking waits for room, and has the job enter the order unless it returns an error.
-func (e *execution) enterUnlocking() error {
-	if err := e.check(); err != nil {
-		return err
-	}
-	g := e.closedGate()
-	if g == nil {
-		return e.admit()
-	}
-	return e.awaitRoomUnlocking(g)
-}
-
-func (e *execution) awaitRoomUnlocking(g *gate) error {
-	b := &blockedStart{exec: e, called: e.job.called, decided: make(chan struct{})}
-	ctx, done := e.ctx, e.done
-	g.add(b)
-	order.blockedStarts++
-	unlock()
-	var cause error
-	select {
-	case <-b.decided:
-	case <-done:
-		cause = errs.Ended(ctx)
-	}
-	lock()
-	if b.gate != nil {
-		b.gate.remove(b)
-		b.decide(waitedInVain(cause))
-	}
-	return b.err
-}
-
-func waitedInVain(cause error) error {
-	return errs.Chain("waiting for one of MaxJobs unfinished jobs to end", cause)
-}
-
-func (b *blockedStart) decide(err error) {
-	b.err = err
-	close(b.decided)
-	if order.blockedStarts--; order.blockedStarts == 0 && order.untidy {
-		order.untidy = false
-		order.host.tidy(allMemory)
-	}
-}
-
-func (g *gate) find(b *blockedStart) int {
-	i, _ := slices.BinarySearchFunc(g.waiting, b.called, func(other *blockedStart, called uint64) int { return cmp.Compare(other.called, called) })
-	return i
-}
-
-func (g *gate) add(b *blockedStart) { b.gate, g.waiting = g, slices.Insert(g.waiting, g.find(b), b) }
-
-func (g *gate) remove(b *blockedStart) {
-	b.gate, g.waiting = nil, deleteAt(g.waiting, g.find(b))
-}
-
-// poke has the gate served.
-func (g *gate) poke() {
-	if len(g.waiting) > 0 && !g.onAgenda {
-		g.onAgenda = true
-		order.gates.push(g)
-	}
-}
-
-// serve enters the first job in the line, on behalf of its Start, if there is room for it.
-func (g *gate) serve() {
-	if g.onAgenda = false; len(g.waiting) == 0 {
-		return
-	}
-	b := g.waiting[0]
-	e := b.exec
-	next := e.closedGate()
-	if next == g {
-		return
-	}
-	g.remove(b)
-	g.poke()
-	if next != nil {
-		next.add(b)
-	} else if cause := e.cancellation(); cause != nil {
-		b.decide(waitedInVain(cause))
-	} else if err := e.check(); err != nil {
-		b.decide(err)
-	} else {
-		b.decide(e.admit())
-	}
+	reservedOn int // the first so many of its devices
+	stalledOps int
+	lead       *lead
+	behind     bool
 }
 
 // closedGate returns where the job must wait, or nil. It need not wait on a device that will only fail it.
 func (e *execution) closedGate() *gate {
-	// It keeps the room that it has found on one device while it waits for another, or it might never find both at once.
-	for ; e.devicesPassed < len(e.devices); e.devicesPassed++ {
-		d := e.devices[e.devicesPassed]
-		counted := len(d.jobs)
-		if order.claims > 0 {
+	if c := e.mapsTo; c != nil && c.Device.unusable() == nil {
+		if l := c.Device.leads[c.Mapper.Channel]; l != nil && l.bars(e) {
+			e.unreserve()
+			return &l.gate
+		}
+	}
+	// It keeps the room that it finds, or it might never find room on two devices at once. All jobs go through them in one order.
+	for ; e.reservedOn < len(e.devices); e.reservedOn++ {
+		d := e.devices[e.reservedOn]
+		counted := len(d.jobs) + d.reserved
+		if len(order.claimsOn) > 0 {
 			counted -= d.stalled
 		}
 		if counted >= d.config.MaxJobs && d.unusable() == nil {
 			return &d.gate
 		}
-	}
-	if c := e.mapsTo; c != nil {
-		d := c.Device
-		if l := d.leads[c.Mapper.Channel]; l != nil && l.jobs >= d.config.MaxJobs && d.unusable() == nil && e.firstStalled() == nil {
-			e.devicesPassed = 0
-			return &l.gate
-		}
+		d.reserved++
 	}
 	return nil
+}
+
+func (e *execution) unreserve() {
+	for _, d := range e.devices[:e.reservedOn] {
+		d.reserved--
+		d.gate.poke()
+	}
+	e.reservedOn = 0
+}
+
+// bars reports whether a job that would send on the channel must wait. With no claim at all, the device's own gate decides.
+// While the receiver holds a mapping, it may itself be adding to a line behind that one.
+func (l *lead) bars(e *execution) bool {
+	if l.jobs < l.device.config.MaxJobs || len(order.claimsOn) == 0 {
+		return false
+	}
+	return order.claimsOn[l.channel] == 0 || l.behind == 0 && e.firstStalled() == nil
 }
 
 // admit enters a job that has room, unless it would add to too many stalled ones.
 func (e *execution) admit() error {
 	for _, d := range e.devices {
-		if d.stalled < maxStalled || order.claims == 0 {
+		if d.stalled < maxStalled || len(order.claimsOn) == 0 {
 			continue
 		}
 		if o := e.firstStalled(); o != nil {
@@ -194,32 +108,30 @@ func (e *execution) countIn() {
 	for _, d := range e.devices {
 		d.jobs[e.job] = struct{}{}
 	}
-	c := e.mapsTo
-	if c == nil {
-		return
-	}
-	if e.behind = e.firstStalled() != nil; !e.behind {
+	if c := e.mapsTo; c != nil {
 		d, ch := c.Device, c.Mapper.Channel
 		if d.leads[ch] == nil {
 			d.leads[ch] = &lead{device: d, channel: ch}
 		}
-		e.lead = d.leads[ch]
+		e.lead, e.behind = d.leads[ch], e.firstStalled() != nil
 		e.lead.jobs++
+		e.lead.behind += changeOf(false, e.behind)
 	}
 }
 
 func (e *execution) countOut() {
-	e.loseLead()
+	e.leaveLead()
 	for _, d := range e.devices {
 		delete(d.jobs, e.job)
 		d.gate.poke()
 	}
 }
 
-func (e *execution) loseLead() {
+func (e *execution) leaveLead() {
 	if l := e.lead; l != nil {
 		e.lead = nil
 		l.poke()
+		l.behind += changeOf(e.behind, false)
 		if l.jobs--; l.jobs == 0 {
 			delete(l.device.leads, l.channel)
 		}
@@ -236,15 +148,20 @@ func (e *execution) addStalledOps(n int) {
 		d.stalled += n
 		d.gate.poke()
 	}
-	e.recountTemps()
 }
 
-// noteClaim is called when a holder has claimed one of the job's mappings.
-func (e *execution) noteClaim() {
-	e.loseLead()
-	if order.claims++; order.claims == 1 && order.blockedStarts > 0 {
-		for d := range order.devices {
-			d.gate.poke()
+// addClaims counts the mappings of a channel that are claimed or unmapped.
+func addClaims(channel unsafe.Pointer, n int) {
+	if order.claimsOn[channel] += n; order.claimsOn[channel] == 0 {
+		delete(order.claimsOn, channel)
+	}
+	if order.blockedStarts == 0 {
+		return
+	}
+	for d := range order.devices {
+		d.gate.poke()
+		if l := d.leads[channel]; l != nil {
+			l.poke()
 		}
 	}
 }

@@ -16,7 +16,9 @@ type budget struct {
 	live        charges
 	bytes, peak int64
 	onDevice    int64 // the part of bytes that is in the device's own memory
-	closing     int64 // the part of bytes that is closed, and that commands still use
+
+	closing      map[*Memory]struct{} // closed, but still in use
+	closingBytes int64
 }
 
 // charge is one allocation's entry in the budget. Its zero value has none.
@@ -24,7 +26,6 @@ type charge struct {
 	name            string
 	bytes, onDevice int64
 	slot            int // 1 + its index among the live ones
-	closing         bool
 }
 
 // charges is a heap, so that an error can name the largest without looking at them all.
@@ -100,10 +101,13 @@ func (d *Device) spend(c *charge, name string, size int64, flags cl.MemFlags) {
 
 func (b *budget) notePeak() { b.peak = max(b.peak, b.bytes) }
 
-func (b *budget) noteClosing(c *charge) {
-	if c.slot != 0 && !c.closing {
-		c.closing = true
-		b.closing += c.bytes
+// noteClosing is told when memory is closed while in use, and again when it is freed.
+func (b *budget) noteClosing(m *Memory, closing bool) {
+	_, was := b.closing[m]
+	if b.closingBytes += int64(changeOf(was, closing)) * m.charge.bytes; closing {
+		b.closing[m] = struct{}{}
+	} else {
+		delete(b.closing, m)
 	}
 }
 
@@ -114,9 +118,7 @@ func (d *Device) refund(c *charge) {
 	}
 	heap.Remove(&b.live, c.slot-1)
 	b.bytes -= c.bytes
-	if b.onDevice -= c.onDevice; c.closing {
-		b.closing -= c.bytes
-	}
+	b.onDevice -= c.onDevice
 	*c = charge{}
 	d.pokePool()
 }

@@ -43,6 +43,7 @@ func newWalk() { order.lastWalk++ }
 func (o *op) raiseLenders() {
 	level := o.ticket.level
 	for lender := range o.lenders {
+		order.heldBorrowers++
 		newWalk()
 		lender.ticket.walk(level, func(t *ticket) { t.level = level + 1 })
 		pokeAllPools() // whatever is behind the lender now waits for more
@@ -153,8 +154,8 @@ func (r rehearsal) enter(c *Command, accesses []Access) (highest int) {
 		}
 	}
 	if c.Kind == Mapped && c.Mapper.Channel != nil {
-		if ch := order.channels[c.Mapper.Channel]; ch != nil {
-			highest = max(highest, r.rankOf(ch.last.ticket))
+		if last := order.lastTurns[c.Mapper.Channel]; last != nil {
+			highest = max(highest, r.rankOf(last.ticket))
 		}
 		highest = max(highest, r.turns[c.Mapper.Channel])
 		r.turns[c.Mapper.Channel] = highest

@@ -2,11 +2,7 @@ package engine
 
 import "github.com/clflow/clflow/internal/errs"
 
-// channel is the line of mappings that are to be sent on one Go channel. Each has a turn: a hold that waits for the one before.
-type channel struct {
-	last   *hold
-	behind bool // the last one's job waits for another job's holder
-}
+// The mappings that are to be sent on one Go channel form a line. Each has a turn: a hold that waits for the one before.
 
 // delivery is the part of a Mapping that gets it to its holder. It outlasts the job, since a failed mapping is still sent.
 type delivery struct {
@@ -31,14 +27,10 @@ func (m *Mapping) queueForSending() {
 	}
 	m.turn = m.ticket.addHold(1, nil)
 	m.turn.turnOf = m
-	ch := order.channels[m.mapper.Channel]
-	if ch == nil {
-		ch = new(channel)
-		order.channels[m.mapper.Channel] = ch
-	} else {
-		m.turn.waitFor(ch.last)
+	if last := order.lastTurns[m.mapper.Channel]; last != nil {
+		m.turn.waitFor(last)
 	}
-	ch.last, ch.behind = m.turn, o.exec.behind
+	order.lastTurns[m.mapper.Channel] = m.turn
 }
 
 // offer sends the mapping, failed or not, once its outcome is known and those before it on its channel are sent.
@@ -90,8 +82,8 @@ func (m *Mapping) endTurn() {
 	if m.turn == nil {
 		return
 	}
-	if order.channels[m.mapper.Channel].last == m.turn {
-		delete(order.channels, m.mapper.Channel)
+	if order.lastTurns[m.mapper.Channel] == m.turn {
+		delete(order.lastTurns, m.mapper.Channel)
 	}
 	m.turn.release()
 	m.turn, m.mapper = nil, nil

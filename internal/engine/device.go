@@ -32,6 +32,7 @@ type Device struct {
 	Backend *backend.Context
 	Label   string // tells this Open from every other
 	Public  any    // the *clmem.Device, a type that this package cannot name
+	number  int64
 	config  Config
 
 	Operations atomic.Value // what package algo has compiled for the device, which lives as long
@@ -67,8 +68,8 @@ func Open(id string, info cl.DeviceInfo, config Config, public any) (DeviceRef, 
 		return DeviceRef{}, err
 	}
 	d := &Device{Label: id, Public: public, config: config}
-	if n := opens.Add(1); n > 1 {
-		d.Label = fmt.Sprintf("%s#%d", id, n)
+	if d.number = opens.Add(1); d.number > 1 {
+		d.Label = fmt.Sprintf("%s#%d", id, d.number)
 	}
 	options := backend.Options{Queues: maxQueues, Profile: config.Profile || file != nil, Sleep: config.Sleep, Lose: d.loseLocking}
 	if config.Serial {
@@ -80,7 +81,7 @@ func Open(id string, info cl.DeviceInfo, config Config, public any) (DeviceRef, 
 	d.lifetime = lifetime{swept: make(chan struct{}), freeingHost: make(chan struct{}, 1), resources: map[*resource]struct{}{}}
 	d.roster = roster{jobs: map[*Job]struct{}{}, leads: map[unsafe.Pointer]*lead{}}
 	d.dispatcher.background, d.dispatcher.alwaysInBackground = d.dispatchInBackground, d.Backend.Quirks.Has(cl.RunsInFlush)
-	d.pool.Free, d.temps.owners = d.freeBlock, map[*tenant]struct{}{}
+	d.pool.Free, d.budget.closing = d.freeBlock, map[*Memory]struct{}{}
 	d.makeQueues()
 	lock()
 	defer unlock()
@@ -116,7 +117,6 @@ func (d *Device) useDriverUnlocking(call func() error) error {
 
 func (d *Device) leave() {
 	d.busy--
-	d.pokePool()
 	announce()
 }
 

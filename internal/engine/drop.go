@@ -19,7 +19,7 @@ func (o *op) drop(cause error, interrupted bool) {
 		t.stalls -= h.stalls
 		h.ticket = &ticket{
 			holds: holds[i : i+1], blockers: h.blockers, placeholder: true, failure: left,
-			stalls: h.stalls, stalled: t.stalled, level: t.level,
+			stalls: h.stalls, stalled: t.stalled, awaits: t.awaits, level: t.level,
 		}
 	}
 	for i := range holds {

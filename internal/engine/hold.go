@@ -1,16 +1,20 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+	"unsafe"
+)
 
 // OpenCL's own way to make a command wait for the host is a user event. Real
 // drivers hang, stall or crash on those, so such commands wait here instead.
 
 // holdGraph is the part of the order that knows what is held.
 type holdGraph struct {
-	lastHold   uint64
-	lastWalk   uint64
-	foundHolds []holdRef // scratch space for conflictingHolds
-	toVisit    []*ticket // scratch space for walks
+	lastHold      uint64
+	heldBorrowers int // unfinished ops that were held, counted for each mapping that they borrow
+	lastWalk      uint64
+	foundHolds    []holdRef // scratch space for conflictingHolds
+	toVisit       []*ticket // scratch space for walks
 }
 
 // ticket is a node of the graph of what waits in Go. Most stand for a held op. The
@@ -24,10 +28,11 @@ type ticket struct {
 	placeholder, join bool
 	failure           *failure // what a placeholder leaves in the bytes; nil if nothing
 
-	stalls  int    // reasons why it waits for a holder; see stall.go
-	stalled bool   // as its successors and its job have been told
-	level   int    // at least that of all that it waits for; see cycle.go
-	seenBy  uint64 // the last walk that reached it
+	stalls  int            // reasons why it waits for a holder; see stall.go
+	stalled bool           // as its successors and its job have been told
+	awaits  unsafe.Pointer // the channel whose receiver alone it waited for as it entered, if there is one
+	level   int            // at least that of all that it waits for; see cycle.go
+	seenBy  uint64         // the last walk that reached it
 }
 
 // hold is one access of a ticket. Later accesses that conflict with it wait until it is released.
@@ -145,6 +150,9 @@ func (o *op) leaveTicket() {
 	if t.stalled {
 		o.passOnStall(-1)
 	}
+	for range o.lenders {
+		order.heldBorrowers--
+	}
 	t.op = nil
 	t.addStalls(0)
 	if o.state != held && o.mapping == nil {
@@ -174,7 +182,7 @@ func (h *hold) waitFor(earlier *hold) {
 	}
 	if earlier.ticket.stalled {
 		h.stalls++
-		t.stalls++
+		t.addReason(earlier.ticket.awaits)
 	}
 }
 

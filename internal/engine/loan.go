@@ -14,12 +14,12 @@ import (
 
 // hostMemory is the part of the order that knows the host's memory.
 type hostMemory struct {
-	host             Space
-	loans            hazard.Tracker[*loan]
-	pins             int
-	foundLoans       []*loan // scratch space
-	borrowedMappings int     // counted for each borrower
-	untidy           bool    // spoiled bytes were remembered for the sake of blocked Starts
+	host       Space
+	loans      hazard.Tracker[*loan]
+	pins       int
+	foundLoans []*loan // scratch space
+
+	untidy bool // spoiled bytes were remembered for the sake of blocked Starts
 }
 
 // loan is host memory that is not plain Go memory. A command that names it
@@ -78,7 +78,6 @@ func (l *loan) describe() string {
 func (l *loan) borrow() {
 	if l.mapping != nil {
 		l.mapping.borrowers++
-		order.borrowedMappings++
 	} else {
 		l.memory.users++
 	}
@@ -87,10 +86,7 @@ func (l *loan) borrow() {
 func (l *loan) giveBack() {
 	if l.mapping == nil {
 		l.memory.unuse()
-		return
-	}
-	order.borrowedMappings--
-	if l.mapping.borrowers--; l.mapping.state == givenUp {
+	} else if l.mapping.borrowers--; l.mapping.state == givenUp {
 		l.mapping.tryUnmap()
 	}
 }

@@ -60,7 +60,7 @@ func newMapping(o *op) *Mapping {
 	if o.Mapper.Send != nil {
 		m.unsettled = new(atomic.Pointer[Mapping])
 		m.unsettled.Store(m)
-		m.ticket.stalls++ // until it is given up
+		m.ticket.addReason(o.Mapper.Channel) // until it is given up
 		m.queueForSending()
 	}
 	return m
@@ -87,7 +87,6 @@ func (m *Mapping) opened() {
 		m.abandon(err)
 	} else if o.Mapper.Func != nil {
 		m.claim()
-		e.addRunning(0, 1)
 		go m.runFunc(o)
 	}
 	m.offer()
@@ -115,7 +114,6 @@ func (m *Mapping) runFunc(o *op) {
 		if err != nil {
 			o.fail(err)
 		}
-		o.exec.addRunning(0, -1)
 		m.giveUp(nil)
 		dispatchUnlocking()
 	})
@@ -131,7 +129,8 @@ func (m *Mapping) Claim() (unsafe.Pointer, error) {
 			m.abandon(err)
 		} else {
 			m.claim()
-			m.op.exec.noteClaim()
+			m.op.exec.leaveLead()
+			addClaims(m.op.Mapper.Channel, 1)
 		}
 	}
 	if m.err != nil {
@@ -173,7 +172,7 @@ func (m *Mapping) lost() {
 func (m *Mapping) unmapForHolder() {
 	switch {
 	case m.state == claimed:
-		order.claims--
+		addClaims(m.op.Mapper.Channel, -1)
 	case m.state != unclaimed:
 		return
 	case m.access.Mode == Writes && m.op.Bytes > 0:

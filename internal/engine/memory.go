@@ -39,7 +39,9 @@ type Memory struct {
 	WrappedAt uintptr // the address of the slice that Root wraps, or 0
 	Released  chan struct{}
 
+	charge   charge
 	mappings int
+	subs     int   // not yet freed
 	space    Space // used only in a Root
 	hostPart
 }
@@ -57,7 +59,7 @@ func (m *Memory) newOwner() *Owner {
 // describe makes a Memory that has no memory yet. It needs no lock.
 func (d *Device) describe(spec Spec, noun string) (*Memory, error) {
 	m := &Memory{Spec: spec, ID: uuid.New(), Released: make(chan struct{})}
-	m.Device, m.Root = d, m
+	m.Device, m.memory, m.Root = d, m, m
 	m.Name = cmp.Or(m.Name, noun+"-"+m.ID.String()[:8])
 	var err error
 	if m.Bytes, err = layout.Volume(spec.Dims, spec.Element.Size); err != nil {
@@ -173,6 +175,7 @@ func (m *Memory) Sub(lo, hi int, spec Spec) (*Owner, error) {
 		m.unuse()
 		return nil, err
 	}
+	m.subs++
 	d.adopt(&sub.resource, sub.dispose)
 	return sub.newOwner(), nil
 }
@@ -223,6 +226,7 @@ func (m *Memory) checkOpen() error {
 
 func (m *Memory) dispose() {
 	d := m.Device
+	d.budget.noteClosing(m, false)
 	d.refund(&m.charge)
 	if m.host != nil {
 		d.busy++
@@ -232,6 +236,7 @@ func (m *Memory) dispose() {
 	g := m.Buffer.Garbage()
 	g.Done = m.Released
 	if d.Backend.ReleaseLater(g); m.Parent != nil {
+		m.Parent.subs--
 		m.Parent.unuse()
 	}
 }

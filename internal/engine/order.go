@@ -19,11 +19,11 @@ var order = struct {
 	holdGraph
 	admission
 	hostMemory
-	channels map[unsafe.Pointer]*channel // those of MapTo that have unsent mappings
-	spans    int64                       // the last span ID given out
+	lastTurns map[unsafe.Pointer]*hold // for each channel of MapTo that has unsent mappings
+	spans     int64                    // the last span ID given out
 
 	foundPositions []position // scratch space for predecessors
-}{devices: map[*Device]struct{}{}, channels: map[unsafe.Pointer]*channel{}}
+}{devices: map[*Device]struct{}{}, lastTurns: map[unsafe.Pointer]*hold{}, admission: admission{claimsOn: map[unsafe.Pointer]int{}}}
 
 // agenda is the work that has become possible under the lock, and is done before it is released.
 // Lists take the place of recursion, because one unmap may free 100,000 commands.
@@ -45,6 +45,8 @@ type Space struct {
 	traced    hazard.Tracker[spanID]
 	spoils    hazard.Spoils[*failure]
 	maps      mapCalls
+
+	leasesBehind int // leases that own a block, and that entered behind a hold here
 }
 
 var allMemory = hazard.Span{Hi: math.MaxInt}

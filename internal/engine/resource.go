@@ -8,7 +8,7 @@ type resource struct {
 
 	users    int
 	closed   bool
-	charge   charge
+	memory   *Memory         // nil for a program
 	free     func()          // nil until it is adopted, and once it has been called
 	orphaned runtime.Cleanup // closes it if the program can no longer reach it
 }
@@ -35,7 +35,9 @@ func (r *resource) close() {
 	r.closed = true
 	r.orphaned.Stop() // a pending cleanup would keep the whole device in memory
 	r.orphaned = runtime.Cleanup{}
-	r.Device.budget.noteClosing(&r.charge)
+	if r.memory != nil && r.users > 0 {
+		r.Device.budget.noteClosing(r.memory, true)
+	}
 	r.freeIfUnused()
 }
 

@@ -83,7 +83,7 @@ func (o *op) schedule(before []position) {
 	}
 	q.ops.push(o)
 	o.exec.lastScheduled = o.position
-	o.exec.addRunning(1, 0)
+	o.addInDriver(1)
 	if len(o.Work.Slots) > 0 && (o.mapping == nil || o.unmaps) {
 		o.passOnTemporaries()
 	}

@@ -1,8 +1,18 @@
 package engine
 
+import "unsafe"
+
 // A ticket is stalled if it cannot end until a holder acts: it is a Map or a MapTo that has not been
 // given up, or it waits for a stalled ticket. Each ticket counts its reasons, and tells its successors only when
 // the count leaves or reaches zero. That mostly happens once each, so a long line of mappings costs linear time.
+
+// addReason is for a ticket that is entering, which tells nobody yet. The channel is that of the mapping at the root of the reason.
+func (t *ticket) addReason(channel unsafe.Pointer) {
+	if t.stalls++; t.stalls > 1 && t.awaits != channel {
+		channel = nil
+	}
+	t.awaits = channel
+}
 
 // addStalls changes the number of the ticket's reasons, and passes on what follows from that.
 func (t *ticket) addStalls(n int) {
@@ -48,9 +58,19 @@ func (t *ticket) successors(yield func(*hold) bool) {
 	}
 }
 
-// passOnStall tells the op's job, and the mappings whose unmaps wait for it.
+// passOnStall tells the op's job, its leases, and the mappings whose unmaps wait for it.
 func (o *op) passOnStall(change int) {
+	if e := o.exec; change > 0 && e.lead != nil && o.ticket.awaits != e.lead.channel {
+		e.leaveLead()
+	}
 	o.exec.addStalledOps(change)
+	for _, l := range o.leases {
+		l.stalled += change
+		l.relist()
+	}
+	if o.Device != nil {
+		o.Device.pokePool() // a closed buffer may now be stalled too
+	}
 	for lender := range o.lenders {
 		lender.ticket.addStalls(change)
 	}
@@ -64,11 +84,6 @@ func (e *execution) firstStalled() *op {
 				if earlier.get().ticket.stalled {
 					return o
 				}
-			}
-		}
-		if o.Kind == Mapped {
-			if ch := order.channels[o.Mapper.Channel]; ch != nil && ch.behind {
-				return o
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -133,6 +134,7 @@ func (e *execution) prepare() error {
 			return err
 		}
 	}
+	slices.SortFunc(e.devices, func(a, b *Device) int { return cmp.Compare(a.number, b.number) })
 	e.done, e.recorders = e.ctx.Done(), recordersOf(e.ctx)
 	return errs.Ended(e.ctx)
 }

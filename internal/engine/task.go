@@ -76,9 +76,7 @@ func (o *op) startTask() {
 	if w != nil {
 		w.busy = true
 	}
-	if o.runsUserCode() {
-		o.exec.addRunning(0, 1)
-	} else {
+	if !o.runsUserCode() {
 		o.enterDriver()
 	}
 	go o.work(w)
@@ -86,14 +84,14 @@ func (o *op) startTask() {
 
 // enterDriver makes Close wait for the task.
 func (o *op) enterDriver() {
-	o.exec.addRunning(1, 0)
+	o.addInDriver(1)
 	if o.Device.busy++; o.Kind == Across {
 		o.source().busy++
 	}
 }
 
 func (o *op) leaveDriver() {
-	o.exec.addRunning(-1, 0)
+	o.addInDriver(-1)
 	if o.Device.leave(); o.Kind == Across {
 		o.source().leave()
 	}
@@ -106,9 +104,7 @@ func (o *op) work(w *worker) {
 		o.traceOnHost(firstPhase, lane, began, err)
 		lock()
 		defer unlock()
-		if o.Kind == HostFunc {
-			o.exec.addRunning(0, -1)
-		} else {
+		if o.Kind != HostFunc {
 			o.leaveDriver()
 		}
 		if err = cmp.Or(err, o.deviceLost()); err != nil {
@@ -147,7 +143,6 @@ func (o *op) runForeign(then func(error)) {
 		lock()
 		o.state = scheduled // what is left is the driver's
 		o.enterDriver()
-		o.exec.addRunning(0, -1)
 		unlock()
 		// Empty work ends after whatever the function enqueued, even if it then failed.
 		_, failure := context.RunNow(q, new(backend.Work), nil)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/clflow/clflow/internal/backend"
@@ -10,32 +11,27 @@ import (
 // lease is one job's instance of a Temp. It has a space of its own, so that jobs neither conflict over a
 // Temp nor inherit its spoiled bytes. It gets a block when the first of its ops is about to run.
 type lease struct {
-	memory *Memory
-	tenant *tenant
-	space  Space
+	memory  *Memory
+	exec    *execution // valid until it is passed on
+	serial  int        // by first use within the job
+	lastUse int        // the index of its last op
+	space   Space
+	behind  *Space // where one of its ops found another job's hold as it entered, if any did
 
-	block       *block
-	inherited   [maxQueues]uint64 // where the block's earlier owners used it
-	unscheduled int               // ops that may yet give the block work
-	unfinished  int
+	block     *block
+	inherited [maxQueues]uint64 // where the block's earlier owners used it
+
+	// Counts of its ops.
+	unscheduled, unfinished int
+	stalled, inDriver       int
+	listed                  leaseState // as its device's temps have it
 }
 
 // jobTemps is the part of an execution that knows its Temps.
 type jobTemps struct {
 	leases    map[*backend.Buffer]*lease
-	tenants   []*tenant
-	dependent bool // when it entered, some op of it had to wait for another job's
-	// The ops that will end by themselves, in the driver or in a function.
-	inDriver, inFunction int
-}
-
-// tenant is a job as one device's pool sees it.
-type tenant struct {
-	exec    *execution
-	device  *Device
-	blocks  int   // that it owns
-	need    int64 // the bytes of its Temps that have no block yet
-	counted outlook
+	need      int64 // the bytes of those that have no block yet
+	dependent bool  // as it entered, some op of it had to wait for another job's hold
 }
 
 // useTemp moves the op's ith access into its job's lease. It needs no lock.
@@ -46,54 +42,59 @@ func (o *op) useTemp(i int) {
 		if e.leases == nil {
 			e.leases = map[*backend.Buffer]*lease{}
 		}
-		l = &lease{memory: m, tenant: e.tenantOf(m.Device)}
-		l.tenant.need += int64(m.Bytes)
+		l = &lease{memory: m, exec: e, serial: len(e.leases)}
 		e.leases[m.Buffer] = l
+		e.need += l.size()
 	}
 	if len(o.leases) == 0 {
 		o.ownAccesses = append(o.ownAccesses, o.accesses...)
 		o.accesses = o.ownAccesses
 	}
-	if o.accesses[i].Space = &l.space; !slices.Contains(o.leases, l) {
-		o.leases = append(o.leases, l)
+	if o.accesses[i].Space = &l.space; l.unscheduled == 0 || l.lastUse != o.index {
+		o.leases, l.lastUse = append(o.leases, l), o.index
 		l.unscheduled++
 		l.unfinished++
 	}
 }
 
-func (e *execution) tenantOf(d *Device) *tenant {
-	for _, t := range e.tenants {
-		if t.device == d {
-			return t
-		}
-	}
-	t := &tenant{exec: e, device: d}
-	e.tenants = append(e.tenants, t)
-	return t
+func (l *lease) size() int64 { return int64(l.memory.Bytes) }
+
+// compare orders leases as running the commands one at a time would bind them.
+func (l *lease) compare(other *lease) int {
+	return cmp.Or(cmp.Compare(l.exec.job.started, other.exec.job.started), cmp.Compare(l.serial, other.serial))
 }
 
 // enterTemps makes the job's needs known, before any of its ops enters.
 func (e *execution) enterTemps() {
-	if len(e.tenants) > 0 {
-		e.dependent = slices.ContainsFunc(e.ops, func(o *op) bool { return anyHoldOn(o.accesses) })
-		e.recountTemps()
+	if e.leases == nil {
+		return
+	}
+	for _, o := range e.ops {
+		held := slices.IndexFunc(o.accesses, func(a Access) bool { return len(a.conflictingHolds()) > 0 })
+		e.dependent = e.dependent || held >= 0
+		for _, l := range o.leases {
+			if held >= 0 {
+				l.behind = o.accesses[held].Space
+			}
+			l.relist()
+		}
 	}
 }
 
 // unbound returns the first of the op's leases that still needs a block, or nil.
-func (o *op) unbound() *lease {
+func (o *op) unbound() (first *lease) {
 	for _, l := range o.leases {
-		if l.block == nil && o.Kind != Recovery {
-			return l
+		if l.block == nil && o.Kind != Recovery && (first == nil || l.serial < first.serial) {
+			first = l
 		}
 	}
-	return nil
+	return first
 }
 
-// bindLeases gives blocks to the op's Temps, and reports whether they all have one. It does not pass those who wait for the budget.
+// bindLeases gives blocks to the op's Temps, and reports whether they all have one.
 func (o *op) bindLeases(before []position) bool {
 	for l := o.unbound(); l != nil; l = o.unbound() {
-		if l.tenant.blocks == 0 && l.memory.Device.temps.short || l.bind(before, true) != bound {
+		if l.bindPatiently(before) != bound {
 			return false
 		}
 	}
@@ -112,40 +113,47 @@ func (o *op) appendInherited(positions []position) []position {
 type binding uint8
 
 const (
-	bound    binding = iota
-	crowded          // there are enough such blocks, and their owners are at work
-	yielding         // to an earlier job, which this one may be waiting for, and which needs the room
-	short            // of budget
+	bound   binding = iota
+	crowded         // there are enough such blocks, and one will soon be returned
+	early           // not everything fits, and an earlier lease has no block yet
+	short           // of budget
 )
 
-// mayBegin says whether a job that has no block should take its first. If jobs took
-// whatever fits, they could end up each holding a part of what the others need.
-func (l *lease) mayBegin(room int64) binding {
-	t, sum := l.tenant, &l.memory.Device.temps
-	switch room += sum.returned(); {
-	case sum.ownersNeed > 0 && sum.ownersNeed+int64(l.memory.Bytes) > room:
+// bindPatiently finds the lease a block, unless waiting would be better.
+//
+// While all that is needed fits, leases get blocks as they ask. Otherwise they get them in order, as running the
+// commands one at a time would have it. So jobs that each fit never end up holding parts of what the others need.
+func (l *lease) bindPatiently(before []position) binding {
+	e, t := l.exec, &l.memory.Device.temps
+	room := l.memory.Device.roomFor(l.memory.Flags) - t.slack
+	if t.need <= room || len(t.needy) == 0 || t.needy[0].compare(l) >= 0 {
+		return l.bind(before, room, true)
+	}
+	// A job that waits for no other may pass one that has not asked yet, if it takes at once all that it needs.
+	if e.dependent || e.need > room || len(t.waiting) > 0 && t.waiting[0].started <= t.needy[0].exec.job.started {
+		return early
+	}
+	for _, own := range e.leases {
+		if own.memory.Device == l.memory.Device && own.block == nil && own.unscheduled > 0 {
+			own.bindNow()
+		}
+	}
+	if l.block == nil {
 		return short
-	case t.exec.dependent && sum.need > room && len(sum.needy) > 0 && sum.needy[0].exec.job.started < t.exec.job.started:
-		return yielding
 	}
 	return bound
 }
 
-// bind finds the lease a block. Unless it is patient, it takes one even if waiting would be better.
-func (l *lease) bind(before []position, patient bool) binding {
-	m, d := l.memory, l.memory.Device
-	size, room, beginning := int64(m.Bytes), d.roomFor(m.Flags), patient && l.tenant.blocks == 0
-	if beginning {
-		if result := l.mayBegin(room); result != bound {
-			return result
-		}
-	}
-	if patient {
-		room -= d.temps.slack
-	}
+// bindNow fails only if the Temp does not fit.
+func (l *lease) bindNow() bool {
+	return l.bind(nil, l.memory.Device.roomFor(l.memory.Flags), false) == bound
+}
+
+func (l *lease) bind(before []position, room int64, patient bool) binding {
+	m, d, size := l.memory, l.memory.Device, l.size()
 	// Sizes are exact where rounding could matter.
 	key := blockKey{Kind: tempKind(m), Size: m.Bytes}
-	if rounded := d.sizeClass(m.Bytes); int64(rounded)+l.tenant.need <= room/2 {
+	if rounded := d.sizeClass(m.Bytes); int64(rounded)+l.exec.need <= room/2 {
 		key.Size = rounded
 	}
 	owned, returned := d.pool.Count(key)
@@ -163,7 +171,7 @@ func (l *lease) bind(before []position, patient bool) binding {
 	case b != nil:
 	case size > room:
 		return short
-	case beginning && owned >= pool.Few && d.temps.inDriver > 0:
+	case patient && owned >= pool.Few && (d.temps.inDriver > 0 || l.stalled == 0 && l.behind != nil && l.behind.leasesBehind >= pool.Few):
 		return crowded
 	default:
 		d.pool.Trim(room - size)
@@ -176,34 +184,41 @@ func (l *lease) bind(before []position, patient bool) binding {
 // own counts the block as the largest Temp that has unfinished work on it.
 func (l *lease) own(b *block) {
 	m, d, c := l.memory, l.memory.Device, &b.Value.charge
-	size := max(c.bytes, int64(m.Bytes))
+	size := max(c.bytes, l.size())
 	if c.bytes == 0 {
 		d.temps.slack += int64(b.Size)
 	}
-	d.temps.charged += size - c.bytes
 	d.temps.slack -= size - c.bytes
+	d.temps.charged += size - c.bytes
 	d.temps.owned += size
 	d.refund(c)
 	d.spend(c, m.Name, size, m.Flags)
 	d.budget.notePeak()
 	l.block, l.inherited = b, b.Value.last
-	l.tenant.blocks++
-	l.tenant.need -= int64(m.Bytes)
-	l.tenant.recount()
+	l.exec.need -= l.size()
+	l.relist()
 }
 
 // passOn is called for each op that will give the block no more work. The last returns it.
 func (l *lease) passOn() {
+	d := l.memory.Device
+	d.pokePool()
 	if l.unscheduled--; l.unscheduled > 0 {
 		return
 	}
-	if d := l.memory.Device; l.block == nil {
-		l.tenant.need -= int64(l.memory.Bytes)
+	if l.block == nil {
+		l.exec.need -= l.size()
 	} else {
-		l.tenant.blocks--
 		d.temps.owned -= l.block.Value.charge.bytes
 		d.pool.Return(l.block)
 	}
-	l.memory.Device.pokePool()
-	l.tenant.recount()
+	l.relist()
+}
+
+// addInDriver counts the op in or out of the driver's hands.
+func (o *op) addInDriver(n int) {
+	for _, l := range o.leases {
+		l.inDriver += n
+		l.relist()
+	}
 }

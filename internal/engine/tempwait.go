@@ -11,118 +11,82 @@ import (
 
 // temps is the part of a device that knows who has memory for Temps, and who waits for it.
 type temps struct {
-	outlook              // summed over the tenants
 	charged, owned int64 // bytes of the Temps on the blocks that are in use, and on those that are not yet returned
 	slack          int64 // what those blocks have beyond their Temps, which never makes a job fail
+	inDriver       int   // leases that own a block and have an op in the driver
 
-	// Both leave out stalled jobs, of which nothing can be expected.
-	owners map[*tenant]struct{}
-	needy  []*tenant // those with a Temp that has no block yet, in the order of their starts
+	// These leave out stalled leases, of which nothing can be expected.
+	owners []*lease // in order
+	needy  []*lease // those that have no block yet, in order
+	need   int64    // their bytes
 
-	// Ops of jobs that own a block go first, since finishing them gives memory back.
-	resumed   []*ticket
-	newcomers []newcomer // in the order of their starts
-	short     bool       // the first of them waits for the budget
-	onAgenda  bool
+	waiting  []memoryWait // in order
+	onAgenda bool
 }
 
-type newcomer struct {
+// memoryWait is a held op that waits for a block.
+type memoryWait struct {
 	*ticket
 	started uint64
+	index   int
 }
 
-// outlook is what can be expected of tenants.
-type outlook struct {
-	inDriver, inFunction int   // owners with an op there
-	need, ownersNeed     int64 // bytes that they will ask for
+func (w memoryWait) compare(other memoryWait) int {
+	return cmp.Or(cmp.Compare(w.started, other.started), cmp.Compare(w.index, other.index))
 }
 
-func (t *temps) returned() int64 { return t.charged - t.owned }
+// leaseState is where a lease is counted in its device's temps.
+type leaseState struct{ needy, owner, inDriver bool }
 
-// addRunning counts the job's ops that enter or leave the driver, or a function.
-func (e *execution) addRunning(inDriver, inFunction int) {
-	e.inDriver += inDriver
-	e.inFunction += inFunction
-	e.recountTemps()
-}
-
-func (e *execution) recountTemps() {
-	for _, t := range e.tenants {
-		t.recount()
+// relist brings that up to date.
+func (l *lease) relist() {
+	t, live, was := &l.memory.Device.temps, l.unscheduled > 0, l.listed
+	l.listed = leaseState{
+		needy: live && l.block == nil && l.stalled == 0, owner: live && l.block != nil && l.stalled == 0, inDriver: live && l.inDriver > 0,
 	}
-}
-
-// recount brings the tenant's part in its device's outlook up to date.
-func (t *tenant) recount() {
-	e, sum := t.exec, &t.device.temps
-	var now outlook
-	if t.blocks > 0 {
-		now.inDriver = min(e.inDriver, 1)
+	if change := changeOf(was.needy, l.listed.needy); change != 0 {
+		t.needy, t.need = l.toggleIn(t.needy), t.need+int64(change)*l.size()
 	}
-	if e.stalledOps == 0 {
-		now.need = t.need
-	}
-	_, wasOwner := sum.owners[t]
-	isOwner := t.blocks > 0 && e.stalledOps == 0
-	if isOwner {
-		now.inFunction, now.ownersNeed = min(e.inFunction, 1), t.need
-		sum.owners[t] = struct{}{}
-	} else {
-		delete(sum.owners, t)
-	}
-	if now == t.counted && isOwner == wasOwner {
-		return
-	}
-	if (now.need > 0) != (t.counted.need > 0) {
-		i, listed := slices.BinarySearchFunc(sum.needy, e.job.started, func(other *tenant, started uint64) int {
-			return cmp.Compare(other.exec.job.started, started)
-		})
-		if listed {
-			sum.needy = deleteAt(sum.needy, i)
-		} else {
-			sum.needy = slices.Insert(sum.needy, i, t)
+	if change := changeOf(was.owner, l.listed.owner); change != 0 {
+		if t.owners = l.toggleIn(t.owners); l.behind != nil {
+			l.behind.leasesBehind += change
 		}
 	}
-	sum.inDriver += now.inDriver - t.counted.inDriver
-	sum.inFunction += now.inFunction - t.counted.inFunction
-	sum.need += now.need - t.counted.need
-	sum.ownersNeed += now.ownersNeed - t.counted.ownersNeed
-	// A new job's needs help nobody who waits.
-	if isOwner || wasOwner || now.inDriver != t.counted.inDriver || now.need < t.counted.need {
-		t.device.pokePool()
+	t.inDriver += changeOf(was.inDriver, l.listed.inDriver)
+	if was.needy && !l.listed.needy || was.owner && !l.listed.owner || was.inDriver && !l.listed.inDriver {
+		l.memory.Device.pokePool()
 	}
-	t.counted = now
+}
+
+func changeOf(was, is bool) int {
+	switch {
+	case was == is:
+		return 0
+	case is:
+		return 1
+	}
+	return -1
+}
+
+func (l *lease) toggleIn(sorted []*lease) []*lease {
+	i, found := slices.BinarySearchFunc(sorted, l, (*lease).compare)
+	if found {
+		return deleteAt(sorted, i)
+	}
+	return slices.Insert(sorted, i, l)
 }
 
 func (o *op) awaitMemory() {
-	l, t := o.unbound(), o.ticket
-	sum := &l.memory.Device.temps
-	if t.blockers++; l.tenant.blocks > 0 {
-		sum.resumed = append(sum.resumed, t)
-		pokeAllPools()
-		return
-	}
-	started := o.exec.job.started
-	i, _ := slices.BinarySearchFunc(sum.newcomers, started+1, func(n newcomer, started uint64) int { return cmp.Compare(n.started, started) })
-	sum.newcomers = slices.Insert(sum.newcomers, i, newcomer{t, started})
-	// Behind others, an op that nothing waits for changes nothing.
-	changes := i == 0 || o.exec.ownsBlocks()
-	for range t.successors {
-		changes = true
-		break
-	}
-	if changes {
-		pokeAllPools()
-	}
-}
-
-func (e *execution) ownsBlocks() bool {
-	return slices.ContainsFunc(e.tenants, func(t *tenant) bool { return t.blocks > 0 })
+	t, w := &o.unbound().memory.Device.temps, memoryWait{o.ticket, o.exec.job.started, o.index}
+	i, _ := slices.BinarySearchFunc(t.waiting, w, memoryWait.compare)
+	t.waiting = slices.Insert(t.waiting, i, w)
+	o.ticket.blockers++
+	pokeAllPools() // owners on any device may be behind it
 }
 
 // pokePool has the ops that wait for memory looked at again.
 func (d *Device) pokePool() {
-	if t := &d.temps; !t.onAgenda && len(t.resumed)+len(t.newcomers) > 0 {
+	if t := &d.temps; !t.onAgenda && len(t.waiting) > 0 {
 		t.onAgenda = true
 		order.pools.push(d)
 	}
@@ -137,111 +101,119 @@ func pokeAllPools() {
 // serveTemps moves one waiting op on, if it can. What that op then does bears on the next.
 func (d *Device) serveTemps() {
 	t := &d.temps
-	t.onAgenda, t.short = false, false
-	for i := range t.resumed {
-		if d.tryBinding(t.resumed[i], true) == bound {
-			d.wake(i)
-			return
-		}
-	}
-	if len(t.resumed)+len(t.newcomers) == 0 {
+	if t.onAgenda = false; len(t.waiting) == 0 {
 		return
 	}
-	first := t.firstWaiting()
-	result := d.tryBinding(first, true)
-	if result == crowded || result == yielding && d.earliestIsComing() || result == short && d.memoryIsComing(first.op.unbound().memory) {
-		t.short = result == short
-		return
-	}
-	if result != bound && d.tryBinding(first, false) == short {
-		if result == yielding && d.memoryIsComing(first.op.unbound().memory) {
+	first := t.waiting[0]
+	l := d.wantedBy(first)
+	switch {
+	case l == nil:
+	case l.size()-t.charged-d.budget.closingBytes > d.roomFor(l.memory.Flags): // it would not fit if all came back
+		first.op.drop(d.overdrawn(l.size(), l.memory.Flags), false)
+	default:
+		if result := l.bindPatiently(nil); result != bound && d.mayExpect(result) {
 			return
 		}
-		m := first.op.unbound().memory
-		first.op.drop(d.overdrawn(int64(m.Bytes), m.Flags), false)
+		if l.block == nil && !l.bindNow() {
+			if d.mayExpect(short) || d.serveOutOfTurn() {
+				return
+			}
+			first.op.drop(d.overdrawn(l.size(), l.memory.Flags), false)
+		}
 	}
 	d.wake(0)
 }
 
-func (t *temps) firstWaiting() *ticket {
-	if len(t.resumed) > 0 {
-		return t.resumed[0]
-	}
-	return t.newcomers[0].ticket
-}
-
-// tryBinding counts a ticket as bound if it no longer waits for this device.
-func (d *Device) tryBinding(t *ticket, patient bool) binding {
-	for t.op != nil {
-		l := t.op.unbound()
-		if l == nil || l.memory.Device != d {
-			break
-		}
-		if result := l.bind(nil, patient); result != bound {
-			return result
+// wantedBy returns the lease for which an op waits on this device, or nil if it no longer does.
+func (d *Device) wantedBy(w memoryWait) *lease {
+	if w.op != nil {
+		if l := w.op.unbound(); l != nil && l.memory.Device == d {
+			return l
 		}
 	}
-	return bound
+	return nil
 }
 
-// wake takes the ith ticket out of the line.
 func (d *Device) wake(i int) {
-	t := &d.temps
-	if len(t.resumed) > 0 {
-		t.resumed[i].unblock()
-		t.resumed = slices.Delete(t.resumed, i, i+1)
-	} else {
-		t.newcomers[0].unblock()
-		t.newcomers = deleteAt(t.newcomers, 0)
-	}
+	d.temps.waiting[i].unblock()
+	d.temps.waiting = deleteAt(d.temps.waiting, i)
 	d.pokePool()
 }
 
-// memoryIsComing reports whether work that will end by itself has memory that could make room for the Temp.
-func (d *Device) memoryIsComing(m *Memory) bool {
-	t := &d.temps
-	switch {
-	case int64(m.Bytes)-t.charged-d.budget.closing > d.roomFor(m.Flags):
-		return false
-	case t.returned() > 0 || t.inDriver > 0 || t.inFunction > 0:
-		return true
-	case d.budget.closing > 0 && (d.busy > 0 || slices.ContainsFunc(d.queues, func(q *queue) bool { return q.ops.len() > 0 })):
-		return true
-	case len(t.owners) == 0:
-		return false
-	}
-	// The owners are held behind other jobs. Those will end, unless they too wait for memory.
-	stuck := stuckJobs()
-	for owner := range t.owners {
-		if !stuck[owner.exec] {
+// serveOutOfTurn is the last resort before a failure: an owner may be waiting for a later op that would fit.
+func (d *Device) serveOutOfTurn() bool {
+	for i := 1; i < len(d.temps.waiting) && len(d.temps.owners) > 0; i++ {
+		if l := d.wantedBy(d.temps.waiting[i]); l == nil || l.bindNow() {
+			d.wake(i)
 			return true
 		}
 	}
 	return false
 }
 
-// earliestIsComing reports whether the earliest needy job will get to its Temps without the later ones.
-// Only through a borrowed mapping can a job wait for a later one.
-func (d *Device) earliestIsComing() bool {
-	return order.borrowedMappings == 0 || !stuckJobs()[d.temps.needy[0].exec]
+// mayExpect reports whether something that will happen by itself could change what came of asking for a block.
+func (d *Device) mayExpect(result binding) bool {
+	t := &d.temps
+	var stuck stuckSet
+	switch {
+	case result == early:
+		return stuck.spares(t.needy[0])
+	case t.inDriver > 0 || result == short && t.charged > t.owned:
+		return true
+	case slices.ContainsFunc(t.owners, stuck.spares):
+		return true
+	case result == short:
+		for m := range d.budget.closing {
+			if stuck.sparesUsersOf(m) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
-// stuckJobs returns those with an op that waits for memory, or behind one that does.
-func stuckJobs() map[*execution]bool {
-	stuck := map[*execution]bool{}
-	note := func(t *ticket) {
-		if t.op != nil {
-			stuck[t.op.exec] = true
-		}
+// stuckSet is what waits for memory, or behind something that does. It is found when first asked about.
+type stuckSet struct{ leases map[*lease]bool }
+
+func (s *stuckSet) find() {
+	if s.leases != nil {
+		return
 	}
+	s.leases = map[*lease]bool{}
 	newWalk()
 	for d := range order.devices {
-		for _, t := range d.temps.resumed {
-			t.walk(math.MaxInt, note)
-		}
-		for _, n := range d.temps.newcomers {
-			n.walk(math.MaxInt, note)
+		for _, w := range d.temps.waiting {
+			w.walk(math.MaxInt, func(t *ticket) {
+				for i := 0; t.op != nil && i < len(t.op.leases); i++ {
+					s.leases[t.op.leases[i]] = true
+				}
+			})
 		}
 	}
-	return stuck
+}
+
+// spares reports whether none of the lease's ops is stuck.
+func (s *stuckSet) spares(l *lease) bool {
+	// An op waits for a later one only through a mapping that the later one borrows, so mostly the order tells.
+	precedes, last := order.heldBorrowers == 0, memoryWait{nil, l.exec.job.started, l.lastUse}
+	for d := range order.devices {
+		precedes = precedes && (len(d.temps.waiting) == 0 || last.compare(d.temps.waiting[0]) < 0)
+	}
+	if precedes {
+		return true
+	}
+	s.find()
+	return !s.leases[l]
+}
+
+// sparesUsersOf reports whether a closed buffer will be freed by itself.
+func (s *stuckSet) sparesUsersOf(m *Memory) bool {
+	if m.subs > 0 || m.space.idle(m.Extent()) {
+		return false
+	}
+	all := Access{Space: &m.space, Span: m.Extent(), Mode: Writes}
+	if len(all.conflictingHolds()) > 0 {
+		s.find()
+	}
+	return !slices.ContainsFunc(all.conflictingHolds(), func(h holdRef) bool { return h.get().ticket.stalled || reached(h.get().ticket) > 0 })
 }

@@ -97,7 +97,6 @@ func (q *queue) retireThrough(last *op) {
 			d.kick()
 		}
 	}
-	d.pokePool()
 	d.progress.Broadcast()
 }
 
@@ -129,7 +128,7 @@ func (o *op) retire() {
 	}
 	empty(&o.garbage)
 	empty(&o.wakes)
-	o.exec.addRunning(-1, 0)
+	o.addInDriver(-1)
 	if d.lost != nil && o.err == nil {
 		o.fail(d.lost)
 	}
