@@ -209,6 +209,17 @@ var failureGrowth = map[string]func(*growth){
 		b, host := g.matrix(g.n, 64), make([]uint32, 64*g.n)
 		g.cancelled(b, func(x int) flow.Command { return flow.ReadRect(host, column(b, x), g.hostColumn(x)) })
 	},
+	"cancelled/NestedGroups": func(g *growth) {
+		b := g.buffer(1)
+		_, unmap := g.claim(b, flow.ForUpdate)
+		defer unmap()
+		nest := flow.Fill(b, 0)
+		for range g.n {
+			nest = flow.Group("level", nest, flow.Fill(b, 1))
+		}
+		g.begin()
+		g.cancel(nest)
+	},
 	"cancelled/OneFillOfATallColumn": func(g *growth) { // ratios of 1 are right
 		b := g.matrix(2, 100*g.n)
 		_, unmap := g.claim(b.Slice(0, 1), flow.ForRead)
@@ -278,6 +289,21 @@ var memoryGrowth = map[string]func(*growth){
 		sum, temp := g.buffer(1), clmem.Temp[uint32](g.dev, 2)
 		visit := flow.MapFunc(temp, flow.ForOverwrite, func(context.Context, []uint32) error { return nil })
 		g.queued(sum, slices.Repeat(commands{flow.Group("", visit, flow.Copy(sum, temp.Slice(0, 1)))}, g.n))
+	},
+	"memory/TempsWaitBehindFunctions": func(g *growth) {
+		g.open(clmem.MaxJobs(1<<20), clmem.Budget(12))
+		sum, temp := g.buffer(1), clmem.Temp[uint32](g.dev, 2)
+		visit := flow.MapFunc(sum, flow.ForUpdate, func(context.Context, []uint32) error { return nil })
+		g.queued(sum, slices.Repeat(commands{flow.Group("", flow.Fill(temp, 1), flow.Copy(sum, temp.Slice(0, 1)), visit)}, g.n))
+	},
+	"memory/OneJobWaitsForManyTemps": func(g *growth) {
+		g.open(clmem.Budget(12))
+		sum := g.buffer(1)
+		visit := flow.MapFunc(sum, flow.ForUpdate, func(context.Context, []uint32) error { return nil })
+		g.queued(sum, commands{flow.Group("", times(g, func(int) flow.Command {
+			temp := clmem.Temp[uint32](g.dev, 2)
+			return flow.Group("", visit, flow.Fill(temp, 1), flow.Copy(sum, temp.Slice(0, 1)))
+		})...)})
 	},
 	"memory/OneJobHasManyTemps": func(g *growth) {
 		sum := g.buffer(1)

@@ -67,12 +67,13 @@ func (k Kernel) MaxLocal() (int, error) {
 // With returns the command that runs the kernel with these arguments, one for each parameter.
 //
 //   - A pointer takes a buffer or a view, perhaps inside [In] or [Out]. Its components must be of the
-//     pointer's type (float32 serves float* and float4*), unless that is a typedef or a struct. A view
+//     pointer's type (float32 serves float* and float4*); see [clmem.Cast] for another. A view
 //     must be contiguous and start at a multiple of the device's Align. An empty one is NULL.
 //   - A local pointer takes [Scratch], and an image parameter a *clmem.Image.
 //   - A scalar takes any Go number, or a [Ref] to one. Floats may round, and integers must be exact.
 //   - A vector takes an array of its component type, and a float2 also a complex64.
-//   - A typedef or a struct takes a Go value of the same size, whose bytes are passed as they are.
+//   - A typedef of a built-in type counts as that type. A struct, or a pointer to one, takes a Go struct
+//     of the same size, whose bytes are passed as they are; [Struct] makes the two agree.
 func (k Kernel) With(args ...any) Command {
 	bound := make([]command.Arg, len(args))
 	for i, arg := range args {

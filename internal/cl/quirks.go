@@ -27,8 +27,6 @@ const (
 	FalselyUnified
 	// LateStackWrite: a driver thread writes to the stack of a call that has returned. See onSpareThreads.
 	LateStackWrite
-	// PhysicalLines: diagnostics ignore #line. Subtract the lines that were put before the user's source.
-	PhysicalLines
 	// NoSubBufferRects: a copy between a sub-buffer and a rectangle or an image crashes (PoCL 3), or
 	// misses the sub-buffer's bytes (Rusticl, with an image). Go through a temporary buffer.
 	NoSubBufferRects
@@ -69,7 +67,7 @@ var quirkTable = []struct {
 	{"Intel(R) OpenCL", TypeGPU, SpinningWait | BlockingPageable | BlockingMaps | HostMemoryOnDevice},
 	{"Apple", 0, NoFills | NoRects | WrongClock},
 	{"clvk", 0, OneMapPerAddress},
-	{"Oclgrind", 0, RunsInFlush | NotThreadSafe | PhysicalLines},
+	{"Oclgrind", 0, RunsInFlush | NotThreadSafe},
 	{"Portable Computing Language", 0, NoSubBufferRects | CompilesEachShape},
 	{"rusticl", 0, NoSubBufferRects | SquareRects | ScaledImageOffset | OneWrappedMapPerAddress},
 	{"pocl-remote", 0, PackedHostRects | NoSubBuffers | SilentLoss | FalselyUnified | LateStackWrite},

@@ -36,9 +36,10 @@ func Plan[S Sequence](commands ...S) (Node, error) {
 
 // merges reports whether a step may be part of a segment. Large commands and transfers are
 // worth a queue of their own choosing, and a Temp should have memory no longer than its users need.
+// A kernel's temporary cannot be shared with a larger one, since constant memory is small.
 func merges(s engine.Step) bool {
 	return s.Kind == engine.Queued && s.Lane == engine.ComputeLane && s.Bytes < engine.HeavyBytes &&
-		!slices.ContainsFunc(s.Work.Slots, func(slot backend.Slot) bool { return slot.Pooled != nil })
+		!slices.ContainsFunc(s.Work.Slots, func(slot backend.Slot) bool { return slot.Pooled != nil || len(s.Programs) > 0 })
 }
 
 // segment returns the step that uses all that its members do.

@@ -16,6 +16,7 @@ type lifetime struct {
 	stray     error // driver failures that belong to no job, for Close to report
 	busy      int   // goroutines that are using the driver outside the queues
 	resources map[*resource]struct{}
+	foreign   map[*op]struct{} // Natives whose functions are running
 
 	freeingHost chan struct{} // held before the lock is taken, so that thousands of host buffers are not freed on as many threads
 }
@@ -26,7 +27,7 @@ func (d *Device) quiet() bool {
 		!slices.ContainsFunc(d.queues, func(q *queue) bool { return q.ops.len() > 0 || q.watched })
 }
 
-func (d *Device) unused() bool { return len(d.resources) == 0 && d.pool.InUse() == 0 }
+func (d *Device) unused() bool { return len(d.resources)+len(d.foreign) == 0 && d.pool.InUse() == 0 }
 
 // Close waits for the driver, but never for user code. What that still holds is freed when it ends.
 func (d *Device) Close() error {
@@ -90,12 +91,13 @@ func (d *Device) tearDown() error {
 
 func (d *Device) heldByUsers() error {
 	var holders []string
+	for o := range d.foreign {
+		holders = append(holders, "the running "+o.name())
+	}
 	for job := range d.jobs {
 		for _, o := range job.exec.ops {
 			switch {
 			case o.state == finished || o.Device != d:
-			case o.state == working && o.runsUserCode():
-				holders = append(holders, "the running "+o.name())
 			case o.mapping == nil || o.mapping.state != claimed:
 			case o.Mapper.Func != nil:
 				holders = append(holders, "the running MapFunc of "+o.accesses[0].describe())

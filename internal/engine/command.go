@@ -5,13 +5,10 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-	"slices"
-	"strings"
 	"unsafe"
 
 	"github.com/clflow/clflow/internal/backend"
 	"github.com/clflow/clflow/internal/cl"
-	"github.com/clflow/clflow/internal/errs"
 	"github.com/clflow/clflow/internal/hazard"
 	"github.com/clflow/clflow/internal/layout"
 )
@@ -160,45 +157,6 @@ func (c *Command) checkOpen() error {
 	return nil
 }
 
-// Path is the groups around a command, innermost first. Nil is none.
-type Path struct {
-	Name  string
-	Outer *Path
-	// Whole means that the group is one operation, whose parts all go by its name.
-	Whole bool
-}
-
-// Step is a command within a job or a graph.
-type Step struct {
-	*Command
-	Path *Path
-}
-
-// String returns the step's name, after those of its groups.
-func (s Step) String() string { return s.nameWithin(nil, s.Name.String()) }
-
-func (s Step) nameWithin(outer *Path, name string) string {
-	names := []string{name}
-	for _, p := range [...]*Path{s.Path, outer} {
-		for ; p != nil; p = p.Outer {
-			if p.Whole {
-				names = names[:0]
-			}
-			names = append(names, p.Name)
-		}
-	}
-	slices.Reverse(names)
-	return strings.Join(names, "/")
-}
-
-// blame puts a command's name before an error, and its index if it has company.
-func blame(name string, index, commands int, err error) error {
-	if commands > 1 {
-		name = fmt.Sprintf("command %d (%s)", index, name)
-	}
-	return errs.Chain(name, err)
-}
-
 // Check returns the error with which Start would refuse the steps, as far as it does not depend on what else is running.
 func Check(steps []Step) error {
 	lock()
@@ -209,7 +167,7 @@ func Check(steps []Step) error {
 			err = step.checkOpen()
 		}
 		if err != nil {
-			return blame(step.String(), i, len(steps), err)
+			return &commandError{step.Name.String(), step.Path, nil, i, len(steps), err}
 		}
 	}
 	return nil

@@ -78,7 +78,9 @@ func Open(id string, info cl.DeviceInfo, config Config, public any) (DeviceRef, 
 	if d.Backend, err = backend.Open(config.Driver, info, options); err != nil {
 		return DeviceRef{}, err
 	}
-	d.lifetime = lifetime{swept: make(chan struct{}), freeingHost: make(chan struct{}, 1), resources: map[*resource]struct{}{}}
+	d.lifetime = lifetime{
+		swept: make(chan struct{}), freeingHost: make(chan struct{}, 1), resources: map[*resource]struct{}{}, foreign: map[*op]struct{}{},
+	}
 	d.roster = roster{jobs: map[*Job]struct{}{}, leads: map[unsafe.Pointer]*lead{}}
 	d.dispatcher.background, d.dispatcher.alwaysInBackground = d.dispatchInBackground, d.Backend.Quirks.Has(cl.RunsInFlush)
 	d.pool.Free, d.budget.closing = d.freeBlock, map[*Memory]struct{}{}

@@ -60,12 +60,12 @@ func (d *Device) kick() {
 func (d *Device) dispatchInBackground() {
 	lock()
 	defer unlock()
-	d.dispatchUnlocking()
+	d.runDispatcherUnlocking()
 }
 
-// dispatchUnlocking does the work that is waiting now, and gives up the role. It kicks the device if
+// runDispatcherUnlocking does the work that is waiting now, and gives up the role. It kicks the device if
 // more has come, so that nobody's Start is kept busy with the commands of others.
-func (d *Device) dispatchUnlocking() {
+func (d *Device) runDispatcherUnlocking() {
 	p := &d.dispatcher
 	p.again = false
 	for last, reached := d.lastSeq, false; !reached && d.takeBatch(); {

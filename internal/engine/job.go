@@ -62,8 +62,8 @@ func (e *execution) cancellation() error {
 	return e.cancelled
 }
 
-// watchUnlocking arranges for the end of the job's context to interrupt it. Only jobs with something held need that.
-func (j *Job) watchUnlocking(ctx context.Context) {
+// watchContextUnlocking arranges for the end of the job's context to interrupt it. Only jobs with something held need that.
+func (j *Job) watchContextUnlocking(ctx context.Context) {
 	dispatchUnlocking()
 	unlock()
 	stop := context.AfterFunc(ctx, func() {

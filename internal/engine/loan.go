@@ -119,7 +119,7 @@ func (e *execution) findLoans() error {
 		empty(&o.borrowings)
 		for i := range o.accesses {
 			if a := &o.accesses[i]; a.Host != nil {
-				if err := o.findLoans(a); err != nil {
+				if err := o.findLoansOn(a); err != nil {
 					return o.blame(err)
 				}
 			}
@@ -136,7 +136,7 @@ func (e *execution) findLoans() error {
 	return e.checkCycles(lenders)
 }
 
-func (o *op) findLoans(a *Access) error {
+func (o *op) findLoansOn(a *Access) error {
 	if order.loans.Empty() {
 		return nil
 	}

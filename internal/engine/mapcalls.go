@@ -11,7 +11,7 @@ type mapCalls struct {
 	// So unmaps wait for the maps in flight, and, lest they starve, new maps wait for them.
 	inFlight      int
 	waitingUnmaps []*Mapping
-	waitingMaps   []*ticket
+	newMaps       worker // busy while they must wait
 
 	// For memory that has one mapping for each address.
 	shared map[mapAddress]*sharedMap
@@ -36,15 +36,12 @@ func (m *Mapping) address() mapAddress { return mapAddress{m.access.Memory, m.ac
 // start schedules the map, behind the given positions, unless it has to wait or needs no call.
 func (m *Mapping) start(before []position) {
 	o, calls := m.op, m.calls()
-	exclusive := m.access.Memory.OneMapPerAddress()
 	calls.unmaps = slices.DeleteFunc(calls.unmaps, position.Finished)
 	switch shared := calls.shared[m.address()]; {
 	case o.Bytes == 0:
 		o.state = scheduled
 		m.opened()
-	case len(calls.waitingUnmaps) > 0 || exclusive && calls.inFlight > 0:
-		calls.waitingMaps = append(calls.waitingMaps, o.ticket)
-		o.ticket.blockers++
+	case calls.newMaps.await(o.ticket):
 	case shared != nil:
 		o.bindSlots(nil)
 		if o.screen(); o.err == nil {
@@ -56,6 +53,7 @@ func (m *Mapping) start(before []position) {
 	case o.ticket.awaitEnd(calls.unmaps):
 	default:
 		calls.inFlight++
+		calls.newMaps.busy = m.access.Memory.OneMapPerAddress() // the next may have to share this one
 		o.schedule(before)
 	}
 }
@@ -72,10 +70,8 @@ func (m *Mapping) mapEnded() {
 		for _, waiting := range calls.waitingUnmaps {
 			waiting.tryUnmap()
 		}
-		for _, t := range calls.waitingMaps {
-			t.unblock()
-		}
-		calls.waitingUnmaps, calls.waitingMaps = nil, nil
+		calls.waitingUnmaps, calls.newMaps.busy = nil, false
+		calls.newMaps.wakeNext()
 	}
 	m.opened()
 }
@@ -86,7 +82,7 @@ func (m *Mapping) tryUnmap() {
 		return
 	}
 	if m.data != nil && calls.inFlight > 0 {
-		calls.waitingUnmaps = append(calls.waitingUnmaps, m)
+		calls.waitingUnmaps, calls.newMaps.busy = append(calls.waitingUnmaps, m), true
 		return
 	}
 	m.passOnWrites()

@@ -47,7 +47,7 @@ type Mapping struct {
 
 	// What a cleanup keeps alive. It is emptied when the mapping is given up: the mapping's
 	// errors may lead back to its holder, which could then never be collected.
-	unsettled *atomic.Pointer[Mapping]
+	forCleanup *atomic.Pointer[Mapping]
 
 	loan      *loan
 	borrowers int
@@ -58,18 +58,17 @@ type Mapping struct {
 func newMapping(o *op) *Mapping {
 	m := &Mapping{op: o, access: o.accesses[0], ticket: o.ticket}
 	if o.Mapper.Send != nil {
-		m.unsettled = new(atomic.Pointer[Mapping])
-		m.unsettled.Store(m)
+		m.forCleanup = new(atomic.Pointer[Mapping])
+		m.forCleanup.Store(m)
 		m.ticket.addReason(o.Mapper.Channel) // until it is given up
 		m.queueForSending()
 	}
 	return m
 }
 
-// settle ends the time in which the mapping needs a holder.
-func (m *Mapping) settle() {
-	if m.unsettled != nil {
-		m.unsettled.Store(nil)
+func (m *Mapping) needNoHolder() {
+	if m.forCleanup != nil {
+		m.forCleanup.Store(nil)
 		m.ticket.addStalls(-1)
 	}
 }
@@ -95,7 +94,7 @@ func (m *Mapping) opened() {
 // dropped settles the mapping of an op that never ran.
 func (m *Mapping) dropped(cause error) {
 	m.state, m.err = unmapping, m.op.blame(cause)
-	m.settle()
+	m.needNoHolder()
 	m.offer()
 }
 
@@ -148,11 +147,11 @@ func (m *Mapping) Unmap() {
 
 // UnmapIfLost arranges for m to be given up if the program can no longer reach its holder.
 func UnmapIfLost[T any](holder *T, m *Mapping) {
-	runtime.AddCleanup(holder, func(unsettled *atomic.Pointer[Mapping]) {
-		if m := unsettled.Load(); m != nil {
+	runtime.AddCleanup(holder, func(forCleanup *atomic.Pointer[Mapping]) {
+		if m := forCleanup.Load(); m != nil {
 			m.lost()
 		}
-	}, m.unsettled)
+	}, m.forCleanup)
 }
 
 func (m *Mapping) lost() {
@@ -196,7 +195,7 @@ func (m *Mapping) giveUp(reason error) {
 	if m.loan != nil {
 		m.loan.end()
 	}
-	m.settle()
+	m.needNoHolder()
 	order.clock++
 	m.access.Memory.mappings--
 	if m.state, m.givenUpAt = givenUp, order.clock; reason != nil {

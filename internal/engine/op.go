@@ -13,7 +13,8 @@ const (
 	finished  opState = iota // or not yet entered
 	held                     // waiting in Go, where it can still be dropped
 	scheduled                // in a queue, or a mapping between its map and its unmap
-	working                  // on a goroutine of its own
+	inSegment                // it only stands for a member of a segment
+	working                  // a task that has begun
 )
 
 // op is one start of one command. Ops are reused, so nothing may point to one that has finished.
@@ -51,9 +52,11 @@ type opBuffers struct {
 	spareTicket *ticket
 }
 
-func (o *op) name() string { return o.nameWithin(o.outer, o.Name.String()) }
+func (o *op) name() string { return fullName(o.Name.String(), o.Path, o.outer) }
 
-func (o *op) blame(err error) error { return blame(o.name(), o.index, o.exec.commands, err) }
+func (o *op) blame(err error) error {
+	return &commandError{o.Name.String(), o.Path, o.outer, o.index, o.exec.commands, err}
+}
 
 // acquire keeps what the op uses from being freed.
 func (o *op) acquire() {
@@ -104,7 +107,7 @@ func (o *op) proceed() {
 	}
 	t := o.ticket
 	before, mustEnd := o.predecessors()
-	if t.awaitEnd(before[:mustEnd]) || o.awaitWorker() {
+	if t.awaitEnd(before[:mustEnd]) || o.workerFor().await(t) {
 		return
 	}
 	if !o.bindLeases(before) {

@@ -63,7 +63,7 @@ func unlock() {
 // between goroutines. It is for callers that may take that long: Start, and the engine's own goroutines.
 func dispatchUnlocking() {
 	if d := startDispatchers(true); d != nil {
-		d.dispatchUnlocking()
+		d.runDispatcherUnlocking()
 	}
 }
 

@@ -65,7 +65,7 @@ func (c *Command) refBytes() (size int) {
 // member returns an op that stands for one of the segment's members, to be screened, failed or blamed.
 func (o *op) member(i int) *op {
 	step := o.Members[i]
-	return &op{Step: step, outer: o.outer, exec: o.exec, index: o.index + i, accesses: step.Accesses, interrupted: o.interrupted}
+	return &op{Step: step, outer: o.outer, exec: o.exec, index: o.index + i, state: inSegment, accesses: step.Accesses, interrupted: o.interrupted}
 }
 
 // failMembers fails all of a segment.
@@ -79,7 +79,7 @@ func (o *op) failMembers(err error) {
 
 // reportIfMember tells the job of a member's failure now, since a member has no finish of its own.
 func (o *op) reportIfMember() {
-	if o.err != nil && o.state == finished {
+	if o.err != nil && o.state == inSegment {
 		o.exec.report(o)
 	}
 }

@@ -13,7 +13,7 @@ import (
 // execution is the working state of one job. Executions are reused, so that replaying a graph
 // allocates the same whatever its size: nothing may point to one once its job has ended.
 type execution struct {
-	ops      []*op // those past the length are finished ones, for reuse
+	ops      []*op // in order, then the members of expanded segments; those past the length are for reuse
 	commands int   // the user's, of which one op may stand for many
 	job      *Job
 
@@ -89,7 +89,7 @@ func (d Draft) Start(ctx context.Context, job *Job, wait bool) error {
 	}
 	// From here on the job may have ended, and e may be another's.
 	if job.exec != nil && e.wasHeld && e.done != nil {
-		job.watchUnlocking(ctx)
+		job.watchContextUnlocking(ctx)
 	}
 	// Being the waiter itself saves the caller two switches between goroutines.
 	if last := job.lastPosition(); wait && last.queue != nil && !last.queue.watched {

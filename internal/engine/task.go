@@ -22,10 +22,8 @@ func (o *op) blocksCaller() bool {
 		(o.Lane == DownloadLane || o.Bytes > backend.PageableAsync) && !o.usesLockedPages()
 }
 
-func (c *Command) runsUserCode() bool { return c.Kind == Foreign || c.Kind == HostFunc }
-
-// worker is the right to run a kind of task of which a device runs one at a time. The
-// others stay held, where they take no thread and can be dropped.
+// worker is the right to do something of which one is done at a time, such as a kind of task. The
+// other ops stay held, where they take no thread and can be dropped.
 type worker struct {
 	busy    bool
 	waiting fifo[*ticket]
@@ -44,14 +42,13 @@ func (o *op) workerFor() *worker {
 	return nil
 }
 
-// awaitWorker reports whether the op must wait for one.
-func (o *op) awaitWorker() bool {
-	w := o.workerFor()
+// await reports whether the ticket must wait for the worker, which may be nil, and if so blocks it.
+func (w *worker) await(t *ticket) bool {
 	if w == nil || !w.busy {
 		return false
 	}
-	w.waiting.push(o.ticket)
-	o.ticket.blockers++
+	w.waiting.push(t)
+	t.blockers++
 	return true
 }
 
@@ -66,17 +63,19 @@ func (w *worker) wakeNext() {
 }
 
 func (o *op) startTask() {
+	o.state = working
 	if o.screen(); o.err != nil || o.Kind == Recovery {
 		o.endTask()
 		return
 	}
-	o.state = working
 	o.bindSlots(nil)
 	w := o.workerFor()
 	if w != nil {
 		w.busy = true
 	}
-	if !o.runsUserCode() {
+	if o.Kind == Foreign {
+		o.Device.foreign[o] = struct{}{}
+	} else if o.Kind != HostFunc {
 		o.enterDriver()
 	}
 	go o.work(w)
@@ -141,7 +140,7 @@ func (o *op) runForeign(then func(error)) {
 		return o.Native(q.Handle, o.bindings.Slots)
 	}, func(err error) {
 		lock()
-		o.state = scheduled // what is left is the driver's
+		delete(o.Device.foreign, o)
 		o.enterDriver()
 		unlock()
 		// Empty work ends after whatever the function enqueued, even if it then failed.
@@ -151,7 +150,6 @@ func (o *op) runForeign(then func(error)) {
 }
 
 func (o *op) endTask() {
-	o.state = scheduled
 	o.ticket.release()
 	o.finish()
 }

@@ -181,7 +181,7 @@ func (l *lease) bind(before []position, room int64, patient bool) binding {
 	return bound
 }
 
-// own counts the block as the largest Temp that has unfinished work on it.
+// own takes the block, which counts as the largest Temp that it has had since it was last idle.
 func (l *lease) own(b *block) {
 	m, d, c := l.memory, l.memory.Device, &b.Value.charge
 	size := max(c.bytes, l.size())

@@ -78,7 +78,7 @@ func (o *op) span(phase int64) trace.Span {
 		span.WaitsFor = []int64{o.trace.id}
 	}
 	if phase == unmapPhase {
-		span.Name = o.nameWithin(o.outer, "unmap "+o.accesses[0].describe())
+		span.Name = fullName("unmap "+o.accesses[0].describe(), o.Path, o.outer)
 		if o.Mapper.Func != nil {
 			span.WaitsFor = append(span.WaitsFor, o.trace.id+funcPhase)
 		}
