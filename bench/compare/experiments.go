@@ -56,6 +56,7 @@ var experiments = []experiment{
 			{"The same", "GB/s", ours("whole"), ref{"C", "rate"}, target{}},
 		},
 	},
+	ingestAgainstGrep,
 	{
 		name: "sobel", rounds: 3,
 		contenders: []contender{{name: clflow, measure: sobelOfPipeline}, {name: "ffmpeg", measure: sobelOfFFmpeg}},

@@ -83,6 +83,7 @@ type session struct {
 	device            clmem.DeviceInfo
 	clip              *clip // made on first use
 	clipChecked       bool
+	log               *logFile // made on first use
 }
 
 func (s *session) program(name string) string {
