@@ -28,7 +28,7 @@ const (
 // tileWidth is the columns of one work-item. A CPU wants its vectors full. A GPU takes a register for
 // each column, and hides the wait for memory only if many work-items fit in its registers.
 func tileWidth(dev *clmem.Device) int {
-	if dev.Info().Kind == "cpu" {
+	if cli.WorksAsCPU(dev.Info()) {
 		return 16
 	}
 	return 4

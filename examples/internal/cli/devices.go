@@ -75,6 +75,12 @@ func allDevices() ([]clmem.DeviceInfo, error) {
 	return infos, err
 }
 
+// WorksAsCPU reports whether the device prefers few work-items with much to do. Rusticl's CPU device
+// does not: it runs them side by side in vector lanes, as a GPU would.
+func WorksAsCPU(info clmem.DeviceInfo) bool {
+	return info.Kind == "cpu" && !strings.Contains(info.Platform, "rusticl")
+}
+
 // Close closes every device, and waits for its work.
 func (devs Devices) Close() error {
 	var errs []error
