@@ -1,29 +1,53 @@
 package main
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/examples/internal/cli"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/cltest"
 )
 
+// blocksIn builds the kernels for GPUs with at most so many work-items in a group.
+func blocksIn(group int) builder {
+	return func(dev *clmem.Device, f *filter, chunkLen int) (kernels, error) {
+		built, err := buildBlocks(dev, f, chunkLen*maxGroup/group) // with enough sums for that group
+		if k, ok := built.(*blockKernels); ok {
+			k.group = min(k.group, group)
+		}
+		return built, err
+	}
+}
+
+// stripsOf builds the kernels for CPUs with strips of that size.
+func stripsOf(size int) builder {
+	return func(dev *clmem.Device, f *filter, chunkLen int) (kernels, error) {
+		built, err := buildStrips(dev, f, ceilDiv(chunkLen, size)*stripSize)
+		if k, ok := built.(*stripKernels); ok {
+			k.size = size
+		}
+		return built, err
+	}
+}
+
 // checkFilter compares the kernels with their definition, on one chunk after another.
-func checkFilter(t *testing.T, dev *clmem.Device, match string, group int, chunks ...string) {
+func checkFilter(t *testing.T, dev *clmem.Device, match string, build builder, chunks ...string) {
 	t.Helper()
 	ctx := cltest.Context(t)
 	longest := len(slices.MaxFunc(chunks, func(a, b string) int { return len(a) - len(b) }))
-	f, err := newFilter(ctx, dev, match, max(longest, 1)*maxGroup/group) // with enough sums for that group
+	f, err := newFilter(ctx, dev, build, match, max(longest, 1))
 	must(t, err)
-	f.group = min(f.group, group)
 	patterns := strings.Split(match, "\n")
 
 	var want totals
 	for _, chunk := range chunks {
 		var kept []byte
+		var end uint32
 		ends, movedEnds := []uint32{0}, []uint32{0}
 		for line := range strings.Lines(chunk) {
 			if slices.ContainsFunc(patterns, func(p string) bool { return strings.Contains(line, p) }) {
@@ -32,13 +56,16 @@ func checkFilter(t *testing.T, dev *clmem.Device, match string, group int, chunk
 			}
 			want.Lines++
 			want.Bytes += uint64(len(line))
-			ends, movedEnds = append(ends, ends[len(ends)-1]+uint32(len(line))), append(movedEnds, uint32(len(kept)))
+			if end += uint32(len(line)); end < 500 || want.Lines%16 == 0 || int(end) == len(chunk) { // a message may hold many lines
+				ends, movedEnds = append(ends, end), append(movedEnds, uint32(len(kept)))
+			}
 		}
 
 		out, length, moved, got := make([]byte, len(chunk)), make([]uint32, 1), make([]uint32, len(ends)), make([]totals, 1)
 		outBuffer, lengthBuffer, movedBuffer := upload(t, dev, out), upload(t, dev, length), upload(t, dev, moved)
+		text := upload(t, dev, []byte(chunk))
 		must(t, flow.Run(ctx,
-			f.apply(upload(t, dev, []byte(chunk)), outBuffer, lengthBuffer), f.follow(upload(t, dev, ends), movedBuffer),
+			f.apply(text, outBuffer, lengthBuffer), f.follow(text, upload(t, dev, ends), movedBuffer),
 			flow.Read(out, outBuffer), flow.Read(length, lengthBuffer), flow.Read(moved, movedBuffer), flow.Read(got, f.running)))
 		wantText(t, string(out[:length[0]]), string(kept))
 		if got[0] != want || !slices.Equal(moved, movedEnds) {
@@ -70,29 +97,56 @@ func TestKernelsKeepExactlyTheMatchingLines(t *testing.T) {
 	dev := cltest.Open(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	var chunks []string
-	for _, n := range []int{0, 1, 15, 16, 31, 32, 33, blockSize*maxGroup - 1, blockSize * maxGroup, blockSize*maxGroup + 1} {
+	for _, n := range []int{0, 1, 15, 16, 31, 32, 33, 64, 65, 333, 334, blockSize*maxGroup - 1, blockSize * maxGroup, blockSize*maxGroup + 1} {
 		chunks = append(chunks, randomLines(random, n, []int{2, 9, 70}[random.IntN(3)]))
 	}
-	for _, match := range []string{"", "ab\xff", "bbb\n\xffa\xff\naaaaaa"} {
-		checkFilter(t, dev, match, maxGroup, chunks...)
+	for _, match := range []string{"", "ab\xff", "bbb\n\xffa\xff\naaaaaa", "\x00"} {
+		checkFilter(t, dev, match, buildBlocks, chunks...)
+		checkFilter(t, dev, match, stripsOf(333), chunks...)
 	}
 }
 
 // With a small group, a small chunk has more groups than accumulate has work-items.
 func TestKernelsSumAcrossManyGroups(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	checkFilter(t, cltest.Open(t), "bb\xff", 4, randomLines(random, 3000, 30), randomLines(random, 3000, 600))
+	checkFilter(t, cltest.Open(t), "bb\xff", blocksIn(4), randomLines(random, 3000, 30), randomLines(random, 3000, 600))
+}
+
+// Each byte of a pattern that takes several comparisons is the wrong one once, at many alignments.
+func TestNearMissesAreNoMatches(t *testing.T) {
+	const pattern = "abcdefghijklmnopqrstuvwxyz0123456789"
+	var text strings.Builder
+	for i := range len(pattern) {
+		fmt.Fprintf(&text, "%s_%s\n%*s\n", pattern[:i], pattern[i+1:], len(pattern)+i, pattern)
+	}
+	dev := cltest.Open(t)
+	for _, build := range []builder{buildBlocks, buildStrips, stripsOf(7)} {
+		checkFilter(t, dev, pattern, build, text.String())
+	}
+}
+
+// forBoth gives each kind of kernels an input of size n, or less for those that the device is never
+// given: Rusticl would cut their long loops short.
+func forBoth(t *testing.T, n int, blocks, strips builder, check func(dev *clmem.Device, build builder, n int)) {
+	dev := cltest.Open(t)
+	check(dev, blocks, scaled(t, n))
+	if !cli.WorksAsCPU(dev.Info()) {
+		n /= 50
+	}
+	check(dev, strips, scaled(t, n))
 }
 
 func TestOneLineMayFillAChunk(t *testing.T) {
-	filler := strings.Repeat(".", scaled(t, defaultChunk))
-	checkFilter(t, cltest.Open(t), "needle", maxGroup, "needle"+filler+"\n", filler+"needle\n", filler+"needl\ne\n")
+	forBoth(t, defaultChunk, buildBlocks, buildStrips, func(dev *clmem.Device, build builder, n int) {
+		filler := strings.Repeat(".", n)
+		checkFilter(t, dev, "needle", build, "needle"+filler+"\n", "a\n"+filler+"needle\n", filler+"needl\ne\n")
+	})
 }
 
 func TestTheLongestTextIsSearchedToItsEnd(t *testing.T) {
-	dev := cltest.Open(t)
-	n := scaled(t, maxText)
-	long := "<" + strings.Repeat("=", n-2)
-	checkFilter(t, dev, long+">", 4, long+"!\n"+long+">\n")
-	checkFilter(t, dev, strings.Repeat("x\n", n/2-1)+"y", 4, "y\nz\n")
+	forBoth(t, maxText, blocksIn(4), buildStrips, func(dev *clmem.Device, build builder, n int) {
+		long := "<" + strings.Repeat("=", n-2)
+		checkFilter(t, dev, long+">", build, long+"!\n"+long+">\n")
+		checkFilter(t, dev, strings.Repeat("x\n", n/2-1)+"y", build, "y\nz\n")
+	})
 }

@@ -25,7 +25,7 @@ func newDataflow(ctx context.Context, devs []*clmem.Device, text string, chunkLe
 	}
 	for _, dev := range devs {
 		var err error
-		if d.filters[dev], err = newFilter(ctx, dev, text, chunkLen); err != nil {
+		if d.filters[dev], err = newFilter(ctx, dev, builderFor(dev.Info()), text, chunkLen); err != nil {
 			return nil, err
 		}
 	}

@@ -71,7 +71,7 @@ func (d *dataflow) connect(ctx context.Context, js natsjs.JetStream, consumer na
 
 	// A message's result ends where the filter has moved the message's end to.
 	ends := stage.Apply(source.Ends, "follow", func(c *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
-		return d.filters[c.Device()].follow(in, out)
+		return d.filters[c.Device()].follow(source.Data.At(c), in, out)
 	})
 	return source.Publish(ctx, subject, matches, ends)
 }

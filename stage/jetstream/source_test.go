@@ -164,7 +164,7 @@ func TestConsumerIsFoundWhereverItIs(t *testing.T) {
 		"a namesake on another server": func(t *testing.T, _ *nats.Conn) (natsjs.JetStream, error) {
 			other := newFixture(t, natsjs.ConsumerConfig{})
 			other.Publish("in", "the namesake's")
-			return other.JS, nil
+			return natsjs.New(other.JS.Conn())
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

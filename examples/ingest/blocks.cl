@@ -1,9 +1,8 @@
-// Keeps the lines of a text that hold one of some patterns. Every line ends with a newline.
+// The filter for GPUs: keeps the lines of a text that hold a pattern. Every line ends with a newline.
 //
 // A work-item looks after one block of 32 bytes, not one line: neighbours read neighbouring memory,
-// and a line of any length is the same work for each. What is known of a block is kept in masks,
-// with bit i for byte i. The size of a work-group is a power of two, up to MAX_GROUP.
-#define BLOCK 32
+// and a line of any length is the same work for each. The size of a work-group is a power of two, up
+// to MAX_GROUP.
 #define GROUP ((uint)get_local_size(0))
 
 typedef struct {
@@ -13,10 +12,6 @@ typedef struct {
 	uint line;   // newlines before this block, within its group
 	uint offset; // kept bytes before this block, within its group
 } block;
-
-typedef struct {
-	ulong lines, matches, bytes;
-} totals;
 
 // Masks.
 
@@ -32,19 +27,13 @@ uchar4 load4(global const uchar *text, uint n, uint at) {
 }
 
 uchar16 load16(global const uchar *text, uint n, uint at) {
-	if (at + 16 <= n)
-		return vload16(0, text + at);
 	return (uchar16)(load4(text, n, at), load4(text, n, at + 4), load4(text, n, at + 8), load4(text, n, at + 12));
 }
 
-uint mask16(char16 truths) {
-	uint4 bits = as_uint4(truths & (char16)(1, 2, 4, 8, 16, 32, 64, -128, 1, 2, 4, 8, 16, 32, 64, -128));
-	uint2 halves = (bits.even | bits.odd) * 0x01010101 >> 24; // the product's top byte adds up all four
-	return halves.x | halves.y << 8;
-}
-
-// where marks each c among the BLOCK bytes from text[at].
+// where marks each c in the block at text[at]. From text[n] on, it sees zeros.
 uint where(global const uchar *text, uint n, uint at, uchar c) {
+	if (at + BLOCK <= n)
+		return where_in(text + at, c);
 	return mask16(load16(text, n, at) == c) | mask16(load16(text, n, at + 16) == c) << 16;
 }
 

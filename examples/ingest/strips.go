@@ -1,0 +1,51 @@
+package main
+
+import (
+	_ "embed"
+
+	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/flow"
+)
+
+//go:embed strips.cl
+var stripsSource string
+
+// stripSize is long enough to pay for a work-group, and leaves a default chunk enough of them for all cores.
+const stripSize = 64 << 10
+
+// strip has the layout of its namesake in strips.cl.
+type strip struct{ Start, Length, Lines, Matches uint32 }
+
+// stripKernels are for CPUs.
+type stripKernels struct {
+	*filter
+	program *flow.Program
+	size    int // of a strip
+	strips  *clmem.Buffer[strip]
+}
+
+func buildStrips(dev *clmem.Device, f *filter, chunkLen int) (_ kernels, err error) {
+	k := &stripKernels{filter: f, size: stripSize}
+	if k.program, err = flow.Build(dev, searchSource+stripsSource); err != nil {
+		return nil, err
+	}
+	k.strips, err = clmem.New[strip](dev, ceilDiv(chunkLen, k.size), clmem.Name("strips"))
+	return k, err
+}
+
+func (k *stripKernels) apply(text, out clmem.Region[byte], length clmem.Region[uint32]) flow.Command {
+	n := text.Len()
+	strips := ceilDiv(n, k.size)
+	return flow.Group("",
+		k.kernel("search", strips).With(text, n, k.size, k.patterns, k.patternEnds, k.patternEnds.Len(), k.strips, out),
+		k.kernel("compact", 1).With(n, k.strips, strips, out, length, k.running),
+	)
+}
+
+func (k *stripKernels) follow(text clmem.Region[byte], positions, moved clmem.Region[uint32]) flow.Command {
+	return k.kernel("follow", 1).With(text, text.Len(), k.patterns, k.patternEnds, k.patternEnds.Len(), positions, positions.Len(), moved)
+}
+
+func (k *stripKernels) kernel(name string, items int) flow.Kernel {
+	return k.program.Kernel(name).Over(items).Local(1)
+}
