@@ -269,7 +269,7 @@ var memoryGrowth = map[string]func(*growth){
 		subs := g.subs(parent)
 		g.check(flow.Run(g.ctx, g.fillEach(subs)...))
 		for _, sub := range subs {
-			sub.Close()
+			g.check(sub.Close())
 		}
 		g.begin()
 		for range g.n {
@@ -316,7 +316,7 @@ var memoryGrowth = map[string]func(*growth){
 			sub, err := parent.Sub(i, i+1)
 			g.check(err)
 			g.check(flow.Run(g.ctx, flow.Fill(sub, 1)))
-			sub.Close()
+			g.check(sub.Close())
 		}
 		g.peak()
 		runtime.KeepAlive(parent)

@@ -48,7 +48,7 @@ func (e *entry[U]) finished() bool {
 
 // finished reports whether every user has, and drops those that it passes.
 func (l *users[U]) finished() bool {
-	for n := len(*l) - 1; n >= 0; n-- {
+	for n := range slices.Backward(*l) {
 		if !(*l)[n].finished() {
 			return false
 		}
@@ -95,7 +95,7 @@ func (l *users[U]) add(e entry[U]) {
 
 // reset empties the list, and keeps its memory unless that is large.
 func (l *users[U]) reset() {
-	for i := len(*l) - 1; i >= 0; i-- { // quicker than clear for the usual one or two
+	for i := range slices.Backward(*l) { // quicker than clear for the usual one or two
 		(*l)[i] = entry[U]{}
 	}
 	if *l = (*l)[:0]; cap(*l) > 4*shortList {
