@@ -18,6 +18,7 @@ type launcher struct {
 	*builder
 	launch     backend.Launch
 	windows    []window
+	values     []byte // of all the arguments, so that they take one allocation
 	localBytes int64
 }
 
@@ -36,7 +37,14 @@ func Launch(p *engine.Program, name string, sizes Sizes, args []Arg) *Node {
 	if len(args) != len(k.Params) {
 		return l.invalid(fmt.Errorf("got %d arguments, but %s takes %d", len(args), signature(k), len(k.Params)))
 	}
-	l.Work, l.Accesses = context.NewWork(), make([]engine.Access, 0, len(args))
+	regions := 0
+	for i := range args {
+		if args[i].Kind == MemoryArg {
+			regions++
+		}
+	}
+	l.Work, l.Accesses = context.NewWork(), make([]engine.Access, 0, regions)
+	l.windows, l.values = make([]window, 0, regions), make([]byte, 0, 8*(len(args)-regions))
 	l.UseProgram(p)
 	for i, arg := range args {
 		if err := l.bind(i, arg); err != nil {
