@@ -118,23 +118,6 @@ func TestUniqueComparesNeighbours(t *testing.T) {
 	}
 }
 
-func TestScatterKeepsTheLastOfEachKey(t *testing.T) {
-	f := setUp(t)
-	for _, n := range f.fewLengths() {
-		for _, slots := range []int{0, 3, 500} {
-			keys, want := generate(n, func(int) uint32 { return f.rng.Uint32N(uint32(slots + 2)) }), random[int64](f, slots)
-			dst := upload(f, want)
-			f.run(ops.Scatter(dst.View, ops.Of(upload(f, keys).View), "x", "i"))
-			for i, key := range keys {
-				if int(key) < slots {
-					want[key] = int64(i)
-				}
-			}
-			dst.holds(want)
-		}
-	}
-}
-
 func TestBuiltInOperatorsOnOtherTypes(t *testing.T) {
 	f := setUp(t)
 	greatest := output[[2]int8](f, 1)

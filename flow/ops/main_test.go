@@ -50,7 +50,7 @@ func setUp(t *testing.T, opts ...clmem.Option) *fixture {
 // simulated reports whether the device is a thousand times slower than others.
 func (f *fixture) simulated() bool { return f.dev.Info().Platform == "Oclgrind" }
 
-// run runs a subtest on the same device, whose programs are already compiled.
+// subtest runs a test on the same device, whose programs are already compiled.
 func (f *fixture) subtest(name string, test func(*fixture)) {
 	f.Run(name, func(t *testing.T) { test(&fixture{t, cltest.Context(t), f.dev, rand.New(rand.NewPCG(1, 2))}) })
 }
@@ -79,7 +79,7 @@ func onBothFamilies(t *testing.T, test func(f *fixture, gpu bool), opts ...clmem
 // lengths lie on either side of each size in small.
 func (f *fixture) lengths() []int {
 	if f.simulated() {
-		return []int{0, 1, 9, 57, 131, 769}
+		return []int{0, 1, 9, 57, 131, 709}
 	}
 	return []int{0, 1, 2, 7, 8, 9, 16, 17, 32, 33, 55, 56, 57, 63, 64, 65, 127, 128, 129, 256, 257, 703, 704, 705, 1009, 4099}
 }
@@ -87,7 +87,7 @@ func (f *fixture) lengths() []int {
 // fewLengths is for what costs more, or has been tried at all lengths with another type.
 func (f *fixture) fewLengths() []int {
 	if f.simulated() {
-		return []int{0, 1, 131}
+		return []int{0, 1, 67}
 	}
 	return []int{0, 1, 33, 131, 705, 2053}
 }

@@ -173,3 +173,20 @@ func TestATraceShowsAnOperationUnderOneName(t *testing.T) {
 		t.Errorf("got spans %q", names)
 	}
 }
+
+// smallGroups is a driver whose kernels allow fewer work-items in a group than its device.
+type smallGroups struct{ cl.Driver }
+
+func (d smallGroups) CreateKernels(p cl.Program, device cl.Device) ([]cl.KernelInfo, error) {
+	kernels, err := d.Driver.CreateKernels(p, device)
+	for i := range kernels {
+		kernels[i].MaxLocal = 12
+	}
+	return kernels, err
+}
+
+func TestGroupsShrinkToWhatKernelsAllow(t *testing.T) {
+	f := setUp(t, cltest.Wrap(func(d cl.Driver) cl.Driver { return smallGroups{d} }))
+	algo.Tune(f.dev, algo.DefaultTuning(f.dev.Info(), true))
+	reduceMatches(f, []int{1000})
+}

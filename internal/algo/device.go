@@ -27,8 +27,10 @@ type Tuning struct {
 func DefaultTuning(info clmem.DeviceInfo, gpu bool) Tuning {
 	t := Tuning{GPU: gpu, Group: 1, MinBlock: 1 << 14, MaxBlocks: min(32*info.ComputeUnits, 1024), Bucket: 1 << 13, Programs: 256}
 	if gpu {
-		t.Group = min(256, 1<<(bits.Len(uint(info.MaxLocal))-1))
-		t.MinBlock, t.MaxBlocks = 2*maxShare*t.Group, 1024
+		if t.Group = min(256, floorPowerOfTwo(info.MaxLocal)); isLLVMPipe(info) {
+			t.Group = 32 // all that its kernels allow in Mesa 22
+		}
+		t.MinBlock, t.MaxBlocks = 2*maxShare*t.Group, min(1<<18/t.Group, 1<<13)
 		t.Bins = int(min(info.LocalMemory, localBytes) / 4)
 	}
 	return t
@@ -37,8 +39,10 @@ func DefaultTuning(info clmem.DeviceInfo, gpu bool) Tuning {
 // wantsGPUKernels includes llvmpipe, which runs work-items as a GPU does, in the lanes of
 // vectors, and which silently ends the long loops of the kernels for CPUs.
 func wantsGPUKernels(info clmem.DeviceInfo) bool {
-	return info.Kind != "cpu" || strings.Contains(info.Name, "llvmpipe")
+	return info.Kind != "cpu" || isLLVMPipe(info)
 }
+
+func isLLVMPipe(info clmem.DeviceInfo) bool { return strings.Contains(info.Name, "llvmpipe") }
 
 // device is what the operations keep for each open device.
 type device struct {
@@ -121,5 +125,6 @@ func (d *device) split(n, most int) (block, blocks int) {
 // grain divides the lengths of blocks, so that each starts on a cache line or a row of a group.
 func (d *device) grain() int { return max(d.Group, min(d.MinBlock, 256)) }
 
-func divideUp(n, by int) int { return (n + by - 1) / by }
-func roundUp(n, to int) int  { return divideUp(n, to) * to }
+func floorPowerOfTwo(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }
+func divideUp(n, by int) int    { return (n + by - 1) / by }
+func roundUp(n, to int) int     { return divideUp(n, to) * to }

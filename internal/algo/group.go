@@ -89,8 +89,13 @@ func Scatter(dst command.Regional, keys, values *expr.Expr) flow.Command {
 	}
 	plan := expr.NewPlan(values, keys, nil)
 	o.readsApart(plan, o.dst)
-	p := o.compile(recipe{file: "scatter.cl", plan: plan})
+	p := o.compile(recipe{file: o.family("cpu/scatter.cl", "gpu/scatter.cl"), plan: plan})
 	n, slots := values.Len(), o.dst.Len
+	if !o.GPU {
+		block, blocks := o.split(slots, min(o.info.ComputeUnits, n/o.MinBlock))
+		o.params(plan).numbers(slots, block).updates(o.dst).launchGroups(p, "fill_slots", blocks)
+		return o.command()
+	}
 	winners := o.temp(uint32Type, slots)
 	o.params(plan).numbers(slots).writes(winners).launchEach(p, "clear_slots", n)
 	o.params(plan).numbers(slots).updates(winners).launchEach(p, "claim_slots", n)

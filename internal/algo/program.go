@@ -14,6 +14,7 @@ import (
 	"github.com/clflow/clflow/internal/engine"
 	"github.com/clflow/clflow/internal/errs"
 	"github.com/clflow/clflow/internal/expr"
+	"github.com/clflow/clflow/internal/layout"
 )
 
 //go:embed kernels
@@ -75,23 +76,40 @@ func (d *device) build(r recipe) (*program, error) {
 		return nil, errs.Invalidf("its inputs and variables take %d bytes of arguments, and there is room for %d; "+
 			"put large values in a buffer, and pass a Table", generated.ParamBytes, maxParamBytes)
 	}
-	group, macros := d.macros(r)
-	source := generated.Text + macros + expand("common.cl") + expand(r.file)
+	for most := d.Group; ; {
+		group, macros := d.macros(r, most)
+		built, err := d.compile(generated, macros+expand("common.cl")+expand(r.file))
+		if err != nil {
+			return nil, err
+		}
+		// A kernel that needs many registers may allow smaller groups than the device does.
+		most = group
+		for _, k := range built.ByName {
+			if k.RequiredLocal[0] != 0 {
+				most = min(most, floorPowerOfTwo(k.MaxLocal))
+			}
+		}
+		if most == group {
+			return &program{built, group}, nil
+		}
+		built.Close()
+	}
+}
+
+func (d *device) compile(generated *expr.Source, kernels string) (*engine.Program, error) {
+	source := generated.Text + kernels
 	built, err := d.opened.Build(compile.Request{Source: source, Types: new(clc.Types)})
 	if rejected, ok := errors.AsType[*compile.SourceError](err); ok {
 		if err = generated.Explain(rejected.Log); os.Getenv("CLFLOW_OPS_SOURCE") != "" {
 			err = fmt.Errorf("%w\n\n%s\n%s", err, rejected.Log, source)
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return &program{built, group}, nil
+	return built, err
 }
 
 // macros defines the sizes and types that the kernels leave open.
-func (d *device) macros(r recipe) (group int, text string) {
-	group, share, lanes := d.Group, maxShare, 1
+func (d *device) macros(r recipe, maxGroup int) (group int, text string) {
+	group, share, lanes := maxGroup, maxShare, 1
 	if r.plan != nil {
 		item := r.plan.Item().Type()
 		size, room := int(item.Size()), int(min(d.info.LocalMemory, localBytes))
@@ -102,7 +120,9 @@ func (d *device) macros(r recipe) (group int, text string) {
 		for (r.file == "gpu/reduce.cl" || r.file == "gpu/scan.cl") && group > 1 && group*(share+1)*size > room {
 			group /= 2
 		}
-		if clc.Lanes(item) > 0 {
+		// Compilers vectorise the built-in operators on integers unaided, and better.
+		if element, _ := layout.ElementOf(item); clc.Lanes(item) > 0 && r.plan.Op() != nil &&
+			(r.plan.Op().Builtin() == "" || element.Component == reflect.Float32 || element.Component == reflect.Float64) {
 			lanes = min(256/size, 64)
 		}
 	}

@@ -188,8 +188,8 @@ func Top(dst command.Regional, in, keys *expr.Expr) flow.Command {
 	p := o.compile(recipe{file: o.family("cpu/top.cl", "gpu/top.cl"), variant: "FALLING 1", keys: keys.Type().Kind(), plan: plan})
 	sortAll := o.entrySorter(p, plan)
 	switch n, k := in.Len(), o.dst.Len; {
-	case k == 0:
-	case n == 0 || o.GPU && k > o.Group || !o.GPU && k > max(n/32, o.grain()):
+	case k == 0 || o.err != nil:
+	case n == 0 || o.GPU && k > p.group || !o.GPU && k > max(n/32, o.grain()):
 		o.gather(p, plan, sortAll(), inPlace)
 	default:
 		o.gather(p, plan, o.choose(p, plan, min(k, n)), inPlace)

@@ -8,7 +8,10 @@
 #define INLINE static inline __attribute__((always_inline))
 
 // The n positions are cut into blocks, one for each work-group. On a CPU, a group has one work-item.
-#define BLOCK_START ((uint)get_group_id(0) * block)
+// Its global ID is then the same number, but keeps PoCL 7 from taking a loop's length for one that a whole
+// group shares. It puts barriers into such loops, and can then run some of the code twice.
+#define BLOCK_ID (GROUP == 1 ? get_global_id(0) : get_group_id(0))
+#define BLOCK_START ((uint)BLOCK_ID * block)
 #define BLOCK_END min(BLOCK_START + block, n)
 
 #define GROUP_KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))

@@ -24,4 +24,5 @@ typedef struct { Rank rank; uint position; } Entry;
 #define NOWHERE UINT_MAX
 #define NO_ENTRY ((Entry){LAST_RANK, NOWHERE})
 
-INLINE bool precedes(Entry a, Entry b) { return a.rank < b.rank || (a.rank == b.rank && a.position < b.position); }
+// This is a macro because Mesa 22 crashes while it optimises the function.
+#define precedes(a, b) ((a).rank < (b).rank || ((a).rank == (b).rank && (a).position < (b).position))

@@ -3,7 +3,7 @@
 // With one block, its table is dst itself, and is not cleared.
 kernel void group_blocks(PARAMS, OP_PARAMS, uint block, uint groups, uint stride, TARGET(tables)) {
 	VIEW(Item, tables);
-	global Item *table = tables + get_group_id(0) * stride;
+	global Item *table = tables + BLOCK_ID * stride;
 	if (get_num_groups(0) > 1)
 		for (uint key = 0; key < groups; key++) table[key] = identity;
 #pragma unroll 4

@@ -5,7 +5,7 @@ kernel void count_blocks(PARAMS, uint block, TARGET(counts)) {
 	Item item;
 	uint kept = 0;
 	for (long i = BLOCK_START, end = BLOCK_END; i < end; i++) kept += fetch(i, &item);
-	counts[get_group_id(0)] = kept;
+	counts[BLOCK_ID] = kept;
 }
 
 // A branch on a filter is hard to predict. So every element is stored at the next free place, which
@@ -15,8 +15,8 @@ kernel void pack_blocks(PARAMS, uint block, SOURCE(counts), TARGET(dst), TARGET(
 	VIEW(Item, dst);
 	VIEW(uint, count);
 	long place = 0, i = BLOCK_START, end = BLOCK_END;
-	for (uint j = 0; j < get_group_id(0); j++) place += counts[j];
-	long limit = place + counts[get_group_id(0)];
+	for (uint j = 0; j < BLOCK_ID; j++) place += counts[j];
+	long limit = place + counts[BLOCK_ID];
 	if (end == n) *count = limit;
 
 	for (long safe; (safe = min(limit - place, end - i)) > 0;) {

@@ -17,13 +17,14 @@ kernel void reduce_blocks(PARAMS, OP_PARAMS, uint block, TARGET(totals)) {
 #endif
 	for (; i < end; i++)
 		if (fetch(i, &item)) total = combine(total, item);
-	totals[get_group_id(0)] = total;
+	totals[BLOCK_ID] = total;
 }
 
+// This runs as one block. See BLOCK_ID for why its loop starts from it.
 kernel void reduce_totals(OP_PARAMS, uint count, SOURCE(totals), TARGET(dst)) {
 	VIEW(const Item, totals);
 	VIEW(Item, dst);
 	Item total = identity;
-	for (uint j = 0; j < count; j++) total = combine(total, totals[j]);
+	for (uint j = BLOCK_ID; j < count; j++) total = combine(total, totals[j]);
 	*dst = total;
 }

@@ -7,7 +7,7 @@ kernel void total_blocks(PARAMS, OP_PARAMS, uint block, TARGET(totals)) {
 		fetch(i, &item);
 		total = combine(total, item);
 	}
-	totals[get_group_id(0)] = total;
+	totals[BLOCK_ID] = total;
 }
 
 // There are few blocks, so each folds the totals before it, which saves a launch.
@@ -15,7 +15,7 @@ kernel void scan_blocks(PARAMS, OP_PARAMS, uint block, int exclusive, TARGET(tot
 	VIEW(const Item, totals);
 	VIEW(Item, dst);
 	Item item, total = identity;
-	for (uint j = 0; j < get_group_id(0); j++) total = combine(total, totals[j]);
+	for (uint j = 0; j < BLOCK_ID; j++) total = combine(total, totals[j]);
 	long i = BLOCK_START, end = BLOCK_END;
 	if (exclusive) {
 #pragma unroll 4

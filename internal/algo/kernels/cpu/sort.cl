@@ -38,7 +38,7 @@ kernel void count_buckets(uint n, uint block, uint buckets, SOURCE(src), TARGET(
 	for (uint b = 0; b < buckets; b++) count[b] = 0;
 #pragma unroll 4
 	for (long i = BLOCK_START, end = BLOCK_END; i < end; i++) count[bucket_of(chosen, RANK(src[i]))]++;
-	for (uint b = 0; b < buckets; b++) counts[b * get_num_groups(0) + get_group_id(0)] = count[b];
+	for (uint b = 0; b < buckets; b++) counts[b * get_num_groups(0) + BLOCK_ID] = count[b];
 }
 
 kernel void spread_buckets(uint n, uint block, uint buckets, SOURCE(src), SOURCE(starts), TARGET(dst)) {
@@ -47,7 +47,7 @@ kernel void spread_buckets(uint n, uint block, uint buckets, SOURCE(src), SOURCE
 	VIEW(Record, dst);
 	Buckets chosen = choose_buckets(src, n, buckets);
 	uint next[MAX_BUCKETS];
-	for (uint b = 0; b < buckets; b++) next[b] = starts[b * get_num_groups(0) + get_group_id(0)];
+	for (uint b = 0; b < buckets; b++) next[b] = starts[b * get_num_groups(0) + BLOCK_ID];
 #pragma unroll 4
 	for (long i = BLOCK_START, end = BLOCK_END; i < end; i++) {
 		Record record = src[i];
@@ -105,7 +105,7 @@ kernel void sort_buckets(uint n, uint blocks, SOURCE(starts), TARGET(spread), TA
 	VIEW(const uint, starts);
 	VIEW(Record, spread);
 	VIEW(Record, dst);
-	size_t b = get_group_id(0);
+	size_t b = BLOCK_ID;
 	uint start = starts[b * blocks], end = b + 1 < get_num_groups(0) ? starts[(b + 1) * blocks] : n;
 	sort_alone(dst + start, spread + start, spread + start, end - start);
 }

@@ -11,7 +11,7 @@ kernel void rank_blocks(PARAMS, uint block, TARGET(ranks)) {
 		least = entry.rank < least ? entry.rank : least;
 		present |= entry.position != NOWHERE;
 	}
-	ranks[get_group_id(0)] = (Entry){least, present ? get_group_id(0) : NOWHERE};
+	ranks[BLOCK_ID] = (Entry){least, present ? BLOCK_ID : NOWHERE};
 }
 
 // The best k entries so far are a heap with the last of them on top. replace_top drops that one for another.
@@ -41,11 +41,12 @@ INLINE void sort_heap(global Entry *heap, uint k) {
 	}
 }
 
+// These two run as one block. See BLOCK_ID for why their loops start from it.
 kernel void choose_blocks(uint k, uint count, SOURCE(ranks), TARGET(best)) {
 	VIEW(const Entry, ranks);
 	VIEW(Entry, best);
 	clear_heap(best, k);
-	for (uint j = 0; j < count; j++) offer(best, k, ranks[j]);
+	for (uint j = BLOCK_ID; j < count; j++) offer(best, k, ranks[j]);
 	sort_heap(best, k);
 }
 
@@ -53,7 +54,7 @@ kernel void choose_elements(PARAMS, uint k, uint block, SOURCE(blocks), TARGET(b
 	VIEW(const Entry, blocks);
 	VIEW(Entry, best);
 	clear_heap(best, k);
-	for (uint j = 0; j < k && blocks[j].position != NOWHERE; j++) {
+	for (uint j = BLOCK_ID; j < k && blocks[j].position != NOWHERE; j++) {
 		uint start = blocks[j].position * block;
 		for (long i = start, end = min(start + block, n); i < end; i++) offer(best, k, entry_at(ARGS, i));
 	}

@@ -1,4 +1,4 @@
-// Scatter, on every device. Of the elements that share a key the last one wins, so the positions
+// Scatter on a GPU. Of the elements that share a key the last one wins, so the positions
 // compete for each slot before any item is stored. Only the slots that keys name are touched.
 
 // slot_of reports whether element i goes to one of the slots, and to which.
