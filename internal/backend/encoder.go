@@ -110,8 +110,10 @@ func (e *Encoder) encode(i *Instr, with *Bindings) {
 		dst, to := i.Dst.Resolve(with.Slots)
 		c := e.next(i.Op)
 		c.Dst, c.To.Offset, c.Size[0], c.Pattern, c.Map, c.Host = dst, to.Offset, to.Bytes(), i.Pattern, i.Map, i.Host
-	default:
+	case cl.OpZeroImage, cl.OpCopyToImage, cl.OpCopyFromImage, cl.OpCopyImage:
 		e.image(i, with)
+	default:
+		panic("clflow: bug: no encoding for " + i.Op.String())
 	}
 }
 
@@ -119,7 +121,7 @@ func (e *Encoder) image(i *Instr, with *Bindings) {
 	dst, to := i.Dst.Resolve(with.Slots)
 	c := e.next(i.Op)
 	c.Dst, c.To.Offset, c.Origin, c.SrcOrigin, c.Size = dst, to.Offset, i.Pixels.DstOrigin, i.Pixels.SrcOrigin, i.Pixels.Size
-	if i.Op != cl.OpZeroImage {
+	if i.Src != (Operand{}) {
 		src, from := i.Src.Resolve(with.Slots)
 		c.Src, c.From.Offset = src, from.Offset
 	}
