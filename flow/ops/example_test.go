@@ -106,7 +106,7 @@ func ExampleCombine() {
 
 	empty := summary{Least: 1000, Greatest: -1000}
 	merge := ops.Combine("(T){a.Count + b.Count, a.Sum + b.Sum, fmin(a.Least, b.Least), fmax(a.Greatest, b.Greatest)}", empty)
-	summarise := ops.GroupBy(sensors, ops.Of(readings), "x.Sensor", "(T){1, x.Celsius, x.Celsius, x.Celsius}", merge)
+	summarise := ops.GroupBy(sensors, ops.Of(readings), "x.Sensor", "(T){.Count = 1, .Sum = x.Celsius, .Least = x.Celsius, .Greatest = x.Celsius}", merge)
 	show(sensors, flow.Fill(sensors, empty), summarise)
 	// Output: [{1 7 7 7} {2 44 20 24}]
 }

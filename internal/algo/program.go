@@ -130,6 +130,12 @@ func (d *device) macros(r recipe, maxGroup int) (group int, text string) {
 		r.variant, fmt.Sprint("GROUP ", group), fmt.Sprint("SHARE ", share), fmt.Sprint("LANES ", lanes),
 		fmt.Sprint("BINS ", d.Bins), fmt.Sprint("FOLD ", foldLength),
 	}
+	position := "POSITION(i) (i)"
+	if d.info.Platform == "Oclgrind" {
+		// Its compiler turns a sum of positions into a formula on 65 bits, which it cannot then run. This adds a zero that it cannot see.
+		position = "POSITION(i) ((i) ^ n >> 31)"
+	}
+	defines = append(defines, position)
 	if r.keys != reflect.Invalid {
 		defines = append(defines, keyMacros(r.keys)...)
 	}

@@ -18,6 +18,8 @@ import (
 //	OP_PARAMS, OP_ARGS   parameters for all that it needs, and their names; Value identity is one
 //	combine(a, b)        applies it
 //
+// They must define POSITION(i), through which fetch gets its position.
+//
 // The user's code comes before all of these, and its own names get a prefix, so neither can disturb the other.
 type Source struct {
 	Text       string
@@ -185,9 +187,9 @@ func (g *generator) fetch() {
 	g.printf("typedef %s Item;\n#define ZERO_ITEM %s\n", g.held(p.item.element), zeroOf(p.item.element))
 	g.printf("#define PARAMS %s\n#define ARGS %s\n", commas(l.params), commas(l.names))
 	if p.key == nil {
-		g.printf("#define fetch(i, item) __fetch(ARGS, i, item)\n%s bool __fetch(PARAMS, long i, Item *item) {\n", inlined)
+		g.printf("#define fetch(i, item) __fetch(ARGS, POSITION(i), item)\n%s bool __fetch(PARAMS, long i, Item *item) {\n", inlined)
 	} else {
-		g.printf("typedef %s Key;\n#define fetch(i, item, key) __fetch(ARGS, i, item, key)\n", g.held(p.key.element))
+		g.printf("typedef %s Key;\n#define fetch(i, item, key) __fetch(ARGS, POSITION(i), item, key)\n", g.held(p.key.element))
 		g.printf("%s bool __fetch(PARAMS, long i, Item *item, Key *key) {\n", inlined)
 		g.printf("\t*key = %s;\n", g.compute(p.key, false, operands))
 	}
