@@ -125,8 +125,10 @@ func TestBuiltInOperatorsOnOtherTypes(t *testing.T) {
 		f.run(ops.Reduce(greatest.View, ops.Of(upload(f, c.in).View), ops.Max[[2]int8]()))
 		greatest.holds(c.want)
 	}
-	// Positions pass 16 bits, and the sum 32.
-	n, sum := 100_003, output[int64](f, 1)
+	n, sum := math.MaxInt32, output[int64](f, 1) // the longest sequence
+	if f.simulated() {
+		n = 100_003
+	}
 	f.run(ops.Reduce(sum.View, ops.Range(n), ops.Sum[int64]()))
 	sum.holds([]int64{int64(n) * int64(n-1) / 2})
 }
