@@ -1,11 +1,11 @@
 // A scan across the GROUP work-items of a group, for any Value, combine and identity. It keeps their order.
 
-// A few work-items each scan a segment alone, which takes three barriers where a tree takes sixteen.
+// A few work-items each scan a segment alone, which takes two barriers where a tree takes sixteen.
 // The length is odd, so that they use different banks of local memory.
 #define SEGMENT (GROUP > 64 ? 17 : 5)
 
 // scan_group returns the values of the earlier work-items combined, and sets *total to those of all.
-// Every work-item must call it. Scratch has GROUP elements.
+// Every work-item must call it, with a barrier between one call and the next. Scratch has GROUP elements.
 INLINE Value scan_group(OP_PARAMS, local Value *scratch, Value mine, Value *total) {
 	scratch[LOCAL_ID] = mine;
 	SYNC();
@@ -18,7 +18,6 @@ INLINE Value scan_group(OP_PARAMS, local Value *scratch, Value mine, Value *tota
 		all = combine(all, scratch[min(start + SEGMENT, (uint)GROUP) - 1]);
 	}
 	if (LOCAL_ID % SEGMENT > 0) earlier = combine(earlier, scratch[LOCAL_ID - 1]);
-	SYNC();
 	*total = all;
 	return earlier;
 }
