@@ -32,6 +32,7 @@ type Chunk struct {
 
 	work    atomic.Pointer[work]               // while step functions are called for it
 	lent    atomic.Pointer[map[*stream][]byte] // while a Go stage is
+	temps   map[memory]claimant                // those that its steps have used, if there are several phases
 	reached atomic.Int32                       // sinks that have taken it
 	batches []<-chan struct{}                  // by sink: closed when its Batch is released, or nil
 
@@ -98,6 +99,13 @@ func (c *Chunk) part(s *stream) *part {
 		panic("stage: " + s.name + " and " + c.label + " belong to different pipelines")
 	}
 	return &c.parts[s.index]
+}
+
+func (c *Chunk) offset(s *stream) int64 {
+	for s.alike != nil {
+		s = s.alike
+	}
+	return c.part(s).offset
 }
 
 // trimmed returns the length of s after any Trim, whose count a phase must have fetched.

@@ -4,27 +4,36 @@
 // A [Pipeline] has sources, steps and sinks, joined by typed streams:
 //
 //	p := stage.New(dev)
-//	in := stage.FromReader[float32](p, os.Stdin, 1<<20)
-//	out := stage.Apply(in, "scale", func(_ *stage.Chunk, in, out clmem.View[float32]) flow.Command {
-//		return scale.Over(in.Len()).With(in, out)
-//	})
-//	stage.ToWriter(out, os.Stdout)
+//	in := stage.FromReader[reading](p, conn, 1<<16, stage.Linger(time.Second))
+//	hot := stage.Filter(in, "x.Celsius > limit", ops.Vars{"limit": 80})
+//	stage.ToWriter(stage.Map[float32](hot, "x.Celsius*1.8 + 32"), os.Stdout)
 //	stats, err := p.Run(ctx)
+//
+// The output is that of taking the chunks through all steps one at a time.
 //
 // # Sources
 //
 // [FromReader], [FromChan] and [FromFunc] cut their input into chunks. [Delimiter] keeps records
-// whole, [Overlap] gives a filter the samples before a chunk, and [Linger] bounds the latency of a
-// quiet stream. Several sources are zipped: chunk n holds the nth piece of each, and it is an error
-// if one has more pieces than another.
+// whole, [CutBy] keeps groups apart, and [Linger] bounds the latency of a quiet stream. [FromEach] makes
+// a chunk of each item, and [Serve] one of concurrent calls. Several sources are zipped: chunk n holds
+// the nth piece of each, and it is an error if one has more pieces than another.
 //
 // # Steps
 //
-// A step is a function that returns the [flow.Command] for one chunk. [Apply] adds one whose output
-// is as long as its input. For other shapes use [NewStream] and [Pipeline.Step], with
-// [Stream.Resize] if the host knows the length and [Stream.Trim] if only the device does. Chunks are
-// started in order, so state that lasts from one to the next is an ordinary buffer. A [Var] carries
-// a host value along with each chunk.
+// [Map] and [Filter] need no kernel. Other steps are functions that return the [flow.Command] for one chunk:
+// [Apply] for an output as long as its input, [Windows] for one that needs a history, and [Emit] for a result
+// at the end of each group. For other shapes use [NewStream] and [Pipeline.Step], with [Stream.Resize] if the
+// host knows the length and [Stream.Trim] if only the device does. Chunks are started in order, so state that
+// lasts from one to the next is an ordinary buffer. A [Var] carries a host value along with each chunk.
+//
+// # Go stages and phases
+//
+// [Host] and [Visit] run Go code between device steps, on several chunks at once with [Workers].
+//
+// Steps share a phase unless a Host, a Visit, a Filter, or a Map or Windows of a trimmed stream is declared
+// between them. One phase of a chunk is one [flow.Start], and its step functions are called when the chunk's earlier
+// phases have finished. Phases of different chunks overlap, so a buffer, other than a stream's, that one phase
+// writes and another uses is [clmem.ErrInvalid], unless only one chunk can be in flight. A Temp in two phases always is.
 //
 // # Sinks
 //
@@ -41,5 +50,6 @@
 // # Ending
 //
 // A run ends when its sources do. [Pipeline.Stop] ends them early and lets what was read drain.
-// Cancelling the context drops it. After an error, the earlier chunks still reach the sinks.
+// Cancelling the context drops it. After an error, the earlier chunks still reach the sinks, and
+// [OnError] can let the later ones go on too.
 package stage

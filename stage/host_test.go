@@ -70,7 +70,17 @@ func TestMemoryFollowsTheChunksInFlight(t *testing.T) {
 			lengths = append(lengths, 100+long*(i%(depth+1)/depth))
 		}
 		p := stage.New(dev, stage.Depth(depth))
-		stage.ToFunc(copied(ramps(p, slices.Values(lengths))), func(_ context.Context, c *stage.Chunk, data []uint32) error {
+		items := func(yield func(int) bool) {
+			for i, n := range lengths {
+				if n > long {
+					eventually(t, "the last long chunk's memory to go", func() bool { return p.Stats().Chunks == int64(i) && dev.Usage().Live < long })
+				}
+				if !yield(n) {
+					return
+				}
+			}
+		}
+		stage.ToFunc(copied(ramps(p, items)), func(_ context.Context, c *stage.Chunk, data []uint32) error {
 			if !slices.Equal(data, ramp(lengths[c.Seq()])) {
 				return errBoom
 			}

@@ -2,11 +2,13 @@ package stage_test
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/flow/ops"
 	"github.com/clflow/clflow/stage"
 )
 
@@ -46,11 +48,12 @@ type chain struct {
 	kernels map[*clmem.Device]func(string) flow.Kernel
 	buffers []*clmem.Buffer[uint32]
 
+	lastTrimmed              *stage.Stream[uint32]
 	closesGroups, closesLast bool
 }
 
 func (ch *chain) draw() link {
-	kinds := []func() link{ch.apply, ch.host, ch.visit, ch.windows, ch.trim, ch.deviceFailure}
+	kinds := []func() link{ch.apply, ch.host, ch.visit, ch.windows, ch.trim, ch.deviceFailure, ch.sometimes, ch.formulas, ch.formulas}
 	if len(ch.devices) == 1 {
 		kinds = append(kinds, ch.running, ch.emit)
 	}
@@ -87,7 +90,7 @@ func (ch *chain) apply() link {
 		name: "apply",
 		declare: func(in *stage.Stream[uint32], fail func(*stage.Chunk) error) *stage.Stream[uint32] {
 			return stage.Apply(in, "apply", func(c *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
-				if err := fail(c); panics {
+				if err := fail(c); panics || in.Len() == 0 { // whose command may be left out
 					panicOn(err)
 				} else if err != nil {
 					return flow.Fill(out.Slice(1, 0), 0)
@@ -97,6 +100,66 @@ func (ch *chain) apply() link {
 		},
 		model: func(_ modelChunk, in value) value {
 			return value{all: mapped(in.all, func(_ int, v uint32) uint32 { return v*3 + 1 })}
+		},
+	}
+}
+
+// sometimes gives no command for some chunks.
+func (*chain) sometimes() link {
+	return link{
+		name: "sometimes", fails: never,
+		declare: func(in *stage.Stream[uint32], _ func(*stage.Chunk) error) *stage.Stream[uint32] {
+			return stage.Apply(in, "sometimes", func(c *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
+				if c.Seq()%3 == 1 {
+					return nil
+				}
+				return flow.Copy(out, in)
+			})
+		},
+		model: func(c modelChunk, in value) value {
+			if c.seq%3 == 1 {
+				return value{}
+			}
+			return value{all: in.all}
+		},
+	}
+}
+
+// formulas are a few runs of Maps and Filters, since each is a program to compile. The Apply keeps them from
+// fusing with the next.
+func (ch *chain) formulas() link {
+	form, k := ch.IntN(3), ch.Uint32N(3)
+	var position int64 // in a trimmed input
+	trimmed := false
+	return link{
+		name: fmt.Sprint("formulas ", form), ownOffsets: true, fails: never,
+		declare: func(in *stage.Stream[uint32], _ func(*stage.Chunk) error) *stage.Stream[uint32] {
+			trimmed = in == ch.lastTrimmed
+			out := stage.Map[uint32](in, "x + i")
+			if form != 1 {
+				out = stage.Map[uint32](out, "x*2 + y + k", ops.Vars{"y": in, "k": k})
+			}
+			if form != 0 {
+				out = stage.Map[uint32](stage.Filter(out, "x % 3 != k", ops.Vars{"k": k}), "x + 1")
+			}
+			return copied(out)
+		},
+		model: func(_ modelChunk, in value) (out value) {
+			if !trimmed {
+				position = in.offset
+			}
+			for _, y := range in.trimmed() {
+				x := y + uint32(position)
+				if position++; form != 1 {
+					x = x*2 + y + k
+				}
+				if form == 0 {
+					out.all = append(out.all, x)
+				} else if x%3 != k {
+					out.all = append(out.all, x+1)
+				}
+			}
+			return out
 		},
 	}
 }
@@ -219,6 +282,7 @@ func (ch *chain) trim() link {
 				return flow.Group("", flow.Copy(out.Resize(c, n), in.At(c)), flow.Fill(count.At(c), uint32(n-n/3)))
 			})
 			out.Trim(count)
+			ch.lastTrimmed = out
 			return out
 		},
 		model: func(_ modelChunk, in value) value { return value{all: in.all, cutOff: len(in.all) / 3} },

@@ -12,6 +12,7 @@ import (
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/flow/ops"
 	"github.com/clflow/clflow/internal/cltest"
 	"github.com/clflow/clflow/stage"
 )
@@ -23,6 +24,8 @@ func TestMistakesAreRefusedBeforeTheRun(t *testing.T) {
 		return stage.FromReader[byte](p, input, 4, opts...)
 	}
 	fill := func(context.Context, *stage.Chunk, []byte) (int, error) { return 0, io.EOF }
+	table, err := clmem.New[byte](dev, 4)
+	must(t, err)
 	look := func(context.Context, *stage.Chunk, []byte) error { return nil }
 	window := func(*stage.Chunk, int, clmem.View[byte], clmem.View[byte]) flow.Command { return nil }
 	byValue := stage.CutBy(func(b byte) int64 { return int64(b) })
@@ -84,6 +87,15 @@ func TestMistakesAreRefusedBeforeTheRun(t *testing.T) {
 		{"Emit cannot be combined with Also", []stage.Option{stage.Also(cltest.Open(t))}, func(p *stage.Pipeline) {
 			stage.Emit(p, "e", 1, func(*stage.Chunk, clmem.View[byte]) flow.Command { return nil })
 		}},
+		{"Map(x): source 2 has Overlap", nil, func(p *stage.Pipeline) { stage.Map[byte](bytesOf(p, stage.Overlap(1)), "x") }},
+		{"Filter(x > y): the variable y is a region", nil, func(p *stage.Pipeline) { stage.Filter(bytesOf(p), "x > y", ops.Vars{"y": table}) }},
+		{"y is not a stream of this", nil, func(p *stage.Pipeline) { stage.Filter(bytesOf(p), "y", ops.Vars{"y": bytesOf(stage.New(dev))}) }},
+		{"Table t", []stage.Option{stage.Also(cltest.Open(t))}, func(p *stage.Pipeline) {
+			stage.Map[byte](bytesOf(p), "t(x)", ops.Vars{"t": ops.Table(table)})
+		}},
+		{"given twice", nil, func(p *stage.Pipeline) { stage.Map[byte](bytesOf(p), "y", ops.Vars{"y": 1}, ops.Vars{"y": bytesOf(p)}) }},
+		{"Filter(x), Map(x + i)", nil, func(p *stage.Pipeline) { stage.Map[byte](stage.Filter(bytesOf(p), "x"), "x + i") }},
+		{"x + unknown", nil, func(p *stage.Pipeline) { stage.Map[byte](bytesOf(p), "x + unknown") }},
 		{"trimmed twice", nil, func(p *stage.Pipeline) {
 			s, n := bytesOf(p), stage.NewStream[uint32](p, 1)
 			s.Trim(n)
@@ -102,7 +114,7 @@ func TestMistakesAreRefusedBeforeTheRun(t *testing.T) {
 			equal(t, "batch", receive(t, batches), nil)
 		})
 	}
-	_, err := run(t, stage.New(dev))
+	_, err = run(t, stage.New(dev))
 	wantError(t, err, clmem.ErrInvalid, "no source")
 }
 

@@ -130,7 +130,7 @@ func (ph *phase) callSteps(w *work) (err error) {
 }
 
 func (ph *phase) callStep(w *work, s *step) error {
-	w.step, w.touched = s, w.touched[:0]
+	w.step = s
 	hasOffsets := s.output != nil && s.output.alike == nil && s.tally == nil
 	if hasOffsets {
 		w.chunk.part(s.output).offset = ph.offsets[s.output.index]

@@ -52,7 +52,8 @@ func (p *Pipeline) freeze() (*plan, error) {
 	if p.mistake != nil {
 		return nil, p.mistake
 	}
-	plan := &plan{declarations: p.declarations, pipeline: p, stored: p.streams, drops: p.onError != nil || p.serves}
+	plan := &plan{declarations: p.declarations, pipeline: p, drops: p.onError != nil || p.serves}
+	plan.fuse()
 	plan.layOut()
 	for _, dev := range p.devices {
 		plan.depths = append(plan.depths, plan.depthOn(dev))

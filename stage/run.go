@@ -60,6 +60,7 @@ type run struct {
 	working   sync.WaitGroup
 
 	stepping sync.Mutex // held from a phase's first step function until its commands are started
+	claims   claims
 
 	mu       sync.Mutex
 	err      error

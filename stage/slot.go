@@ -9,12 +9,13 @@ import (
 
 // A slot is room for one chunk on one device.
 type slot struct {
-	run    *run
-	device *clmem.Device
-	number int     // among the device's slots
-	meter  *meter  // the device's
-	pace   *pace   // the device's
-	stores []store // by stream; nil as in part
+	run     *run
+	device  *clmem.Device
+	number  int                // among the device's slots
+	meter   *meter             // the device's
+	pace    *pace              // the device's
+	stores  []store            // by stream; nil as in part
+	streams map[memory]*stream // the reverse
 
 	// ctx ends when the run gives the slot up, with the chunk in it. The slot is not used again after that.
 	ctx     context.Context
@@ -45,7 +46,10 @@ func (r *run) allocate() error {
 			if i >= r.plan.depths[d] {
 				continue
 			}
-			s := &slot{run: r, device: dev, number: i, meter: r.meters.devices[d], pace: &r.pacer.devices[d], stores: make([]store, len(r.plan.streams))}
+			s := &slot{
+				run: r, device: dev, number: i, meter: r.meters.devices[d], pace: &r.pacer.devices[d],
+				stores: make([]store, len(r.plan.streams)), streams: make(map[memory]*stream),
+			}
 			s.ctx, s.abandon = context.WithCancelCause(r.running)
 			r.slots = append(r.slots, s)
 			for _, st := range r.plan.stored {
@@ -97,13 +101,14 @@ func (s *slot) makeStore(st *stream, capacity int, adopt []byte) error {
 		stream: st, device: s.device, name: fmt.Sprintf("%s#%d", st.name, s.number), capacity: capacity, adopt: adopt,
 	})
 	if err == nil {
-		s.stores[st.index] = store
+		s.stores[st.index], s.streams[memoryOf(store)] = store, st
 	}
 	return err
 }
 
 func (s *slot) freeStore(i int) {
 	if s.stores[i] != nil {
+		delete(s.streams, memoryOf(s.stores[i]))
 		s.stores[i].free()
 		s.stores[i] = nil
 	}

@@ -1,6 +1,8 @@
 package stage
 
 import (
+	"cmp"
+
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 )
@@ -13,8 +15,9 @@ type step struct {
 	tally  *stream   // if not nil, the count that gives the output its length
 
 	// One of these is set. submit adds one chunk's commands to w.
-	submit func(w *work) error
-	host   *hostStage
+	submit  func(w *work) error
+	host    *hostStage
+	formula *formula // until the plan has made a submit of it
 
 	setUp    func(r *run) error // if not nil, called before anything is read
 	seesTrim bool               // it needs the trimmed lengths of its inputs
@@ -53,8 +56,7 @@ func Apply[I, O any](in *Stream[I], name string, fn func(c *Chunk, in clmem.View
 		src := in.At(c)
 		dst := out.Resize(c, src.Len())
 		if c.part(&in.stream).missing {
-			w.leaveOut(fn(c, src.Slice(0, 0), dst.Slice(0, 0)))
-			return w.addResult(nil)
+			return cmp.Or(w.leaveOut(fn(c, src.Slice(0, 0), dst.Slice(0, 0))), w.addResult(nil))
 		}
 		return w.addResult(fn(c, src, dst))
 	}}, fn != nil)

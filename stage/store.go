@@ -34,6 +34,7 @@ type store interface {
 	await(ctx context.Context) error
 
 	capacity() int
+	region(n int) region
 	zeroFirst() flow.Command
 	recover() flow.Command
 	// free blocks until the device memory is freed. No command on it may be unfinished.
@@ -77,6 +78,8 @@ type deviceSide[T any] struct {
 }
 
 func (d *deviceSide[T]) view(n int) clmem.View[T] { return d.buffer.Slice(0, n) }
+
+func (d *deviceSide[T]) region(n int) region { return d.view(n) }
 
 func (d *deviceSide[T]) capacity() int { return d.buffer.Len() }
 

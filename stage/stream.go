@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 
@@ -32,6 +33,7 @@ type stream struct {
 	outlivesRun bool
 
 	free     bool    // made by NewStream: any step may write it
+	fused    bool    // it passes from one Map or Filter to the next, and is not stored
 	overlaps bool    // its chunks begin with an Overlap
 	alike    *stream // it has this stream's offsets
 	count    *stream // set by Trim
@@ -48,23 +50,27 @@ func NewStream[T any](p *Pipeline, capacity int) *Stream[T] {
 	return s
 }
 
-func addStream[T any](p *Pipeline, name string, capacity int) *Stream[T] {
-	p.declare()
+func newStream[T any](p *Pipeline, index int, name string, capacity int) *Stream[T] {
 	element := reflect.TypeFor[T]()
-	s := &Stream[T]{stream: stream{
+	return &Stream[T]{stream{
 		pipeline: p,
-		index:    len(p.streams),
+		index:    index,
 		name:     name,
 		capacity: capacity,
 		element:  element,
 		elemSize: int(element.Size()),
 		newStore: newStore[T],
 	}}
+}
+
+func addStream[T any](p *Pipeline, name string, capacity int) *Stream[T] {
+	p.declare()
+	s := newStream[T](p, len(p.streams), name, capacity)
 	if capacity < 1 && capacity != AnyLength {
 		p.refuseCapacity(name, capacity)
 	}
 	if s.elemSize == 0 {
-		p.refuse("%s: elements of type %v have no size", name, element)
+		p.refuse("%s: elements of type %v have no size", name, s.element)
 	}
 	p.streams = append(p.streams, &s.stream)
 	return s
@@ -78,9 +84,16 @@ func (p *Pipeline) refuseCapacity(name string, capacity int) {
 // overlap in front, or the whole buffer of a [NewStream] that has not been resized. The view is for
 // the commands of c's steps. At other times the buffer belongs to the host or to another chunk.
 func (s *Stream[T]) At(c *Chunk) clmem.View[T] {
-	part := c.part(&s.stream)
-	if w := c.work.Load(); w != nil {
-		w.touched = append(w.touched, &s.stream)
+	part, w := c.part(&s.stream), c.work.Load()
+	switch {
+	case s.fused:
+		err := fmt.Errorf("%w: At of %s, which feeds only the next Map or Filter and is not stored; declare this step between them",
+			clmem.ErrInvalid, s.name)
+		if w == nil {
+			panic(err)
+		}
+		w.mistake = cmp.Or(w.mistake, err)
+	case w != nil:
 		w.reserve(&s.stream, part.length)
 	}
 	return s.view(c, part.length)
@@ -105,6 +118,7 @@ func (s *Stream[T]) Resize(c *Chunk, n int) clmem.View[T] {
 	switch {
 	case w == nil:
 		panic("stage: Resize called outside a step function")
+	case s.fused: // At reports it
 	case n < 0 || n > s.capacity && !s.grows():
 		w.refuse("Resize of %s to %d elements, outside its capacity of %d", s.name, n, s.capacity)
 	case part.written && part.length > 0 && n > part.store.capacity():
@@ -141,13 +155,7 @@ func (s *Stream[T]) Trim(count *Stream[uint32]) {
 // Offset returns the position in the stream, in elements, of chunk c's first element after the
 // overlap. The result of [Apply] has the offsets of its input. For any other stream, the offset is the
 // sum of the earlier chunks' lengths before any Trim.
-func (s *Stream[T]) Offset(c *Chunk) int64 {
-	origin := &s.stream
-	for origin.alike != nil {
-		origin = origin.alike
-	}
-	return c.part(origin).offset
-}
+func (s *Stream[T]) Offset(c *Chunk) int64 { return c.offset(&s.stream) }
 
 // Data returns chunk c's elements to a Go stage that was given [Reads] of the stream. They are lent and
 // read-only, like the stage's input. A call from anywhere else panics.

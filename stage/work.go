@@ -14,17 +14,10 @@ type work struct {
 	chunk *Chunk
 	phase *phase
 
-	step     *step // the one being called
-	mistake  error // the first that it made
-	touched  []*stream
+	step     *step   // the one being called
+	mistake  error   // the first that it made
 	stateful bool    // a stateful step has passed
 	replaced []store // by larger ones; commands may still use them
-}
-
-// A use is a command's access to a stream.
-type use struct {
-	stream *stream
-	writes bool
 }
 
 func (w *work) refuse(format string, args ...any) {
@@ -38,10 +31,12 @@ func (w *work) add(command flow.Command) error {
 	if w.mistake != nil || command == nil {
 		return w.mistake
 	}
-	uses := w.usesOf(command)
+	uses, err := w.usesOf(command)
+	if err != nil {
+		return err
+	}
 	if w.readsMissing(uses) {
-		w.leaveOut(command)
-		return nil
+		return w.leaveOut(command)
 	}
 	// Start would refuse the whole phase, and the chunk must count in the steps before this one.
 	if w.phase.run.plan.drops {
@@ -80,29 +75,36 @@ func (w *work) readsMissing(uses []use) bool {
 }
 
 // leaveOut drops a command whose input is missing, and with it the streams that only it would have written.
-func (w *work) leaveOut(command flow.Command) {
+func (w *work) leaveOut(command flow.Command) error {
 	if command == nil {
-		return
+		return nil
 	}
-	for _, u := range w.usesOf(command) {
+	uses, err := w.usesOf(command)
+	for _, u := range uses {
 		if part := w.chunk.part(u.stream); u.writes && !part.written {
 			part.missing = true
 		}
 	}
+	return err
 }
 
 // reserve reports whether s has room for n elements, which it makes if s can grow.
 func (w *work) reserve(s *stream, n int) bool {
+	if !s.grows() {
+		return true
+	}
 	part := w.chunk.part(s)
 	part.needed = max(part.needed, n)
 	old := part.store
-	if !s.grows() || old != nil && n <= old.capacity() {
+	if old != nil && n <= old.capacity() {
 		return true
 	}
 	err := w.chunk.grow(s, n)
 	if part.store != old {
 		part.zeroed, part.adopted = false, false
 		if old != nil {
+			old.toDevice(&w.batch, false)
+			delete(w.chunk.slot.streams, memoryOf(old))
 			w.replaced = append(w.replaced, old)
 		}
 	}
@@ -110,6 +112,10 @@ func (w *work) reserve(s *stream, n int) bool {
 		w.mistake = err
 	}
 	return err == nil
+}
+
+func (w *work) isReplaced(m memory) bool {
+	return slices.ContainsFunc(w.replaced, func(s store) bool { return memoryOf(s) == m })
 }
 
 func (w *work) freeReplaced() {
