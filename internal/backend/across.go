@@ -108,11 +108,23 @@ func (s *Side) transfer(direction cl.Op, shape layout.Shape, staged unsafe.Point
 	case s.detour == nil:
 		w.Write(at, staged, packed)
 	case direction == cl.OpRead:
-		w.Copy(s.detour.At(packed), at)
+		s.copy(&w, s.detour.At(packed), at)
 		w.Read(staged, packed, s.detour.At(packed))
 	default:
 		w.Write(s.detour.At(packed), staged, packed)
-		w.Copy(at, s.detour.At(packed))
+		s.copy(&w, at, s.detour.At(packed))
 	}
 	return s.Context.send(s.Context.side, &w, slots)
+}
+
+// copy goes row by row where Work.Copy would want a temporary, since the slots are bound by now.
+func (s *Side) copy(w *Work, dst, src Operand) {
+	if !w.MishandledInRects(s.at) || dst.Shape.Contiguous() && src.Shape.Contiguous() {
+		w.Copy(dst, src)
+		return
+	}
+	to, from := layout.Pair(dst.Shape, src.Shape)
+	for row := range to.Pieces(to.Width) {
+		w.Copy(dst.At(to.Part(row)), src.At(from.Part(row)))
+	}
 }

@@ -96,8 +96,28 @@ func (w *Work) Read(host unsafe.Pointer, shape layout.Shape, src Operand) {
 	w.add(Instr{Op: cl.OpRead, Dst: Operand{Shape: shape}, Src: src, Host: host})
 }
 
-// Copy adds a copy that the driver can make directly.
-func (w *Work) Copy(dst, src Operand) { w.add(Instr{Op: cl.OpCopy, Dst: dst, Src: src}) }
+// Copy adds a copy between two allocations, or between contiguous bytes of one.
+func (w *Work) Copy(dst, src Operand) {
+	switch {
+	case !src.Shape.Contiguous() && w.MishandledInRects(src):
+		duplicate, _ := w.duplicateSpan(src)
+		w.Copy(dst, duplicate.At(src.Shape.Shift(-src.Shape.Offset)))
+	case !dst.Shape.Contiguous() && w.MishandledInRects(dst):
+		duplicate, span := w.duplicateSpan(dst)
+		w.Copy(duplicate.At(dst.Shape.Shift(-dst.Shape.Offset)), src)
+		w.Copy(span, duplicate)
+	default:
+		w.add(Instr{Op: cl.OpCopy, Dst: dst, Src: src})
+	}
+}
+
+// duplicateSpan copies o to a temporary, from its first byte to its last and with its gaps.
+func (w *Work) duplicateSpan(o Operand) (duplicate, span Operand) {
+	span = o.At(layout.Linear(o.Shape.Offset, o.Shape.End()-o.Shape.Offset))
+	duplicate = w.Temporary(span.Shape.Bytes())
+	w.Copy(duplicate, span)
+	return duplicate, span
+}
 
 // CopyIndirectly adds a copy by way of a temporary.
 func (w *Work) CopyIndirectly(dst, src Operand) {
