@@ -64,7 +64,7 @@ func (b *Buffer[T]) SubWith(lo, hi int, opts ...BufferOption) (*Buffer[T], error
 	}
 	defer runtime.KeepAlive(b) // or it might be closed under its Sub
 	var owner *engine.Owner
-	spec, err := configureSub(b.memory.Spec, opts)
+	spec, err := restrict(b.memory.Spec, "the parent", opts)
 	if err == nil {
 		owner, err = b.memory.Sub(lo, hi, spec)
 	}

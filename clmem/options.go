@@ -116,8 +116,8 @@ func apply(spec engine.Spec, opts []BufferOption) bufferConfig {
 	return c
 }
 
-// configureSub applies the options on top of a parent's spec.
-func configureSub(parent engine.Spec, opts []BufferOption) (engine.Spec, error) {
+// restrict applies the options on top of the spec of memory that exists. The noun stands for that in errors.
+func restrict(parent engine.Spec, noun string, opts []BufferOption) (engine.Spec, error) {
 	inherited := parent
 	inherited.Name, inherited.Uninitialized, inherited.Properties = "", false, nil
 	c := apply(inherited, opts)
@@ -127,11 +127,11 @@ func configureSub(parent engine.Spec, opts []BufferOption) (engine.Spec, error) 
 	switch {
 	case c.err != nil:
 	case c.Uninitialized || c.Normalized || c.Properties != nil || c.Flags&cl.AllocHostPtr != parent.Flags&cl.AllocHostPtr:
-		c.err = errs.Invalidf("a sub-buffer has its parent's memory, so it takes only Name, KernelAccess, HostAccess and NoHostAccess")
+		c.err = errs.Invalidf("the memory is %s's, so the only options are Name, KernelAccess, HostAccess and NoHostAccess", noun)
 	case loosens(cl.KernelFlags, 0):
-		c.err = errs.Invalidf("%s allows what the parent forbids", c.kernelOption)
+		c.err = errs.Invalidf("%s allows what %s forbids", c.kernelOption, noun)
 	case loosens(cl.HostFlags, cl.HostNoAccess):
-		c.err = errs.Invalidf("%s allows what the parent forbids", c.hostOption)
+		c.err = errs.Invalidf("%s allows what %s forbids", c.hostOption, noun)
 	}
 	c.Properties = parent.Properties
 	return c.Spec, c.err

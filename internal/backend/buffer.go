@@ -28,6 +28,7 @@ type Buffer struct {
 	Offset int     // bytes from the start of Root
 	Base   int     // where the bytes start in Handle
 
+	adopted   bool       // other code made the handle
 	serial    uint64     // unlike a handle, never reused
 	providing sync.Mutex // held to give a block of the pool its handle
 }
@@ -91,6 +92,9 @@ func (c *Context) createBuffer(b *Buffer, data unsafe.Pointer) (err error) {
 	}
 	if code := cl.Code(err); len(b.Properties) > 0 && (code == cl.InvalidProperty || code == cl.InvalidValue) {
 		return errs.Invalidf("the driver does not take the properties %#x: %w", b.Properties, err)
+	}
+	if err == nil {
+		c.buffers.add(b.Handle)
 	}
 	if err == nil && b.Pinned {
 		if b.Host, err = c.mapNow(b, cl.MapRead|cl.MapWrite); err != nil {

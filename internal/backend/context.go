@@ -30,6 +30,7 @@ type Context struct {
 	// A call that blocks keeps a thread, and Go ends a process that has 10,000.
 	allocating, building, dividing limit
 
+	buffers     handleSet
 	releaser    releaser
 	clockOffset atomic.Int64 // host clock minus device clock
 }

@@ -16,6 +16,9 @@ func (c *Context) FreePinned(b *Buffer) error { return c.free(b) }
 // FreeWrapped brings the slice at data up to date, since a device may work on a copy, and releases its buffer.
 func (c *Context) FreeWrapped(b *Buffer, data unsafe.Pointer) error {
 	c.releasePending() // its sub-buffers would keep it alive
+	if b.adopted {
+		return c.free(b) // mapping it is for its maker, whose flags may forbid that
+	}
 	return errors.Join(c.fetch(b, data), c.free(b))
 }
 

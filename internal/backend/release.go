@@ -91,6 +91,9 @@ func (c *Context) release(kind cl.Kind, handle cl.Handle) error {
 	if handle == 0 {
 		return nil
 	}
+	if kind == cl.KindMem {
+		c.buffers.remove(cl.Mem(handle)) // first, since the driver may give the same value to another goroutine at once
+	}
 	return c.driver.Release(kind, handle)
 }
 

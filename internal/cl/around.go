@@ -64,6 +64,14 @@ func (a around) ImageFormats(c Context, spec ImageSpec) ([]ImageFormat, error) {
 	return through(a, "clGetSupportedImageFormats", func() ([]ImageFormat, error) { return a.next.ImageFormats(c, spec) })
 }
 
+func (a around) Inspect(m Mem) (MemInfo, error) {
+	return through(a, "clGetMemObjectInfo", func() (MemInfo, error) { return a.next.Inspect(m) })
+}
+
+func (a around) Retain(m Mem) error {
+	return a.hook("clRetainMemObject", func() error { return a.next.Retain(m) })
+}
+
 func (a around) Build(c Context, d Device, source, options string) (p Program, log string, err error) {
 	err = a.hook("clBuildProgram", func() (err error) {
 		p, log, err = a.next.Build(c, d, source, options)

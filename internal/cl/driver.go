@@ -60,6 +60,10 @@ type Driver interface {
 	CreateImage(c Context, spec ImageSpec) (Mem, error)
 	// ImageFormats lists the formats that CreateImage takes with spec's flags and dimensions.
 	ImageFormats(c Context, spec ImageSpec) ([]ImageFormat, error)
+	// Inspect describes a memory object. Of one that is no buffer it gives only the context.
+	Inspect(m Mem) (MemInfo, error)
+	// Retain adds a reference, which takes a Release of its own.
+	Retain(m Mem) error
 
 	// Build compiles source. If the compiler rejects it, log says why.
 	Build(c Context, d Device, source, options string) (p Program, log string, err error)

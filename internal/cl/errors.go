@@ -15,6 +15,7 @@ const (
 	WaitListFailure        = -14
 	ArgInfoNotAvailable    = -19
 	InvalidValue           = -30
+	InvalidMemObject       = -38
 	InvalidBuildOptions    = -43
 	InvalidProperty        = -64
 	platformNotFoundLoader = -1001

@@ -19,7 +19,7 @@ type library struct {
 	createKernels, getKernelInfo, getWorkGroupInfo, getArgInfo       function
 	setKernelArg, flush, finish, waitForEvents, getEvent, getProfile function
 
-	getProgramInfo, createKernel function
+	getProgramInfo, createKernel, getMemInfo, retainMem function
 
 	enqueue [opCount]function
 	release [KindEvent + 1]function
@@ -133,6 +133,7 @@ func bind(handle uintptr) (*library, error) {
 		flush: find("clFlush"), finish: find("clFinish"), waitForEvents: find("clWaitForEvents"),
 		getEvent: find("clGetEventInfo"), getProfile: find("clGetEventProfilingInfo"),
 		getProgramInfo: find("clGetProgramInfo"), createKernel: find("clCreateKernel"),
+		getMemInfo: find("clGetMemObjectInfo"), retainMem: find("clRetainMemObject"),
 		release: [...]function{
 			KindContext: find("clReleaseContext"), KindQueue: find("clReleaseCommandQueue"),
 			KindMem: find("clReleaseMemObject"), KindProgram: find("clReleaseProgram"),

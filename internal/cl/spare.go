@@ -77,6 +77,11 @@ func (s *spareThreads) CreateImage(c Context, spec ImageSpec) (Mem, error) {
 	return s.created(s.Driver.CreateImage(c, spec))
 }
 
+func (s *spareThreads) Retain(m Mem) error {
+	_, err := s.created(m, s.Driver.Retain(m))
+	return err
+}
+
 func (s *spareThreads) created(m Mem, err error) (Mem, error) {
 	if err == nil {
 		s.unused.Store(m, nil)

@@ -44,6 +44,7 @@ const maxStored = 1 << 28
 type memory struct {
 	context *context
 	root    *memory
+	parent  cl.Mem // 0 unless it is a sub-buffer
 	flags   cl.MemFlags
 	size    int
 	data    []byte // as the device has them
@@ -51,6 +52,7 @@ type memory struct {
 	image   cl.ImageSpec
 	users   int // unfinished commands
 	subs    int
+	retains int               // references besides the first
 	entries map[int]*mapEntry // by offset, for the models that keep them
 }
 
@@ -92,7 +94,7 @@ func (s *Sim) CreateSubBuffer(parent cl.Mem, offset, size int) (cl.Mem, error) {
 		require(root.context.model != Remote, "a sub-buffer crashes PoCL-Remote")
 		require(root.root == root && root.image.Rank == 0, "the parent is not a buffer")
 		require(offset%align == 0, "the offset is not aligned")
-		m := &memory{context: root.context, root: root, flags: root.flags, size: size, entries: map[int]*mapEntry{}}
+		m := &memory{context: root.context, root: root, parent: parent, flags: root.flags, size: size, entries: map[int]*mapEntry{}}
 		m.data = part(root.data, offset, size)
 		if root.wrapped != nil {
 			m.wrapped = part(root.wrapped, offset, size)
@@ -118,6 +120,20 @@ func (s *Sim) ImageFormats(c cl.Context, spec cl.ImageSpec) ([]cl.ImageFormat, e
 		find[context](s, c)
 		return []cl.ImageFormat{spec.Format}
 	})
+}
+
+// Inspect implements cl.Driver. It knows no host pointers.
+func (s *Sim) Inspect(handle cl.Mem) (cl.MemInfo, error) {
+	return call(s, "clGetMemObjectInfo", func() cl.MemInfo {
+		m := find[memory](s, handle)
+		require(m.flags&cl.UseHostPtr == 0, "the simulator cannot describe wrapped memory")
+		return cl.MemInfo{Context: m.context.handle, Buffer: m.image.Rank == 0, Parent: m.parent, Flags: m.flags, Size: m.size}
+	})
+}
+
+// Retain implements cl.Driver.
+func (s *Sim) Retain(handle cl.Mem) error {
+	return do(s, "clRetainMemObject", func() { find[memory](s, handle).retains++ })
 }
 
 // free is stricter than OpenCL, which would put the release off: clflow's budget counts the bytes as free.

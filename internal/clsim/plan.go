@@ -52,6 +52,10 @@ func (s *Sim) plan(c *command, args *cl.Command) {
 		}
 		from := image.pixels(args.Origin, args.Size)
 		c.move(packed(s.use(c, args.Dst).data, offset, from), from, false, false)
+	case cl.OpCopyImage:
+		dst, src := s.use(c, args.Dst), s.use(c, args.Src)
+		require(dst.image.Format == src.image.Format, "the images differ in format")
+		c.move(dst.pixels(args.Origin, args.Size), src.pixels(args.SrcOrigin, args.Size), false, false)
 	default:
 		s.planTransfer(c, args)
 	}

@@ -86,7 +86,10 @@ type hold struct {
 	released bool
 }
 
-type context struct{ model Model }
+type context struct {
+	model  Model
+	handle cl.Context
+}
 
 // New returns a driver whose choices come from seed. Every program that it builds has the given kernels.
 func New(seed uint64, kernels ...Kernel) *Sim {
@@ -227,12 +230,22 @@ func (s *Sim) Available(d cl.Device) (bool, error) {
 
 // CreateContext implements cl.Driver.
 func (s *Sim) CreateContext(d cl.Device) (cl.Context, error) {
-	return call(s, "clCreateContext", func() cl.Context { return add[cl.Context](s, &context{model: Model(d - 1)}) })
+	return call(s, "clCreateContext", func() cl.Context {
+		c := &context{model: Model(d - 1)}
+		c.handle = add[cl.Context](s, c)
+		return c.handle
+	})
 }
 
 // Release implements cl.Driver.
 func (s *Sim) Release(kind cl.Kind, h cl.Handle) error {
-	defer s.set(func() { delete(s.objects, h) })
+	defer s.set(func() {
+		if m, ok := s.objects[h].(*memory); ok && m.retains > 0 {
+			m.retains--
+		} else {
+			delete(s.objects, h)
+		}
+	})
 	return do(s, "clRelease", func() {
 		switch kind {
 		case cl.KindContext:
@@ -240,9 +253,10 @@ func (s *Sim) Release(kind cl.Kind, h cl.Handle) error {
 		case cl.KindQueue:
 			require(len(find[queue](s, cl.Queue(h)).pending) == 0, "the queue has unfinished commands")
 		case cl.KindMem:
-			m := find[memory](s, cl.Mem(h))
-			s.free(m)
-			s.note(Call{Name: "clReleaseMemObject", Command: Command{Bytes: m.size}})
+			if m := find[memory](s, cl.Mem(h)); m.retains == 0 {
+				s.free(m)
+				s.note(Call{Name: "clReleaseMemObject", Command: Command{Bytes: m.size}})
+			}
 		case cl.KindProgram:
 			find[program](s, cl.Program(h))
 		case cl.KindKernel:

@@ -13,7 +13,7 @@ import (
 // ledger knows each live handle and mapping of the process, and where it was made.
 type ledger struct {
 	mu      sync.Mutex
-	live    map[entry][]origin // several, because two read mappings may share an address
+	live    map[entry][]origin // several, because a handle may be retained, and two read mappings may share an address
 	misuses []error
 }
 
@@ -135,6 +135,14 @@ func (t tracked) CreateImage(c cl.Context, spec cl.ImageSpec) (cl.Mem, error) {
 	h, err := t.Driver.CreateImage(c, spec)
 	made(t, cl.KindMem, h)
 	return h, err
+}
+
+func (t tracked) Retain(m cl.Mem) error {
+	err := t.Driver.Retain(m)
+	if err == nil {
+		made(t, cl.KindMem, m)
+	}
+	return err
 }
 
 func (t tracked) Build(c cl.Context, d cl.Device, source, options string) (cl.Program, string, error) {

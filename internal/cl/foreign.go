@@ -1,0 +1,41 @@
+package cl
+
+import "unsafe"
+
+// MemInfo describes a memory object that somebody else made.
+type MemInfo struct {
+	Context Context
+	Buffer  bool // not an image or a pipe
+	Parent  Mem  // 0 unless it is a sub-buffer
+	Flags   MemFlags
+	Size    int
+	Host    unsafe.Pointer // with UseHostPtr
+}
+
+const (
+	objectBuffer = 0x10F0
+
+	memType    = 0x1100
+	memFlags   = 0x1101
+	memSize    = 0x1102
+	memHostPtr = 0x1103
+	memContext = 0x1106
+	memParent  = 0x1107
+)
+
+// Inspect implements Driver.
+func (l *library) Inspect(m Mem) (MemInfo, error) {
+	q := newQuery(l.getMemInfo, uintptr(m))
+	info := MemInfo{Context: property[Context](q, memContext), Buffer: q.count(memType) == objectBuffer}
+	if !info.Buffer {
+		return info, q.err
+	}
+	info.Parent, info.Size = property[Mem](q, memParent), q.size(memSize)
+	if info.Flags = property[MemFlags](q, memFlags); info.Flags&UseHostPtr != 0 {
+		info.Host = Pointer(property[uintptr](q, memHostPtr))
+	}
+	return info, q.err
+}
+
+// Retain implements Driver.
+func (l *library) Retain(m Mem) error { return l.retainMem.call(uintptr(m)) }
