@@ -190,6 +190,8 @@ func kernelMode(param cl.Param, m *engine.Memory, declared engine.Mode) (engine.
 		return 0, fmt.Errorf("it is only read, but %s was made with KernelAccess(WriteOnly)", m.Name)
 	case readOnly && (param.WriteOnly || declared&engine.Writes != 0):
 		return 0, fmt.Errorf("it is overwritten, but %s was made with KernelAccess(ReadOnly)", m.Name)
+	case param.ReadOnly && declared == engine.Writes && m.ImageRank != 0:
+		return 0, fmt.Errorf("it is read_only, so the kernel cannot overwrite %s as OutImage says", m.Name)
 	case param.ReadOnly && declared == engine.Writes:
 		return 0, fmt.Errorf("it is const, so the kernel cannot overwrite %s as Out says", m.Name)
 	case declared != 0:

@@ -2,6 +2,7 @@ package command
 
 import (
 	"errors"
+	"fmt"
 	"math/bits"
 	"slices"
 
@@ -34,8 +35,11 @@ func (s Sizes) ranges(k *backend.Kernel, c *backend.Context, args []Arg) ([]cl.R
 		return nil, errors.New("with Each the size of a group is unknown, and so is that of its Scratch; use Over and Local")
 	}
 	n := s.Global[0]
-	if n <= 0 {
-		return Sizes{Global: s.Global}.ranges(k, c, args)
+	if n < 0 {
+		return nil, fmt.Errorf("the length in Each(%d) is negative", n)
+	}
+	if n == 0 {
+		return nil, nil
 	}
 	// Whole groups of a fixed size, and the rest in groups of one, since some drivers compile for each size.
 	group := eachGroup(n, k, c)
