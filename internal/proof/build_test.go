@@ -2,12 +2,14 @@ package proof
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"unsafe"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/engine"
 )
 
 func wordsOf[T any](data []T, i int) []uint32 {
@@ -55,9 +57,14 @@ func (p *player[T]) allocate() (err error) {
 			p.buffers[m], err = clmem.From(d, initialized(m, make([]T, m.len())), name)
 		case wrapped:
 			p.buffers[m], err = clmem.Wrap(d, p.hostSlice(m), name)
+		case adopted:
+			p.buffers[m], err = p.adopt(m)
 		case sub:
-			lo := m.offset - m.parent.offset
-			p.buffers[m], err = p.buffers[m.parent].Sub(lo, lo+m.len())
+			lo, opts := m.offset-m.parent.offset, []clmem.BufferOption{name}
+			if m.hidden && !m.parent.hidden {
+				opts = append(opts, clmem.NoHostAccess())
+			}
+			p.buffers[m], err = p.buffers[m.parent].SubWith(lo, lo+m.len(), opts...)
 		case temp:
 			p.buffers[m] = clmem.Temp[T](d, m.len(), name)
 		case image:
@@ -75,6 +82,21 @@ func (p *player[T]) allocate() (err error) {
 	return nil
 }
 
+func (p *player[T]) adopt(m *memory) (*clmem.Buffer[T], error) {
+	// Device.Handles would make a pointer of the simulator's device, which is a small number.
+	device, err := engine.DeviceOf(p.devices[m.device])
+	if err != nil {
+		return nil, err
+	}
+	data := unsafe.Pointer(&initialized(m, make([]T, m.len()))[0])
+	handle, err := p.sim.CreateBuffer(device.Backend.Handle(), cl.BufferSpec{Flags: cl.CopyHostPtr, Size: 4 * p.words * m.len(), Host: data})
+	if err != nil {
+		return nil, err
+	}
+	b, err := clmem.Adopt[T](p.devices[m.device], cl.Pointer(uintptr(handle)), clmem.Name(m.name))
+	return b, errors.Join(err, p.sim.Release(cl.KindMem, cl.Handle(handle)))
+}
+
 func (p *player[T]) hostSlice(m *memory) []T {
 	if stored, ok := p.mapped.Load(m); ok {
 		data, _ := stored.([]T)
@@ -89,13 +111,22 @@ func (p *player[T]) hostSlice(m *memory) []T {
 func (p *player[T]) row(r *region) []T { return p.hostSlice(r.memory)[r.origin[0]:][:r.len()] }
 
 func (p *player[T]) region(r *region) clmem.Region[T] {
-	switch b := p.buffers[r.memory]; {
+	b := p.buffers[r.memory]
+	cut := func(lo, n int) clmem.View[T] {
+		if size := 4 * p.words; r.cast {
+			return clmem.Cast[T](clmem.Cast[byte](b).Slice(lo*size, (lo+n)*size))
+		}
+		return b.Slice(lo, lo+n)
+	}
+	switch w, h, depth := r.reshape[0], r.reshape[1], r.reshape[2]; {
+	case w != 0:
+		return cut(r.start, w*h*depth).Reshape(w, h, depth).Rect(r.origin, r.size)
 	case r.rect:
 		return b.Rect(r.origin, r.size)
-	case r.len() == b.Len():
+	case r.len() == b.Len() && !r.cast:
 		return b
 	default:
-		return b.Slice(r.origin[0], r.origin[0]+r.len())
+		return cut(r.origin[0], r.len())
 	}
 }
 
@@ -122,6 +153,11 @@ func (p *player[T]) build(h *holding) flow.Command {
 	}
 	if c.kind == hostFunc {
 		return p.buildFunc(c)
+	}
+	if im := p.images[c.dst.memory]; im != nil && c.kind == recovers {
+		return flow.RecoverImage(im)
+	} else if im != nil {
+		return flow.Native("native", p.nativeCopy(c), flow.OutImage(im), flow.In(p.region(c.src)))
 	}
 	dst := p.region(c.dst)
 	switch c.kind {
@@ -156,7 +192,11 @@ func (p *player[T]) build(h *holding) flow.Command {
 	if c.byRef {
 		args[2] = flow.Ref(&p.refSalt)
 	}
-	return p.programs[c.dst.device].Kernel(string(c.kind)).Over(dst.Len() * p.words).With(args...)
+	kernel := p.programs[c.dst.device].Kernel(string(c.kind))
+	if c.each {
+		return kernel.Each(dst.Len() * p.words).With(args...)
+	}
+	return kernel.Over(dst.Len() * p.words).With(args...)
 }
 
 func (p *player[T]) buildFunc(c *command) flow.Command {
@@ -183,11 +223,14 @@ func (c *command) outcome() error {
 func (p *player[T]) nativeCopy(c *command) func(unsafe.Pointer, []flow.Mem) error {
 	return func(queue unsafe.Pointer, mem []flow.Mem) error {
 		size := 4 * p.words
-		_, err := p.sim.Enqueue(cl.Queue(uintptr(queue)), &cl.Command{
+		call := &cl.Command{
 			Op: cl.OpCopy, Dst: cl.Mem(uintptr(mem[0].Handle)), Src: cl.Mem(uintptr(mem[1].Handle)),
 			To: cl.Place{Offset: mem[0].Offset * size}, From: cl.Place{Offset: mem[1].Offset * size}, Size: [3]int{mem[0].Len * size},
-		})
-		if err != nil {
+		}
+		if c.dst.kind == image {
+			call.Op, call.Size = cl.OpCopyToImage, c.dst.size
+		}
+		if _, err := p.sim.Enqueue(cl.Queue(uintptr(queue)), call); err != nil {
 			return err
 		}
 		return c.outcome()
@@ -199,6 +242,8 @@ func (p *player[T]) buildMove(dst, src *region) flow.Command {
 		return flow.HostRect{Origin: r.origin, RowPitch: r.dims[0], SlicePitch: r.dims[0] * r.dims[1]}
 	}
 	switch {
+	case dst.kind == image && src.kind == image:
+		return flow.CopyImage(p.images[dst.memory], dst.origin, p.images[src.memory], src.origin, dst.size)
 	case dst.kind == image:
 		return flow.CopyToImage(p.images[dst.memory], dst.origin, dst.size, p.region(src))
 	case src.kind == image:

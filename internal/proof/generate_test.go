@@ -77,19 +77,19 @@ type generator struct {
 }
 
 func (g *generator) add(m *memory) {
-	m.name = fmt.Sprint([]string{"plain", "copied", "wrapped", "hostMemory", "sub", "temp", "image", "slice", "pinned"}[m.kind], len(g.memories))
-	if m.kind == copied || m.kind == wrapped || m.onHost() {
+	m.name = fmt.Sprint([]string{"plain", "copied", "wrapped", "hostMemory", "adopted", "sub", "temp", "image", "slice", "pinned"}[m.kind], len(g.memories))
+	if m.kind == copied || m.kind == wrapped || m.kind == adopted || m.onHost() {
 		m.first = uint32(100 * (len(g.memories) + 1))
 	}
 	g.memories = append(g.memories, m)
 }
 
-// layOut puts the first buffer, the image and the pinned memory on device 0, which stays open.
+// layOut puts the first buffer, the images and the pinned memory on device 0, which stays open.
 func (g *generator) layOut(t *rapid.T) {
 	box := [3]int{4, 4, 2}
 	for i := range between(t, 2, 4) {
-		g.add(&memory{kind: oneOf(t, plain, plain, plain, copied, wrapped, hostMemory), dims: box})
-		if m := g.memories[i]; m.kind == copied || m.kind == wrapped {
+		g.add(&memory{kind: oneOf(t, plain, plain, plain, copied, wrapped, hostMemory, adopted), dims: box})
+		if m := g.memories[i]; m.first != 0 {
 			m.dims = linear(m.len())
 		}
 		if i > 0 && rarely(t, 3) {
@@ -100,12 +100,14 @@ func (g *generator) layOut(t *rapid.T) {
 		parent := oneOf(t, g.memories...)
 		lo := between(t, 0, parent.len()-1)
 		n := between(t, 1, min(parent.len()-lo, 16))
-		g.add(&memory{kind: sub, device: parent.device, dims: linear(n), parent: parent, offset: parent.offset + lo})
+		hidden := parent.hidden || rarely(t, 12)
+		g.add(&memory{kind: sub, device: parent.device, dims: linear(n), parent: parent, offset: parent.offset + lo, hidden: hidden})
 	}
 	for range 2 {
 		g.add(&memory{kind: temp, device: g.memory(t, isBuffer).device, dims: linear(between(t, 1, 32))})
 	}
 	if g.words == 1 && rarely(t, 2) {
+		g.add(&memory{kind: image, dims: box})
 		g.add(&memory{kind: image, dims: box})
 	}
 	g.add(&memory{kind: goSlice, dims: [3]int{5, 5, 2}})
@@ -163,7 +165,7 @@ func (g *generator) graph(t *rapid.T) []*command {
 		switch {
 		case c.kind == mix && rarely(t, 8):
 			c.kind = refused
-		case (c.kind == mapFunc || c.kind == recovers || c.kind == native) && !rarely(t, 4):
+		case (c.kind == mapFunc || c.kind == recovers || c.kind == native) && isBuffer(c.dst.memory) && !rarely(t, 4):
 			*c = command{kind: fill, dst: c.dst, salt: c.salt, pattern: []uint32{c.salt}}
 		}
 	}
@@ -185,46 +187,33 @@ func (g *generator) memory(t *rapid.T, fits func(*memory) bool) *memory {
 
 func isBuffer(m *memory) bool { return m.kind <= temp }
 
-// part returns a region of m of any size.
-func part(t *rapid.T, m *memory, mayBeRect bool) *region {
-	switch {
-	case mayBeRect && m.dims[1] > 1 && rarely(t, 2):
-		return placed(t, m, true, [3]int{between(t, 1, 4), between(t, 1, 4), between(t, 1, 2)})
-	case rarely(t, 4):
-		return slice(m, 0, m.len())
-	case rarely(t, 30):
-		return slice(m, 0, 0)
+func isImage(m *memory) bool { return m.kind == image }
+
+// imageCommand returns a command that only images have. Those with a buffer on one side are among the moves.
+func (g *generator) imageCommand(t *rapid.T) *command {
+	dst := g.memory(t, isImage)
+	switch oneOf(t, move, move, recovers, native) {
+	case move:
+		c := &command{kind: move, dst: placed(t, dst, true, [3]int{between(t, 1, 4), between(t, 1, 4), between(t, 1, 2)})}
+		if c.src = placed(t, g.memory(t, isImage), true, c.dst.size); !shareCells(c.dst, c.src) {
+			return c
+		}
+	case native: // with OutImage
+		src := g.memory(t, func(m *memory) bool { return isBuffer(m) && m.device == 0 && m.len() == dst.len() })
+		c := &command{kind: native, dst: whole(dst), src: slice(src, 0, src.len())}
+		if rarely(t, 3) {
+			c.fails = errors.New("the function gave up")
+		}
+		return c
+	default:
 	}
-	return placed(t, m, false, linear(between(t, 1, min(m.len(), 12))))
-}
-
-func placed(t *rapid.T, m *memory, rect bool, size [3]int) *region {
-	if n := size[0] * size[1] * size[2]; !rect {
-		return slice(m, between(t, 0, m.len()-n), n)
-	}
-	r := &region{memory: m, rect: true, size: size}
-	for axis := range 3 {
-		r.origin[axis] = between(t, 0, m.dims[axis]-size[axis])
-	}
-	return r
-}
-
-func holdsBox(m *memory, size [3]int) bool {
-	return m.dims[1] > 1 && size[0] <= m.dims[0] && size[1] <= m.dims[1] && size[2] <= m.dims[2]
-}
-
-// partner returns a region of m that goes with r.
-func partner(t *rapid.T, m *memory, r *region, mayBeRect bool) *region {
-	// A host box takes the size of the device side, which for a whole buffer is its Dims.
-	mayBeRect = mayBeRect && holdsBox(m, r.size) && (r.rect || r.len() < r.memory.len())
-	return placed(t, m, mayBeRect && rarely(t, 2), r.size)
-}
-
-func shareCells(a, b *region) bool {
-	return a.root() == b.root() && slices.ContainsFunc(a.cells(), func(cell int) bool { return slices.Contains(b.cells(), cell) })
+	return &command{kind: recovers, dst: whole(dst)}
 }
 
 func (g *generator) command(t *rapid.T) *command {
+	if slices.ContainsFunc(g.memories, isImage) && rarely(t, 6) {
+		return g.imageCommand(t)
+	}
 	c := &command{salt: uint32(between(t, 1, 99)), kind: oneOf(t,
 		move, move, move, move, move, move, move, move, fill, fill, mix, mix, mix, derive, derive,
 		recovers, native, mapFunc, mapFunc, mapHeld, mapHeld, hostFunc,
@@ -238,7 +227,7 @@ func (g *generator) command(t *rapid.T) *command {
 		g.completeMove(t, c)
 	case mix, derive, refused, native:
 		other := g.memory(t, func(m *memory) bool { return isBuffer(m) && m.device == c.dst.device && m.len() >= c.dst.len() })
-		c.src, c.byRef = partner(t, other, c.dst, false), rarely(t, 3)
+		c.src, c.byRef, c.each = partner(t, other, c.dst, false), rarely(t, 3), c.kind != native && rarely(t, 2)
 		if c.kind != native && shareCells(c.dst, c.src) {
 			c.src = c.dst
 		}

@@ -113,7 +113,9 @@ func withOwnTemps(commands []*command) (own []*command) {
 		if memories[r.memory] == nil {
 			memories[r.memory] = new(*r.memory)
 		}
-		return &region{memories[r.memory], r.rect, r.origin, r.size}
+		own := *r
+		own.memory = memories[r.memory]
+		return &own
 	}
 	for _, c := range commands {
 		c = new(*c)
@@ -134,7 +136,7 @@ func (m *model) start(j *job) {
 		if slices.ContainsFunc(e.accesses, func(a access) bool { return !a.onHost() && (m.closed[a.memory] || m.gone[a.device]) }) {
 			refusals = append(refusals, clmem.ErrClosed)
 		}
-		if c.kind == mistake {
+		if c.kind == mistake || c.forbidden() {
 			refusals = append(refusals, clmem.ErrInvalid)
 		}
 		entries = append(entries, e)

@@ -276,7 +276,7 @@ func (p *player[T]) enter(ctx context.Context, j *job) (err error) {
 	if c := j.commands[0]; c.kind == mapHeld && j.throughMap {
 		ch := flow.Map(ctx, p.region(c.dst), c.mode)
 		// Map has no error of its own, so ask Start's question in another way.
-		if _, err := flow.NewGraph(flow.Recover(p.region(c.dst))); err != nil {
+		if _, err := flow.NewGraph(flow.MapTo(p.region(c.dst), c.mode, make(chan *flow.Mapping[T]))); err != nil {
 			_, err = (<-ch).Claim()
 			return err
 		}
@@ -336,7 +336,7 @@ func (p *player[T]) unmapAll() {
 	}
 }
 
-// readAll reads each buffer, and cell by cell one that is spoiled. The image goes through the first buffer.
+// readAll reads each buffer, and cell by cell one that is spoiled. An image goes through the first buffer.
 func (p *player[T]) readAll(ctx context.Context) {
 	run := func(dst, src *region) *job {
 		return p.start(ctx, action{commands: []*command{{kind: move, dst: dst, src: src}}}, nil)
@@ -353,7 +353,7 @@ func (p *player[T]) readAll(ctx context.Context) {
 		if isBuffer(m) && m.kind != temp {
 			read(m)
 		} else if m.kind == image {
-			run(slice(p.memories[0], 0, m.len()), &region{memory: m, rect: true, size: m.dims})
+			run(slice(p.memories[0], 0, m.len()), whole(m))
 			read(p.memories[0])
 		}
 	}

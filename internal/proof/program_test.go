@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/clflow/clflow/flow"
@@ -18,6 +19,7 @@ const (
 	copied
 	wrapped
 	hostMemory
+	adopted
 	sub
 	temp // each job has its own
 	image
@@ -33,6 +35,7 @@ type memory struct {
 	device int
 	dims   [3]int
 	parent *memory // of a sub-buffer
+	hidden bool    // a sub-buffer with NoHostAccess, which its parent may not have
 	offset int     // from the start of the root
 	first  uint32  // cell i starts as first+i, or as zero if this is
 }
@@ -65,29 +68,43 @@ type region struct {
 	*memory
 	rect         bool
 	origin, size [3]int
+
+	// Unless reshape is zero, a rect lies in a box of those sides that begins at cell start.
+	reshape [3]int
+	start   int
+	cast    bool // it is cut from the memory's bytes
 }
 
 func slice(m *memory, lo, n int) *region {
 	return &region{memory: m, origin: [3]int{lo}, size: linear(n)}
 }
 
+func whole(m *memory) *region { return &region{memory: m, rect: true, size: m.dims} }
+
 func (r *region) len() int { return r.size[0] * r.size[1] * r.size[2] }
 
 // cells returns indices into the root, x fastest.
 func (r *region) cells() []int {
-	cells := make([]int, r.len())
+	cells, dims := make([]int, r.len()), cmp.Or(r.reshape, r.dims)
 	for i := range cells {
 		x, y, z := i%r.size[0], i/r.size[0]%r.size[1], i/(r.size[0]*r.size[1])
-		cells[i] = r.offset + r.origin[0] + x + r.dims[0]*(r.origin[1]+y+r.dims[1]*(r.origin[2]+z))
+		cells[i] = r.offset + r.start + r.origin[0] + x + dims[0]*(r.origin[1]+y+dims[1]*(r.origin[2]+z))
 	}
 	return cells
 }
 
 func (r *region) String() string {
-	if r.rect {
-		return fmt.Sprintf("%s[%v+%v]", r.name, r.origin, r.size)
+	name := r.name
+	if r.cast {
+		name = "cast " + name
 	}
-	return fmt.Sprintf("%s[%d:%d]", r.name, r.origin[0], r.origin[0]+r.len())
+	if r.reshape != [3]int{} {
+		name += fmt.Sprintf("[%d: as %v]", r.start, r.reshape)
+	}
+	if r.rect {
+		return fmt.Sprintf("%s[%v+%v]", name, r.origin, r.size)
+	}
+	return fmt.Sprintf("%s[%d:%d]", name, r.origin[0], r.origin[0]+r.len())
 }
 
 type commandKind string
@@ -112,6 +129,7 @@ type command struct {
 	pattern  []uint32
 	salt     uint32
 	byRef    bool // the salt is its job's, through Ref
+	each     bool // a kernel has Each in place of Over
 
 	mode      flow.MapMode
 	unclaimed bool
@@ -127,6 +145,9 @@ func (c *command) String() string {
 	if c.hasMode() {
 		text += []string{" ForRead", " ForUpdate", " ForOverwrite"}[c.mode]
 	}
+	if c.each {
+		text += " with Each"
+	}
 	if c.unclaimed {
 		text += " unclaimed"
 	}
@@ -137,6 +158,11 @@ func (c *command) String() string {
 }
 
 func (c *command) isMap() bool { return c.kind == mapFunc || c.kind == mapHeld }
+
+// forbidden reports whether the host would touch memory that is hidden from it.
+func (c *command) forbidden() bool {
+	return c.isMap() && c.dst.hidden || c.kind == move && (c.dst.hidden && c.src.onHost() || c.src.hidden && c.dst.onHost())
+}
 
 func (c *command) hasMode() bool { return c.isMap() || c.kind == hostFunc }
 

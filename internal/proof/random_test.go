@@ -15,6 +15,7 @@ import (
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/cltest"
 	"github.com/clflow/clflow/internal/simtest"
 )
@@ -77,6 +78,8 @@ func (p program) run() (err error) {
 	}()
 	for i, model := range p.models {
 		opts := simtest.On(r.sim, model, clmem.MaxJobs(p.maxJobs))
+		// Groups so small that Each has both whole ones and a rest.
+		opts = append(opts, cltest.Describe(func(info *cl.DeviceInfo) { info.MaxLocalSizes[0] = 4 }))
 		if p.serial {
 			opts = append(opts, clmem.Serial())
 		}
