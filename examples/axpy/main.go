@@ -20,7 +20,7 @@ func main() {
 	job := must(flow.Start(context.Background(),
 		flow.Write(x, []float32{1, 2, 3, 4}),
 		flow.Fill(y, 1),
-		prog.Kernel("axpy").Over(4).With(2.5, x, y), // waits for both: it reads x, and writes y
+		prog.Kernel("axpy").Each(4).With(2.5, x, y), // waits for both: it reads x, and writes y
 		flow.Read(out, y)))
 	<-job.Done()
 	fmt.Println(must(out, job.Err())) // [3.5 6 8.5 11]

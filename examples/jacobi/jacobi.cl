@@ -1,5 +1,5 @@
-// The grids are side x side points, of which the outermost stay zero. The kernels are
-// started at offset 1, so that they run over the inner points and need no bounds checks.
+// The grids are side x side points, of which the outermost stay zero. The kernels run
+// over the inner points only (sweep is started at offset 1), and so need no bounds checks.
 // rhs is the source term times the square of the spacing.
 
 // defect is how far the five-point equation at point i is from holding.
@@ -16,7 +16,7 @@ kernel void sweep(global float *next, global const float *u, global const float 
 
 // Each work-item sums the squared defects of one row, and the host adds up the rows.
 kernel void residual(global float *rows, global const float *u, global const float *rhs, int side) {
-	int y = get_global_id(0);
+	int y = get_global_id(0) + 1;
 	float sum = 0;
 	for (int x = 1; x < side - 1; x++) {
 		float d = defect(u, rhs, y * side + x, side);

@@ -64,7 +64,7 @@ func newSolver(ctx context.Context, dev *clmem.Device, n int, rhs []float32) (*s
 		return nil, err
 	}
 	s.measure = flow.Group("measure",
-		program.Kernel("residual").Over(n).Offset(1).With(flow.Out(rows), u, f, side),
+		program.Kernel("residual").Each(n).With(flow.Out(rows), u, f, side),
 		flow.MapFunc(rows, flow.ForRead, func(_ context.Context, sums []float32) error {
 			s.squares = 0
 			for _, sum := range sums {

@@ -44,25 +44,13 @@ type Transfers struct {
 func (r *Rig) Transfers(size int) (*Transfers, error) {
 	words := size / 4
 	t := &Transfers{pageable: make([]uint32, 2*words)}
-	var errs [6]error
+	var errs [4]error
 	t.in, errs[0] = clmem.New[uint32](r.Device, words)
 	t.out, errs[1] = clmem.New[uint32](r.Device, words)
 	t.wrong, errs[2] = clmem.New[uint32](r.Device, 1)
 	t.pinned, errs[3] = clmem.NewPinned[uint32](r.Device, 2*words)
-	t.generate, errs[4] = r.inGroups("generate", words)
-	t.check, errs[5] = r.inGroups("check", words)
+	t.generate, t.check = r.prog.Kernel("generate").Each(words), r.prog.Kernel("check").Each(words)
 	return t, errors.Join(errs[:]...)
-}
-
-// inGroups fixes the work-group size, since PoCL compiles again for each new one.
-func (r *Rig) inGroups(name string, items int) (flow.Kernel, error) {
-	kernel := r.prog.Kernel(name)
-	limit, err := kernel.MaxLocal()
-	local := 256
-	for local > max(limit, 1) {
-		local /= 2
-	}
-	return kernel.Over(items).Local(local), err
 }
 
 // Close frees the memory.
