@@ -36,7 +36,9 @@ func (o *operation) groupInTables(plan *expr.Plan) {
 	p := o.compile(recipe{file: "cpu/groupby.cl", plan: plan})
 	n, groups, cores := plan.Item().Len(), o.dst.Len, o.info.ComputeUnits
 	// A table has to be cleared and merged, so it must serve a few elements for each of its groups.
-	most := min(n/max(groups, 1)/4, 4*cores)
+	// Where tables are cheap, more of them share the work more evenly among the cores.
+	perGroup := n / max(groups, 1)
+	most := min(max(min(perGroup/4, 4*cores), perGroup/64), o.MaxBlocks)
 	if most > cores {
 		most -= most % cores
 	}

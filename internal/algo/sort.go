@@ -81,7 +81,7 @@ func (s sorter) sortByBuckets(dst, spare, src expr.Array) {
 		s.numbers(src.Len).reads(src).writes(spare, dst).launchGroups(s.program, "sort_all", 1)
 		return
 	}
-	block, blocks := s.split(src.Len, min(s.MaxBlocks, 4*s.info.ComputeUnits))
+	block, blocks := s.split(src.Len, min(s.MaxBlocks, 16*s.info.ComputeUnits))
 	starts := s.temp(uint32Type, buckets*blocks)
 	s.distribute(spare, src, starts, "count_buckets", "spread_buckets", block, blocks, buckets)
 	s.numbers(src.Len, blocks).reads(starts).updates(spare).writes(dst).launchGroups(s.program, "sort_buckets", buckets)
