@@ -45,5 +45,5 @@ func ExampleHostOut() {
 	fmt.Println(err)
 	// Output:
 	// hello
-	// flow: fetch: no reply
+	// flow: command 0 (fetch): no reply
 }
