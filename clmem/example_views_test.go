@@ -35,8 +35,8 @@ func ExampleCast() {
 	pixels := clmem.Cast[[3]uint8](packet.Slice(2, 8)) // after a header of two bytes
 
 	err := flow.Run(context.Background(), flow.Fill(pixels, [3]uint8{255, 128, 1}), flow.Read(got, packet))
-	fmt.Println(pixels.Len(), got, err)
-	// Output: 2 [0 0 255 128 1 255 128 1] <nil>
+	fmt.Printf("%d pixels in %d: %v\n", pixels.Len(), got, err)
+	// Output: 2 pixels in [0 0 255 128 1 255 128 1]: <nil>
 }
 
 func ExampleBuffer_Reshape() {
