@@ -2,12 +2,15 @@ package stage_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/cltest"
 	"github.com/clflow/clflow/stage"
 )
@@ -41,6 +44,37 @@ func TestBatchesCountAgainstDepthAndOutliveTheDevice(t *testing.T) {
 		first.Release()
 		latest.Release()
 	})
+}
+
+// The run's end is held up in the driver's unmap of the batch's memory.
+func TestABatchCanBeUploadedWhileTheRunEnds(t *testing.T) {
+	var armed atomic.Bool
+	trap, other := newTrap(), cltest.Open(t)
+	dev := cltest.Open(t, cltest.Wrap(func(d cl.Driver) cl.Driver {
+		return cl.Around(d, func(name string, call func() error) error {
+			if name == cl.OpUnmap.String() && armed.Swap(false) {
+				trap.hold(func() {})
+			}
+			return call()
+		})
+	}))
+	copied, err := clmem.New[uint32](other, 4)
+	must(t, err)
+	ctx, p, input := cltest.Context(t), stage.New(dev, stage.Depth(1)), make(chan []uint32, 1)
+	input <- ramp(4)
+	batches := stage.ToChan(stage.FromChan(p, input, 4))
+	done := start(ctx, p)
+	batch := receive(t, batches)
+	defer batch.Release()
+	armed.Store(true)
+	p.Stop()
+	receive(t, trap.entered)
+	err = flow.Run(ctx, flow.Write(copied, batch.Data))
+	trap.open(t)
+	must(t, errors.Join(err, receive(t, done).err))
+	got, err := flow.ReadAll(ctx, copied)
+	must(t, err)
+	equalSlices(t, "uploaded", got, ramp(4))
 }
 
 func recordFates(p *stage.Pipeline) *[]string {

@@ -87,6 +87,10 @@ func (s *mappedStore[T]) unmap() {
 }
 
 func (s *mappedStore[T]) free() {
+	// A Batch may be the host side of a transfer at any time, also between the unmap and the release.
+	if s.stream.outlivesRun {
+		memoryOf(s).Disown()
+	}
 	s.unmap()
 	closeAndWait(s.buffer)
 }

@@ -91,3 +91,13 @@ func (m *Memory) freeHost() {
 	close(m.Released)
 	d.leave()
 }
+
+// Disown lets commands name a wrapped slice as they would any other, before Released. The slice must be
+// up to date, and the buffer must not be written again. It takes the lock.
+func (m *Memory) Disown() {
+	lock()
+	defer unlock()
+	if m.loan != nil && m.wrapped() {
+		m.loan.end()
+	}
+}
