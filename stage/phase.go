@@ -3,6 +3,7 @@ package stage
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/stage/internal/call"
@@ -146,7 +147,7 @@ func (ph *phase) callStep(w *work, s *step) error {
 
 func (ph *phase) advance(c *Chunk, s *stream) { ph.offsets[s.index] += int64(c.parts[s.index].valid()) }
 
-// fetch asks for the counts, and for the streams whose length does not depend on one.
+// fetch asks for the streams whose length does not depend on a count. The others, and the counts, are only mapped where that is the way.
 func (ph *phase) fetch(w *work) {
 	c, filter := w.chunk, ph.filter()
 	for _, s := range ph.fetched {
@@ -154,13 +155,13 @@ func (ph *phase) fetch(w *work) {
 		if s.count != nil || filter != nil && s == filter.output {
 			n = 0
 		}
+		if store := c.part(s).store; s.count != nil && store != nil && ph.last {
+			store.toDevice(&w.batch, true) // what is kept comes from the device
+		}
 		w.toHost(s, n)
 	}
-	for _, s := range ph.trimmed {
-		w.fetchCount(s.count)
-	}
-	if filter != nil {
-		w.fetchCount(filter.tally)
+	for _, count := range ph.counts(c) {
+		w.toHost(count, 0)
 	}
 	for _, s := range ph.run.plan.stored {
 		if s.hostFills { // to be ready for the slot's next chunk
@@ -169,8 +170,27 @@ func (ph *phase) fetch(w *work) {
 	}
 }
 
-// fetchCounted cuts streams to the counts that have come back, and fetches what is left of them.
+// counts returns those of the phase that the chunk has.
+func (ph *phase) counts(c *Chunk) (counts []*stream) {
+	for _, s := range ph.trimmed {
+		counts = append(counts, s.count)
+	}
+	if filter := ph.filter(); filter != nil {
+		counts = append(counts, filter.tally)
+	}
+	return slices.DeleteFunc(counts, func(s *stream) bool { return !c.hasCount(s) })
+}
+
+// fetchCounted fetches the counts, cuts streams to them, and fetches what is left of those.
 func (ph *phase) fetchCounted(c *Chunk) error {
+	// Behind its kernel in a queue, a count would wait for an earlier chunk's download, and the next kernel for the count.
+	var counts batch
+	for _, count := range ph.counts(c) {
+		c.part(count).store.toHost(&counts, 1)
+	}
+	if err := counts.run(c.slot.ctx); err != nil {
+		return err
+	}
 	if filter := ph.filter(); filter != nil {
 		c.part(filter.output).length = int(c.count(filter.tally))
 	}

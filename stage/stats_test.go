@@ -83,7 +83,7 @@ func TestStatsPrintAsOneLine(t *testing.T) {
 func TestTrimDownloadsOnlyTheKeptPart(t *testing.T) {
 	var trace flow.Trace
 	p := stage.New(cltest.Open(t, cltest.Discrete()))
-	in, counts := copied(counter(p, 1000, 3)), stage.NewStream[uint32](p, 1)
+	in, counts := counter(p, 1000, 3), stage.NewStream[uint32](p, 1)
 	p.Step("count", func(c *stage.Chunk) flow.Command { return flow.Fill(counts.At(c), uint32(c.Seq())) })
 	in.Trim(counts)
 	got := record(in)
@@ -95,7 +95,7 @@ func TestTrimDownloadsOnlyTheKeptPart(t *testing.T) {
 			downloaded += span.Bytes
 		}
 	}
-	equal(t, "bytes downloaded", downloaded, 4*3)
+	equal(t, "bytes downloaded, with the three counts", downloaded, 4*(3+3))
 }
 
 func TestTracesHaveALaneForEachStage(t *testing.T) {

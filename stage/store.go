@@ -29,8 +29,6 @@ type store interface {
 	toDevice(b *batch, writes bool)
 	// toHost adds to b what brings n elements to the host. If there is anything, b calls await later.
 	toHost(b *batch, n int)
-	// firstToHost is toHost for a count.
-	firstToHost(b *batch)
 	await(ctx context.Context) error
 
 	capacity() int

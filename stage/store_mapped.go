@@ -73,8 +73,6 @@ func (s *mappedStore[T]) toHost(b *batch, _ int) {
 	b.maps, b.awaited = append(b.maps, flow.MapTo(s.buffer, mode, s.mappings)), append(b.awaited, s)
 }
 
-func (s *mappedStore[T]) firstToHost(b *batch) { s.toHost(b, 1) }
-
 func (s *mappedStore[T]) await(ctx context.Context) (err error) {
 	s.asked = false
 	s.mapping, _, err = claim(ctx, s.mappings) // a wrapped buffer maps to s.data itself

@@ -20,9 +20,8 @@ type stagedStore[T any] struct {
 	staged []T     // what the transfers use
 	pinned *pinned // behind staged, or nil
 
-	unsent  int                   // elements that the host has written and the device lacks
-	current int                   // elements that the host has, or has asked for, as they are on the device
-	first   chan *flow.Mapping[T] // while firstToHost's mapping is awaited
+	unsent  int // elements that the host has written and the device lacks
+	current int // elements that the host has, or has asked for, as they are on the device
 }
 
 func newStagedStore[T any](spec storeSpec) (store, error) {
@@ -54,7 +53,7 @@ func (s *stagedStore[T]) prepare(ctx context.Context) error {
 // copies reports whether data and staged are different memory.
 func (s *stagedStore[T]) copies() bool { return s.pinned != nil && s.stream.outlivesRun }
 
-func (s *stagedStore[T]) reset()       { s.unsent, s.current, s.first = 0, 0, nil }
+func (s *stagedStore[T]) reset()       { s.unsent, s.current = 0, 0 }
 func (s *stagedStore[T]) host() []byte { return asBytes(s.data) }
 
 func (s *stagedStore[T]) borrow() *pinned {
@@ -89,23 +88,7 @@ func (s *stagedStore[T]) toHost(b *batch, n int) {
 	}
 }
 
-// firstToHost maps the element. A download would queue behind the earlier chunk's data, and keep the next
-// kernel waiting behind it.
-func (s *stagedStore[T]) firstToHost(b *batch) {
-	if s.current == 0 && s.first == nil {
-		s.first = make(chan *flow.Mapping[T], 1)
-		b.maps, b.awaited = append(b.maps, flow.MapTo(s.view(1), flow.ForRead, s.first)), append(b.awaited, s)
-	}
-}
-
-func (s *stagedStore[T]) await(ctx context.Context) error {
-	if s.first != nil {
-		mapping, data, err := claim(ctx, s.first)
-		copy(s.data, data)
-		mapping.Unmap()
-		s.first = nil
-		return err
-	}
+func (s *stagedStore[T]) await(context.Context) error {
 	if s.copies() {
 		copy(s.data, s.staged[:s.current])
 	}

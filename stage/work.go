@@ -140,12 +140,6 @@ func (w *work) toHost(s *stream, n int) {
 	}
 }
 
-func (w *work) fetchCount(s *stream) {
-	if w.chunk.hasCount(s) {
-		w.chunk.part(s).store.firstToHost(&w.batch)
-	}
-}
-
 // zeroCount clears a count before its first use.
 func (w *work) zeroCount(s *stream) {
 	if part := w.chunk.part(s); s.isCount && !s.hostFills && !part.zeroed {

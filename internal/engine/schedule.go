@@ -130,6 +130,9 @@ func (o *op) chooseQueue(lane Lane, heavy bool) *queue {
 		return main[lane]
 	case mayExpress && o.waits[expressLane] != 0:
 		return express
+	case mayExpress && lane == DownloadLane && !d.Backend.Info.Unified && main[lane].hasSlowWork():
+		// However small, it waits for the copy engine, and would stop the kernels or uploads behind it meanwhile.
+		return express
 	}
 	for i := range main {
 		if q := main[(latest+i)%len(main)]; q.clearFor(o) {
