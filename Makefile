@@ -23,7 +23,7 @@ test-all: ## Run the tests on every runtime, platform and broker; RUNS="intel ra
 	@scripts/need $(TEST_PACKAGES) gcc libc6-dev
 	scripts/test-all $(RUNS)
 
-test-wide: ## Run the part of test-all that CI has no time for
+test-wide: ## Run the runtimes, platforms and brokers that CI has no time for
 	@$(MAKE) --no-print-directory test-all RUNS=wide
 
 test-large: ## Test a buffer of over 4 GiB

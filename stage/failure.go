@@ -66,7 +66,7 @@ func (r *run) failChunk(c *Chunk, stage string, err error) {
 }
 
 // lasting marks a failure that later chunks would not get over.
-type lasting struct{ error } //nolint:errname // it reads as an adjective
+type lasting struct{ error }
 
 func (e lasting) Unwrap() error { return e.error }
 

@@ -31,7 +31,7 @@ func (p *plan) fuse() {
 		if out := s.output; i+1 < len(p.steps) && readers[out.index] == 1 && !out.hostReads && out.count == nil {
 			// Elements that have passed a Filter have no position at which to read another stream.
 			next := p.steps[i+1]
-			if out.fused = next.formula != nil && next.inputs[0] == out && !(filtered && len(next.inputs) > 1); out.fused {
+			if out.fused = next.formula != nil && next.inputs[0] == out && (!filtered || len(next.inputs) == 1); out.fused {
 				continue
 			}
 		}

@@ -103,7 +103,7 @@ func (tr *trial) check() {
 	tr.declare(cancel)
 	result := receive(tr, start(ctx, tr.p))
 	for _, buffer := range tr.buffers {
-		buffer.Close()
+		_ = buffer.Close() // it cannot fail
 		<-buffer.Released()
 	}
 	for _, dev := range tr.devices {

@@ -50,7 +50,7 @@ func (r *run) allocate() error {
 				run: r, device: dev, number: i, meter: r.meters.devices[d], pace: &r.pacer.devices[d],
 				stores: make([]store, len(r.plan.streams)), streams: make(map[memory]*stream),
 			}
-			s.ctx, s.abandon = context.WithCancelCause(r.running)
+			s.ctx, s.abandon = context.WithCancelCause(r.running) //nolint:fatcontext // one for each slot, and not nested
 			r.slots = append(r.slots, s)
 			for _, st := range r.plan.stored {
 				if err := s.makeStore(st, max(st.capacity, 1), nil); err != nil {

@@ -30,6 +30,18 @@ func TestDiscreteDeviceHasAQueueForEachEngine(t *testing.T) {
 	})
 }
 
+func TestSmallReadDoesNotStopOtherQueuesWhileALargeOneRuns(t *testing.T) {
+	simtest.OnModel(t, clsim.Discrete, func(f *simtest.Fixture) {
+		large, small := f.Buffer("large", simtest.Heavy), f.Buffer("small", 1)
+		release := f.Hold(func(c clsim.Command) bool { return c.Op == cl.OpRead })
+		f.Start(flow.Read(make([]uint32, large.Len()), large))
+		f.Start(flow.Read(make([]uint32, 1), small))
+		x := f.Buffer("x", simtest.Heavy)
+		f.Must(f.Run(flow.Write(x, simtest.Ramp(x.Len())), f.Mix(x, x, 1)))
+		release()
+	})
+}
+
 func TestChainTakesOneQueueOneEventAndOneFlush(t *testing.T) {
 	simtest.OnBlockingWaits(t, func(f *simtest.Fixture) {
 		x, y := f.Buffer("x", 8), f.Buffer("y", 8)

@@ -28,13 +28,13 @@ func scrape(t *testing.T, registry *prometheus.Registry) map[string]float64 {
 	values := map[string]float64{}
 	for _, family := range families {
 		for _, m := range family.GetMetric() {
-			key := strings.TrimPrefix(family.GetName(), "clflow_stage_")
+			key := []string{strings.TrimPrefix(family.GetName(), "clflow_stage_")}
 			for _, label := range m.GetLabel() {
 				if label.GetName() != "model" {
-					key += " " + label.GetValue()
+					key = append(key, label.GetValue())
 				}
 			}
-			values[key] = m.GetCounter().GetValue() + m.GetGauge().GetValue() + m.GetSummary().GetSampleSum()
+			values[strings.Join(key, " ")] = m.GetCounter().GetValue() + m.GetGauge().GetValue() + m.GetSummary().GetSampleSum()
 		}
 	}
 	return values

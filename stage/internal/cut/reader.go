@@ -132,7 +132,8 @@ func (in *Reader) fill(ctx context.Context, dst []byte, lend Lend) int {
 	var filled atomic.Int64 // after each Read, so that a later one that blocks loses nothing
 	var over []byte
 	reading := lend(func() (err error) {
-		for n, got := 0, 0; n < len(dst) && err == nil; filled.Store(int64(n)) {
+		for n := 0; n < len(dst) && err == nil; filled.Store(int64(n)) {
+			var got int
 			if room := slices.Clip(dst[n:]); in.anySize || len(room) >= in.spareSize {
 				got, err = in.readSome(ctx, room)
 				n += got
