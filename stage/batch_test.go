@@ -11,6 +11,7 @@ import (
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/clsim"
 	"github.com/clflow/clflow/internal/cltest"
 	"github.com/clflow/clflow/stage"
 )
@@ -49,7 +50,8 @@ func TestBatchesCountAgainstDepthAndOutliveTheDevice(t *testing.T) {
 // The run's end is held up in the driver's unmap of the batch's memory.
 func TestABatchCanBeUploadedWhileTheRunEnds(t *testing.T) {
 	var armed atomic.Bool
-	trap, other := newTrap(), cltest.Open(t)
+	// The other device is simulated, since Oclgrind takes one call at a time in the whole process.
+	trap, other := newTrap(), cltest.Open(t, cltest.Driver(clsim.New(1)))
 	dev := cltest.Open(t, cltest.Wrap(func(d cl.Driver) cl.Driver {
 		return cl.Around(d, func(name string, call func() error) error {
 			if name == cl.OpUnmap.String() && armed.Swap(false) {
