@@ -42,7 +42,7 @@ func Example() {
 	p := stage.New(dev)
 	text := stage.FromReader[byte](p, input, 8)
 	upper := stage.Apply(text, "upper", func(_ *stage.Chunk, in, out clmem.View[byte]) flow.Command {
-		return prog.Kernel("upper").Over(in.Len()).With(in, out)
+		return prog.Kernel("upper").Each(in.Len()).With(in, out)
 	})
 	stage.ToWriter(upper, os.Stdout)
 	stats, err := p.Run(ctx)
@@ -89,7 +89,7 @@ func Example_decimatingFIR() {
 		fresh := in.At(c).Len() - history
 		first := int(factor-in.Offset(c)%factor) % factor // the first fresh sample to keep
 		n := (fresh - first + factor - 1) / factor
-		return prog.Kernel("fir").Over(n).With(in.At(c), out.Resize(c, n), taps, taps.Len(), first, factor)
+		return prog.Kernel("fir").Each(n).With(in.At(c), out.Resize(c, n), taps, taps.Len(), first, factor)
 	})
 	stage.ToFunc(out, func(_ context.Context, c *stage.Chunk, data []complex64) error {
 		fmt.Println(in.Offset(c), data)
@@ -129,7 +129,7 @@ func ExampleStream_Trim() {
 	in := stage.FromChan(p, readings, chunkLen)
 	kept, count := stage.NewStream[int32](p, chunkLen), stage.NewStream[uint32](p, 1)
 	p.Step("keep", func(c *stage.Chunk) flow.Command {
-		return prog.Kernel("keep").Over(in.At(c).Len()).With(in.At(c), kept.At(c), count.At(c), total)
+		return prog.Kernel("keep").Each(in.At(c).Len()).With(in.At(c), kept.At(c), count.At(c), total)
 	})
 	kept.Trim(count)
 	stage.ToFunc(kept, func(_ context.Context, _ *stage.Chunk, data []int32) error {
@@ -229,7 +229,7 @@ func ExampleAlso() {
 	p := stage.New(first, stage.Also(second))
 	text := stage.FromReader[byte](p, input, 8)
 	upper := stage.Apply(text, "upper", func(c *stage.Chunk, in, out clmem.View[byte]) flow.Command {
-		return programs[c.Device()].Kernel("upper").Over(in.Len()).With(in, out)
+		return programs[c.Device()].Kernel("upper").Each(in.Len()).With(in, out)
 	})
 	stage.ToWriter(upper, os.Stdout)
 	stats, err := p.Run(context.Background())

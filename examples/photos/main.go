@@ -88,12 +88,12 @@ func (c *command) run(interrupt context.Context, args []string, stdout io.Writer
 	if files = slices.DeleteFunc(files, func(f os.DirEntry) bool { return !jpegName.MatchString(f.Name()) }); cmp.Or(err, listErr) != nil || len(files) == 0 {
 		return cmp.Or(err, listErr, fmt.Errorf("%s has no JPEG files", c.in))
 	}
-	devs, err := c.Open()
-	defer devs.Close()
-	if len(devs) != 1 {
-		return cmp.Or(err, errors.New("-device must name one device"))
+	dev, err := c.OpenOne()
+	if err != nil {
+		return err
 	}
-	return cmp.Or(c.shrink(interrupt, devs[0], files), c.WriteTrace())
+	defer dev.Close()
+	return cmp.Or(c.shrink(interrupt, dev, files), c.WriteTrace())
 }
 
 // shrink is the pipeline. When interrupt ends, it finishes the photos that it has begun.

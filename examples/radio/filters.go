@@ -3,6 +3,7 @@ package main
 import (
 	"math"
 	"math/cmplx"
+	"slices"
 )
 
 // What broadcast FM is like, and the rates that suit it, in Hz.
@@ -29,8 +30,8 @@ func audioTaps(rate, deemphasis float64) []float32 {
 	gain, decay := fullVolume*rate/(2*math.Pi*deviation), math.Exp(-1/(rate*deemphasis))
 	sharp := append(make([]float64, int(10*rate*deemphasis)), lowPass(rate, audioEdge, 6e3)...)
 	taps, smeared := make([]float32, len(sharp)), 0.0
-	for k := len(taps) - 1; k >= 0; k-- {
-		smeared = decay*smeared + (1-decay)*sharp[k]
+	for k, tap := range slices.Backward(sharp) {
+		smeared = decay*smeared + (1-decay)*tap
 		taps[k] = float32(gain * smeared)
 	}
 	return taps

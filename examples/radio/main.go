@@ -75,12 +75,12 @@ func (c *command) run(interrupt context.Context, args []string, in io.Reader, st
 		defer f.Close()
 		in = f
 	}
-	devs, err := c.Open()
-	defer devs.Close()
-	if len(devs) != 1 {
-		return cmp.Or(err, errors.New("-device must name one device"))
+	dev, err := c.OpenOne()
+	if err != nil {
+		return err
 	}
-	return cmp.Or(c.receive(interrupt, devs[0], in, stdout), c.WriteTrace())
+	defer dev.Close()
+	return cmp.Or(c.receive(interrupt, dev, in, stdout), c.WriteTrace())
 }
 
 // receive is the pipeline. When interrupt ends, it finishes the samples that it has read.

@@ -97,13 +97,13 @@ func (s *service) run(interrupt context.Context, args []string, stdout io.Writer
 	default:
 		in, err = os.Open(files[0])
 	}
-	devs, openErr := s.Open()
-	defer devs.Close()
-	if err != nil || len(devs) != 1 {
-		return cmp.Or(err, openErr, errors.New("-device must name one device"))
+	dev, openErr := s.OpenOne()
+	if err := cmp.Or(err, openErr); err != nil {
+		return errors.Join(err, dev.Close())
 	}
-	p := stage.New(devs[0])
-	if err := cmp.Or(s.load(in), in.Close(), s.nearest(p, devs[0])); err != nil {
+	defer dev.Close()
+	p := stage.New(dev)
+	if err := cmp.Or(s.load(in), in.Close(), s.nearest(p, dev)); err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", net.JoinHostPort(*host, *port))

@@ -103,12 +103,12 @@ func (c *command) run(interrupt context.Context, args []string, in io.Reader, st
 			return err
 		}
 	}
-	devs, err := c.Open()
-	defer devs.Close()
-	if len(devs) != 1 {
-		return cmp.Or(err, errors.New("-device must name one device"))
+	dev, err := c.OpenOne()
+	if err != nil {
+		return err
 	}
-	return cmp.Or(c.summarize(interrupt, devs[0], in, stdout), c.WriteTrace())
+	defer dev.Close()
+	return cmp.Or(c.summarize(interrupt, dev, in, stdout), c.WriteTrace())
 }
 
 // summarize is the pipeline. When interrupt ends, it writes what it has of the open minutes.

@@ -39,7 +39,7 @@ func shout(stop context.Context, js natsjs.JetStream, consumer natsjs.Consumer) 
 		return err
 	}
 	upper := stage.Apply(source.Data, "upper", func(_ *stage.Chunk, in, out clmem.View[byte]) flow.Command {
-		return prog.Kernel("upper").Over(in.Len()).With(in, out)
+		return prog.Kernel("upper").Each(in.Len()).With(in, out)
 	})
 	// Each result is as long as its message, so the messages' ends serve for the results too.
 	if err := source.Publish(ctx, "loud", upper, source.Ends); err != nil {

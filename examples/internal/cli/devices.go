@@ -43,6 +43,18 @@ func (f *Flags) Open(opts ...clmem.Option) (Devices, error) {
 	return devs, nil
 }
 
+// OpenOne is Open for a program that works on one device.
+func (f *Flags) OpenOne() (*clmem.Device, error) {
+	devs, err := f.Open()
+	if err != nil {
+		return nil, err
+	}
+	if len(devs) > 1 {
+		return nil, errors.Join(errors.New("-device must name one device"), devs.Close())
+	}
+	return devs[0], nil
+}
+
 // A comma in brackets is part of a name, as in "llvmpipe (LLVM 15.0.6, 256 bits)".
 var deviceName = regexp.MustCompile(`(?:\([^()]*\)|[^,])+`)
 
