@@ -239,7 +239,8 @@ func TestUnsafeConsumerIsRefused(t *testing.T) {
 
 func TestConsumerOfItsOwnTrafficIsRefused(t *testing.T) {
 	f := newFixture(t, natsjs.ConsumerConfig{})
-	f.Stream(natsjs.StreamConfig{Name: "pairs", Subjects: []string{"*.*"}})
+	// From 2.10 on, a server takes a subject that starts with a wildcard only with NoAck.
+	f.Stream(natsjs.StreamConfig{Name: "pairs", Subjects: []string{"*.*"}, NoAck: true})
 	for name, filter := range map[string]string{"all": "", "wildcards": "*.*", "narrow": "logs.web"} {
 		consumer := f.Consumer("pairs", natsjs.ConsumerConfig{Durable: name, FilterSubject: filter})
 		_, err := jetstream.FromConsumer(f.ctx, stage.New(f.dev), f.JS, consumer, 100)
@@ -247,7 +248,7 @@ func TestConsumerOfItsOwnTrafficIsRefused(t *testing.T) {
 	}
 
 	must(t, f.JS.DeleteStream(f.ctx, "pairs"))
-	f.Stream(natsjs.StreamConfig{Name: "pairs", Subjects: []string{"*.web"}})
+	f.Stream(natsjs.StreamConfig{Name: "pairs", Subjects: []string{"logs.*"}})
 	f.consumer = f.Consumer("pairs", natsjs.ConsumerConfig{Durable: "web"})
 	f.Publish("logs.web", "a", "b")
 	f.worker(100).echo().start(f.ctx).finish()
