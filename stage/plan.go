@@ -24,6 +24,8 @@ type plan struct {
 	slots  int       // the most chunks that can be in flight
 	phases int       // those that have steps
 	drops  bool      // the run may go on after a failure
+
+	stepsFollowPhase bool // some steps come after a phase has given the host its streams back
 }
 
 // A leg is a Go stage, or a phase. A phase is steps that are started together, and ends by fetching what
@@ -76,6 +78,7 @@ func (p *plan) layOut() {
 		}
 		if len(phase.steps) > 0 {
 			p.phases++
+			p.stepsFollowPhase = slices.ContainsFunc(p.legs, func(l leg) bool { return l.host == nil })
 		}
 		p.legs, phase = append(p.legs, phase), leg{}
 	}

@@ -98,7 +98,8 @@ func (r *run) checkRoom(d int) error {
 // makeStore gives the stream a new store. The caller frees any that it had.
 func (s *slot) makeStore(st *stream, capacity int, adopt []byte) error {
 	store, err := st.newStore(storeSpec{
-		stream: st, device: s.device, name: fmt.Sprintf("%s#%d", st.name, s.number), capacity: capacity, adopt: adopt,
+		stream: st, device: s.device, name: fmt.Sprintf("%s#%d", st.name, s.number), capacity: capacity,
+		reread: s.run.plan.stepsFollowPhase, adopt: adopt,
 	})
 	if err == nil {
 		s.stores[st.index], s.streams[memoryOf(store)] = store, st

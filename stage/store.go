@@ -47,6 +47,7 @@ type storeSpec struct {
 	device   *clmem.Device
 	name     string
 	capacity int
+	reread   bool   // steps may use the elements after the host has had them back
 	adopt    []byte // if not nil, the elements, in memory that the store may take for its own
 }
 

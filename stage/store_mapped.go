@@ -19,6 +19,7 @@ const cacheLine = 64
 type mappedStore[T any] struct {
 	deviceSide[T]
 	data     []T
+	mode     flow.MapMode
 	mappings chan *flow.Mapping[T]
 	mapping  *flow.Mapping[T] // nil while the device has the buffer
 	asked    bool             // a map is on its way
@@ -37,7 +38,19 @@ func newMappedStore[T any](spec storeSpec) (store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &mappedStore[T]{deviceSide: deviceSide[T]{spec.stream, buffer}, data: data, mappings: make(chan *flow.Mapping[T], 1)}, nil
+	return &mappedStore[T]{
+		deviceSide: deviceSide[T]{spec.stream, buffer}, data: data, mode: mapMode(spec), mappings: make(chan *flow.Mapping[T], 1),
+	}, nil
+}
+
+func mapMode(spec storeSpec) flow.MapMode {
+	switch {
+	case !spec.stream.hostFills:
+		return flow.ForRead
+	case spec.stream.hostReads || spec.reread:
+		return flow.ForUpdate
+	}
+	return flow.ForOverwrite // the driver may discard the elements
 }
 
 func (s *mappedStore[T]) prepare(ctx context.Context) error {
@@ -62,15 +75,8 @@ func (s *mappedStore[T]) toHost(b *batch, _ int) {
 	if s.mapping != nil || s.asked {
 		return
 	}
-	mode := flow.ForRead
-	if s.stream.hostFills {
-		mode = flow.ForOverwrite
-		if s.stream.hostReads {
-			mode = flow.ForUpdate
-		}
-	}
 	s.asked = true
-	b.maps, b.awaited = append(b.maps, flow.MapTo(s.buffer, mode, s.mappings)), append(b.awaited, s)
+	b.maps, b.awaited = append(b.maps, flow.MapTo(s.buffer, s.mode, s.mappings)), append(b.awaited, s)
 }
 
 func (s *mappedStore[T]) await(ctx context.Context) (err error) {

@@ -17,7 +17,7 @@ type Window struct {
 
 // Windows adds a step that computes w.Out results for each window of a stream, such as a filter, a
 // decimator or a spectrum, and returns the stream of results. They do not depend on where chunks end:
-// the elements that later windows need stay on the device, and pass to the next if there are several.
+// the elements that later windows need stay on the device, and with [Also] pass from one device to the next.
 //
 // fn gets the n ≥ 1 windows that this chunk completes. in has (n-1)*Hop+Size elements and out n*Out, and
 // both are aligned for kernels. If there are none, fn is not called and the chunk is empty.
