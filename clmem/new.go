@@ -38,7 +38,7 @@ func From[T any](d *Device, data []T, opts ...BufferOption) (*Buffer[T], error) 
 //
 // A device with unified memory works on the slice itself, most surely if it starts on a
 // 4096-byte boundary. Others keep a copy. A kernel's pointer to a vector type refuses a
-// slice that is not aligned to the vector's size; one to a typedef or a struct cannot check.
+// slice that is not aligned to the vector's size; a vector inside a struct is not checked.
 func Wrap[T any](d *Device, data []T, opts ...BufferOption) (*Buffer[T], error) {
 	return newBuffer(d, engine.Spec{Dims: [3]int{len(data), 1, 1}, Flags: cl.UseHostPtr}, data, opts)
 }

@@ -16,8 +16,8 @@ type hostOptions struct {
 	closes  bool
 }
 
-// Workers lets a Go stage work on n chunks at once. The default is one at a time, in order. Later stages
-// get the chunks in order either way.
+// Workers lets a Go stage work on n chunks at once, from 1 to 4096, as far as [Depth] allows. The default is
+// one at a time, in order. Later stages get the chunks in order either way.
 func Workers(n int) HostOption { return func(o *hostOptions) { o.workers = n } }
 
 // Reads lets the function of [Host] or [Visit] see s beside its input, through [Stream.Data].

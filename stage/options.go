@@ -12,10 +12,10 @@ const maxDepth = 4096
 // An Option configures a [Pipeline].
 type Option func(*Pipeline)
 
-// Depth sets how many chunks may be in flight on each device, from the moment a source starts to
-// fill one until the last sink has finished with it. Each stream has that many buffers. The default
-// lets every stage work at once: 3 where the device shares memory with the host and 5 elsewhere, with
-// more for each further phase, and one for each worker of a Go stage.
+// Depth sets how many chunks, from 1 to 4096, may be in flight on each device: from the moment a source
+// starts to fill one until the last sink has finished with it. Each stream has that many buffers. The default
+// lets every stage work at once: 2, and 1 for each worker of a Go stage, and for each phase 1 where the
+// device shares memory with the host and 3 elsewhere.
 func Depth(n int) Option {
 	return func(p *Pipeline) {
 		if n < 1 || n > maxDepth {
