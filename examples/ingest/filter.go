@@ -17,7 +17,6 @@ var searchSource string
 // maxText keeps the search within the 65,535 turns after which Rusticl ends a kernel's loops.
 const maxText = 32 << 10
 
-// totals has the layout of its namesake in search.cl.
 type totals struct{ Lines, Matches, Bytes uint64 }
 
 // A filter is the kernels and their memory on one device, which frees them when it is closed.

@@ -13,17 +13,6 @@ import (
 	"github.com/clflow/clflow/internal/cltest"
 )
 
-// blocksIn builds the kernels for GPUs with at most so many work-items in a group.
-func blocksIn(group int) builder {
-	return func(dev *clmem.Device, f *filter, chunkLen int) (kernels, error) {
-		built, err := buildBlocks(dev, f, chunkLen*maxGroup/group) // with enough sums for that group
-		if k, ok := built.(*blockKernels); ok {
-			k.group = min(k.group, group)
-		}
-		return built, err
-	}
-}
-
 // stripsOf builds the kernels for CPUs with strips of that size.
 func stripsOf(size int) builder {
 	return func(dev *clmem.Device, f *filter, chunkLen int) (kernels, error) {
@@ -97,19 +86,13 @@ func TestKernelsKeepExactlyTheMatchingLines(t *testing.T) {
 	dev := cltest.Open(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	var chunks []string
-	for _, n := range []int{0, 1, 15, 16, 31, 32, 33, 64, 65, 333, 334, blockSize*maxGroup - 1, blockSize * maxGroup, blockSize*maxGroup + 1} {
+	for _, n := range []int{0, 1, 15, 16, 31, 32, 33, 64, 65, 333, 334, 4095, 4096, 4097} {
 		chunks = append(chunks, randomLines(random, n, []int{2, 9, 70}[random.IntN(3)]))
 	}
 	for _, match := range []string{"", "ab\xff", "bbb\n\xffa\xff\naaaaaa", "\x00"} {
 		checkFilter(t, dev, match, buildBlocks, chunks...)
 		checkFilter(t, dev, match, stripsOf(333), chunks...)
 	}
-}
-
-// With a small group, a small chunk has more groups than accumulate has work-items.
-func TestKernelsSumAcrossManyGroups(t *testing.T) {
-	random := rand.New(rand.NewPCG(3, 4))
-	checkFilter(t, cltest.Open(t), "bb\xff", blocksIn(4), randomLines(random, 3000, 30), randomLines(random, 3000, 600))
 }
 
 // Each byte of a pattern that takes several comparisons is the wrong one once, at many alignments.
@@ -127,24 +110,24 @@ func TestNearMissesAreNoMatches(t *testing.T) {
 
 // forBoth gives each kind of kernels an input of size n, or less for those that the device is never
 // given: Rusticl would cut their long loops short.
-func forBoth(t *testing.T, n int, blocks, strips builder, check func(dev *clmem.Device, build builder, n int)) {
+func forBoth(t *testing.T, n int, check func(dev *clmem.Device, build builder, n int)) {
 	dev := cltest.Open(t)
-	check(dev, blocks, scaled(t, n))
+	check(dev, buildBlocks, scaled(t, n))
 	if !cli.WorksAsCPU(dev.Info()) {
 		n /= 50
 	}
-	check(dev, strips, scaled(t, n))
+	check(dev, buildStrips, scaled(t, n))
 }
 
 func TestOneLineMayFillAChunk(t *testing.T) {
-	forBoth(t, defaultChunk, buildBlocks, buildStrips, func(dev *clmem.Device, build builder, n int) {
+	forBoth(t, defaultChunk, func(dev *clmem.Device, build builder, n int) {
 		filler := strings.Repeat(".", n)
 		checkFilter(t, dev, "needle", build, "needle"+filler+"\n", "a\n"+filler+"needle\n", filler+"needl\ne\n")
 	})
 }
 
 func TestTheLongestTextIsSearchedToItsEnd(t *testing.T) {
-	forBoth(t, maxText, blocksIn(4), buildStrips, func(dev *clmem.Device, build builder, n int) {
+	forBoth(t, maxText, func(dev *clmem.Device, build builder, n int) {
 		long := "<" + strings.Repeat("=", n-2)
 		checkFilter(t, dev, long+">", build, long+"!\n"+long+">\n")
 		checkFilter(t, dev, strings.Repeat("x\n", n/2-1)+"y", build, "y\nz\n")

@@ -2,10 +2,6 @@
 // bit i for the block's byte i.
 #define BLOCK 32
 
-typedef struct {
-	ulong lines, matches, bytes;
-} totals;
-
 // PoCL's vload16 and vstore16 work piece by piece, and OpenCL C cannot ask for the instruction that
 // makes a mask. Where clang compiles for x86, its own forms are used.
 #if defined(__clang__) && defined(__x86_64__)

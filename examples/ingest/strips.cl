@@ -1,7 +1,7 @@
 // The filter for CPUs: keeps the lines of a text that hold a pattern. Every line ends with a newline.
 //
 // A work-item looks after the lines that start in one long strip, and reads them once, front to back.
-// There are no barriers, and no memory in between but the output.
+// There are no barriers, and no memory in between but the output. strips.go has the type strip.
 
 // A work-item takes two blocks at a time.
 #define STEP 64
@@ -12,11 +12,6 @@ typedef struct {
 	global const uint *ends;
 	uint count;
 } pattern_list;
-
-// What came of the lines from text[start] on. Those that match are at out[start], length bytes in all.
-typedef struct {
-	uint start, length, lines, matches;
-} strip;
 
 // next_line returns the position after the first newline from text[at] on, or else end.
 static INLINE uint next_line(global const uchar *text, uint at, uint end) {
@@ -115,14 +110,14 @@ static INLINE strip filter_lines(global const uchar *text, uint n, uint start, u
 				newlines |= (ulong)(text[at + i] == '\n') << i;
 			}
 		}
-		s.lines += popcount(at + STEP <= end ? newlines : newlines & first_bits(end - at));
+		s.Lines += popcount(at + STEP <= end ? newlines : newlines & first_bits(end - at));
 		while (hits && (hits &= first_bits(end - at) & ~first_bits(sub_sat(done, at)))) {
 			uint hit = at + first_set(hits), line = line_start(text, done, hit);
 			done = next_line(text, hit, n);
 			if (out)
-				move(out + start + s.length, text + line, done - line, end - line);
-			s.length += done - line;
-			s.matches++;
+				move(out + start + s.Length, text + line, done - line, end - line);
+			s.Length += done - line;
+			s.Matches++;
 		}
 	}
 	return s;
@@ -144,13 +139,13 @@ kernel void compact(uint n, global const strip *strips, uint count, global uchar
 	uint to = 0;
 	for (uint i = 0; i < count; i++) {
 		strip s = strips[i];
-		if (s.start != to)
-			move(out + to, out + s.start, s.length, s.length);
-		to += s.length;
-		running->lines += s.lines;
-		running->matches += s.matches;
+		if (s.Start != to)
+			move(out + to, out + s.Start, s.Length, s.Length);
+		to += s.Length;
+		running->Lines += s.Lines;
+		running->Matches += s.Matches;
 	}
-	running->bytes += n;
+	running->Bytes += n;
 	*length = to;
 }
 
@@ -159,5 +154,5 @@ kernel void follow(global const uchar *text, uint size, global const uchar *patt
               global const uint *positions, uint n, global uint *moved) {
 	pattern_list list = {patterns, ends, count};
 	for (uint i = 0, start = 0, kept = 0; i < n; start = positions[i++])
-		moved[i] = kept += filter_lines(text, size, start, positions[i], list, 0).length;
+		moved[i] = kept += filter_lines(text, size, start, positions[i], list, 0).Length;
 }

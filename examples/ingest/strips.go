@@ -13,7 +13,7 @@ var stripsSource string
 // stripSize is long enough to pay for a work-group, and leaves a default chunk enough of them for all cores.
 const stripSize = 64 << 10
 
-// strip has the layout of its namesake in strips.cl.
+// A strip is what came of the lines from text[Start] on. Those that match are at out[Start], Length bytes in all.
 type strip struct{ Start, Length, Lines, Matches uint32 }
 
 // stripKernels are for CPUs.
@@ -26,7 +26,8 @@ type stripKernels struct {
 
 func buildStrips(dev *clmem.Device, f *filter, chunkLen int) (_ kernels, err error) {
 	k := &stripKernels{filter: f, size: stripSize}
-	if k.program, err = flow.Build(dev, searchSource+stripsSource); err != nil {
+	k.program, err = flow.Build(dev, searchSource+stripsSource, flow.Struct[totals]("totals"), flow.Struct[strip]("strip"))
+	if err != nil {
 		return nil, err
 	}
 	k.strips, err = clmem.New[strip](dev, ceilDiv(chunkLen, k.size), clmem.Name("strips"))
