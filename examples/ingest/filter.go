@@ -38,12 +38,12 @@ type kernels interface {
 // A builder makes f's kernels, for chunks of up to chunkLen bytes.
 type builder func(dev *clmem.Device, f *filter, chunkLen int) (kernels, error)
 
-// builderFor gives Rusticl's CPU device the kernels for GPUs, whose loops are short whatever the lines.
-func builderFor(info clmem.DeviceInfo) builder {
-	if cli.WorksAsCPU(info) {
-		return buildStrips
+// buildToSuit gives Rusticl's CPU device the kernels for GPUs, whose loops are short whatever the lines.
+func buildToSuit(dev *clmem.Device, f *filter, chunkLen int) (kernels, error) {
+	if cli.WorksAsCPU(dev.Info()) {
+		return buildStrips(dev, f, chunkLen)
 	}
-	return buildBlocks
+	return buildBlocks(dev, f, chunkLen)
 }
 
 // newFilter prepares to look for text. As for grep, each line of it is a pattern.

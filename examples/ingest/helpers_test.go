@@ -75,6 +75,9 @@ func start(t *testing.T, stdin io.Reader, args ...string) *running {
 }
 
 func (r *running) start(t *testing.T, c *command, args ...string) {
+	if c.build == nil {
+		c.build = buildToSuit
+	}
 	ctx := cltest.Context(t)
 	interrupt, cancel := context.WithCancel(ctx)
 	r.interrupt = cancel

@@ -10,6 +10,8 @@ import (
 	"os"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/clflow/clflow/examples/internal/cli"
 )
 
 // errReported ends a run whose trouble the user has been told of.
@@ -29,7 +31,7 @@ func (c *command) filterInputs(ctx, interrupt context.Context, d *dataflow) erro
 			return err
 		}
 		d.console.say("listening on %s", listener.Addr())
-		inputs.Go(func() error { m.serve(reading, listener); return nil })
+		inputs.Go(func() error { return m.serve(reading, listener, maxConnections) })
 	}
 	var skipped bool
 	inputs.Go(func() (err error) {
@@ -89,22 +91,15 @@ func (c *command) addFile(ctx context.Context, m *merger, name, path string) err
 		defer file.Close()
 		in = file
 	}
-	if out := stat(c.stdout); out != nil && out.Mode().IsRegular() && os.SameFile(stat(in), out) {
+	if out := cli.Stat(c.stdout); out != nil && out.Mode().IsRegular() && os.SameFile(cli.Stat(in), out) {
 		return errors.New("it is also the output")
 	}
-	source := input{Reader: &interruptible{ctx: ctx, r: in}, name: name}
+	source := input{Reader: interruptible{ctx, in}, name: name}
 	// The files of /proc are regular too, but have no size, and may block or change between reads.
-	if info := stat(in); info != nil && info.Mode().IsRegular() && info.Size() > 0 {
+	if info := cli.Stat(in); info != nil && info.Mode().IsRegular() && info.Size() > 0 {
 		if start, err := in.(*os.File).Seek(0, io.SeekCurrent); err == nil {
 			source.file, source.start = in.(*os.File), start
 		}
 	}
 	return m.add(ctx, source)
-}
-
-// stat returns nil unless stream is a file.
-func stat(stream any) fs.FileInfo {
-	file, _ := stream.(*os.File)
-	info, _ := file.Stat()
-	return info
 }

@@ -14,14 +14,10 @@ const readGrace = 20 * time.Millisecond
 type interruptible struct {
 	ctx context.Context
 	r   io.Reader
-	err error // kept, because a terminal reports its end only once
 }
 
-func (in *interruptible) Read(p []byte) (n int, err error) {
-	if in.err == nil {
-		n, in.err = await(in.ctx, func() (int, error) { return in.r.Read(p) })
-	}
-	return n, in.err
+func (in interruptible) Read(p []byte) (int, error) {
+	return await(in.ctx, func() (int, error) { return in.r.Read(p) })
 }
 
 // await calls fn, which may block for ever, and gives up on it once ctx has ended.

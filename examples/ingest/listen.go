@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // These bound the memory of the connections. One that finds a limit reached waits, and loses nothing.
@@ -16,30 +18,25 @@ const (
 	longLineMemory = 256 << 20 // for longer lines, each of which counts as a whole chunk
 )
 
-// serve reads each connection on a goroutine of its own, until ctx ends.
-func (m *merger) serve(ctx context.Context, listener net.Listener) {
+// serve reads up to limit connections, each on a goroutine of its own, until ctx ends.
+func (m *merger) serve(ctx context.Context, listener net.Listener, limit int) error {
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	var connections sync.WaitGroup
-	defer connections.Wait()
-	var warning sync.Once
+	var connections errgroup.Group
+	connections.SetLimit(limit)
+	warn := sync.OnceFunc(func() { m.console.say("%d connections are open; more must wait until one closes", limit) })
 	for {
-		if len(m.connections) == cap(m.connections) {
-			warning.Do(func() { m.console.say("%d connections are open; more must wait until one closes", cap(m.connections)) })
-		}
-		m.connections <- struct{}{} // when ctx ends, so do those that hold the tokens
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
-			return
+			return connections.Wait()
 		} else if err != nil {
-			<-m.connections
 			m.console.say("%v", err) // such as too many open files, which passes
-			sleep(ctx, time.Second)
+			time.Sleep(time.Second)
 			continue
 		}
-		connections.Go(func() {
-			m.addConnection(ctx, conn)
-			<-m.connections
-		})
+		if read := func() error { m.addConnection(ctx, conn); return nil }; !connections.TryGo(read) {
+			warn()
+			connections.Go(read)
+		}
 	}
 }
 
@@ -58,11 +55,4 @@ func onLoopback(address string) string {
 		return net.JoinHostPort("127.0.0.1", port)
 	}
 	return address
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -18,13 +18,16 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/examples/internal/cli"
+	"github.com/clflow/clflow/stage"
 )
 
 // A command is one run of the program.
 type command struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	build          builder
 	options
 }
 
@@ -34,7 +37,7 @@ func main() {
 	interrupt, stop := cli.Interrupt()
 	defer stop()
 
-	c := command{stdin: cli.Stdin(), stdout: os.Stdout, stderr: os.Stderr}
+	c := command{stdin: cli.Stdin(), stdout: os.Stdout, stderr: os.Stderr, build: buildToSuit}
 	if err := c.run(context.Background(), interrupt, os.Args[1:]); err != nil {
 		if !errors.Is(err, errReported) {
 			fmt.Fprintln(os.Stderr, "ingest:", err)
@@ -52,7 +55,7 @@ func (c *command) run(ctx, interrupt context.Context, args []string) (err error)
 	if len(c.files) == 0 && c.listen == "" && c.natsURL == "" {
 		c.files = []string{"-"}
 	}
-	if err := cmp.Or(c.check(), cli.CheckOutputs(stat(c.stdin), c.Trace)); err != nil {
+	if err := cmp.Or(c.check(), cli.CheckOutputs(cli.Stat(c.stdin), c.Trace)); err != nil {
 		return err
 	}
 	return c.filter(c.Context(ctx), interrupt)
@@ -65,10 +68,17 @@ func (c *command) filter(ctx, interrupt context.Context) (err error) {
 	}
 	defer func() { err = cmp.Or(err, devs.Close()) }()
 
-	// A chunk has room for the longest line and its newline.
-	d, err := newDataflow(ctx, devs, *c.match, int(c.chunk)+1, newConsole(c.stdout, c.stderr))
-	if err != nil {
-		return err
+	console := newConsole(c.stdout, c.stderr)
+	d := &dataflow{
+		Pipeline: stage.New(devs[0], stage.Also(devs[1:]...), stage.Progress(console.progress)),
+		chunkLen: int(c.chunk) + 1, // the longest line and its newline
+		filters:  make(map[*clmem.Device]*filter),
+		console:  console,
+	}
+	for _, dev := range devs {
+		if d.filters[dev], err = newFilter(ctx, dev, c.build, *c.match, d.chunkLen); err != nil {
+			return err
+		}
 	}
 	if c.natsURL != "" {
 		err = c.filterMessages(ctx, interrupt, d)
@@ -77,7 +87,7 @@ func (c *command) filter(ctx, interrupt context.Context) (err error) {
 	}
 
 	outputClosed := errors.Is(err, syscall.EPIPE) // as by head, which has seen all that it wants
-	d.console.finish(!outputClosed)
+	console.finish(!outputClosed)
 	if outputClosed {
 		err = nil
 	}

@@ -32,6 +32,28 @@ func TestOutputIsGreps(t *testing.T) {
 	}
 }
 
+func TestBothKernelsEqualGrepOnLogsAsPeopleSaveThem(t *testing.T) {
+	clean := "error first\n" + strings.Repeat("all is well\n\nan error in the middle\n", 30) + "last comes an error\n"
+	var logs []string
+	for _, log := range []string{clean, strings.ReplaceAll(clean, "\n", "\r\n")} {
+		for _, log := range []string{log, "\ufeff" + log} {
+			logs = append(logs, log, strings.TrimRight(log, "\r\n"))
+		}
+	}
+	files := writeFiles(t, logs...)
+	piped := logs[len(logs)-1] // with all three at once
+	for name, build := range map[string]builder{"for CPUs": buildStrips, "for GPUs": buildBlocks} {
+		t.Run(name, func(t *testing.T) {
+			for match, chunk := range map[string]string{"error": "64K", "error\r\n\ufefferror": "300"} {
+				var r running
+				c := &command{stdin: strings.NewReader(piped), stdout: &r.stdout, stderr: &r.stderr, build: build}
+				r.start(t, c, append([]string{"-match", match, "-chunk", chunk, "-"}, files...)...)
+				r.want(t, grep(t, match, files[len(files)-1])+grep(t, match, files...), "828 lines")
+			}
+		})
+	}
+}
+
 func TestDevicesShareTheChunksAndTheTotals(t *testing.T) {
 	infos, err := clmem.Devices()
 	must(t, err)
@@ -84,6 +106,15 @@ func TestQuietStreamComesOutAndAnInterruptDrainsIt(t *testing.T) {
 	send(t, feed, "whole\nhalf a li")
 	r.interrupt()
 	r.want(t, "\nwhole\nhalf a li\n", "3 lines, 3 matches, 16 bytes")
+}
+
+func TestAnInterruptDrainsWhatMightHaveBeenASignature(t *testing.T) {
+	stdin, feed := io.Pipe()
+	defer feed.Close()
+	r := start(t, stdin, "-match", "")
+	send(t, feed, "PK")
+	r.interrupt()
+	r.want(t, "PK\n")
 }
 
 func TestNothingIsReadAfterTheEndOfInput(t *testing.T) {

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 
 // linger is the longest that a line waits for others to share its chunk.
 const linger = 10 * time.Millisecond
+
+var errLongLine = errors.New("longer than a chunk")
 
 // A merger joins any number of inputs into chunks of whole lines. It lends the rest of the current
 // chunk to one input at a time, so that a file is read straight into the memory that the device reads.
@@ -23,8 +26,7 @@ type merger struct {
 	ended     chan struct{} // closed when every input has ended
 	abandoned chan struct{} // closed when no more chunks are wanted
 
-	// Each holds a token for every connection that is open, or is in the middle of a long line.
-	connections, longLines chan struct{}
+	longLines chan struct{} // holds a token for every connection that is in the middle of a long line
 }
 
 type usedRoom struct {
@@ -34,14 +36,13 @@ type usedRoom struct {
 
 func newMerger(chunkLen int, console *console) *merger {
 	return &merger{
-		chunkLen:    chunkLen,
-		console:     console,
-		room:        make(chan []byte),
-		used:        make(chan usedRoom),
-		ended:       make(chan struct{}),
-		abandoned:   make(chan struct{}),
-		connections: make(chan struct{}, maxConnections),
-		longLines:   make(chan struct{}, max(longLineMemory/(chunkLen-1), 1)),
+		chunkLen:  chunkLen,
+		console:   console,
+		room:      make(chan []byte),
+		used:      make(chan usedRoom),
+		ended:     make(chan struct{}),
+		abandoned: make(chan struct{}),
+		longLines: make(chan struct{}, max(longLineMemory/(chunkLen-1), 1)),
 	}
 }
 
@@ -68,28 +69,32 @@ func (m *merger) fill(ctx context.Context, _ *stage.Chunk, dst []byte) (n int, e
 	}
 }
 
-// borrow waits for room, and has put write n bytes of whole lines at its front.
-func (m *merger) borrow(put func(room []byte) (n int, full bool)) error {
-	select {
-	case room := <-m.room:
-		n, full := put(room)
-		m.used <- usedRoom{n, full}
-		return nil
-	case <-m.abandoned:
-		return io.ErrClosedPipe
+// put reads text straight into the chunks, from start on, until it ends or ctx does. What there is of
+// a chunk's last line is read again for the next. As grep does, it ends a last line that lacks its newline.
+func (m *merger) put(ctx context.Context, text io.ReaderAt, start int64) (taken int64, err error) {
+	for err == nil && ctx.Err() == nil {
+		var room []byte
+		select {
+		case room = <-m.room:
+		case <-m.abandoned:
+			return taken, io.ErrClosedPipe
+		}
+		var n int
+		if n, err = text.ReadAt(room, start+taken); err == nil {
+			n = len(wholeLines(room))
+		}
+		taken += int64(n)
+		switch {
+		case n == 0 && err == nil && len(room) == m.chunkLen:
+			err = errLongLine
+		case n > 0 && room[n-1] != '\n':
+			room[n] = '\n'
+			m.console.added.Add(1)
+			n++
+		}
+		m.used <- usedRoom{n, err == nil}
 	}
-}
-
-// write takes whole lines, of which none is longer than a chunk.
-func (m *merger) write(lines []byte) (err error) {
-	for len(lines) > 0 && err == nil {
-		err = m.borrow(func(room []byte) (n int, full bool) {
-			n = copy(room, wholeLines(lines[:min(len(lines), len(room))]))
-			lines = lines[n:]
-			return n, len(lines) > 0
-		})
-	}
-	return err
+	return taken, unlessEOF(err)
 }
 
 func wholeLines(text []byte) []byte { return text[:bytes.LastIndexByte(text, '\n')+1] }

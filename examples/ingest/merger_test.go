@@ -90,15 +90,15 @@ func TestStandardInputIsReadFromWhereItIsToItsEnd(t *testing.T) {
 func TestConnectionsBeyondTheLimitsWaitAndLoseNothing(t *testing.T) {
 	var said transcript
 	m := newMerger(1<<20, newConsole(io.Discard, &said))
-	m.connections, m.longLines = make(chan struct{}, 3), make(chan struct{}, 1)
+	m.longLines = make(chan struct{}, 1)
 	lines, finish := drain(t, m)
 	defer finish()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	ctx, interrupt := context.WithCancel(cltest.Context(t))
-	served := make(chan struct{})
-	go func() { m.serve(ctx, listener); close(served) }()
-	defer func() { interrupt(); <-served }()
+	served := make(chan error)
+	go func() { served <- m.serve(ctx, listener, 3) }()
+	defer func() { interrupt(); must(t, <-served) }()
 
 	long := strings.Repeat(".", shortLine)
 	first := dial(t, listener.Addr().String(), long)

@@ -3,9 +3,12 @@ package main
 import (
 	"context"
 
+	natsjs "github.com/nats-io/nats.go/jetstream"
+
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/stage"
+	"github.com/clflow/clflow/stage/jetstream"
 )
 
 // A dataflow is a pipeline whose devices are ready to filter.
@@ -14,22 +17,6 @@ type dataflow struct {
 	chunkLen int
 	filters  map[*clmem.Device]*filter
 	console  *console
-}
-
-func newDataflow(ctx context.Context, devs []*clmem.Device, text string, chunkLen int, console *console) (*dataflow, error) {
-	d := &dataflow{
-		Pipeline: stage.New(devs[0], stage.Also(devs[1:]...), stage.Progress(console.progress)),
-		chunkLen: chunkLen,
-		filters:  make(map[*clmem.Device]*filter),
-		console:  console,
-	}
-	for _, dev := range devs {
-		var err error
-		if d.filters[dev], err = newFilter(ctx, dev, builderFor(dev.Info()), text, chunkLen); err != nil {
-			return nil, err
-		}
-	}
-	return d, nil
 }
 
 // printMatches lays out the whole flow, from the inputs to standard output.
@@ -57,4 +44,28 @@ func (d *dataflow) matches(lines *stage.Stream[byte]) *stage.Stream[byte] {
 		return nil
 	})
 	return matches
+}
+
+// publishMatches lays out the flow from the consumer to the subject, or to standard output if that is "".
+func (d *dataflow) publishMatches(ctx context.Context, js natsjs.JetStream, consumer natsjs.Consumer, subject string) error {
+	source, err := jetstream.FromConsumer(ctx, d.Pipeline, js, consumer, d.chunkLen,
+		jetstream.Terminator('\n'), jetstream.Report(d.console.report))
+	if err != nil {
+		return err
+	}
+	matches := d.matches(source.Data)
+	d.AfterSinks(func(_ context.Context, c *stage.Chunk, _ error) error {
+		d.console.countAdded(source.Messages(c))
+		return nil
+	})
+	if subject == "" {
+		stage.ToWriter(matches, d.console)
+		return nil
+	}
+
+	// A message's result ends where the filter has moved the message's end to.
+	ends := stage.Apply(source.Ends, "follow", func(c *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
+		return d.filters[c.Device()].follow(source.Data.At(c), in, out)
+	})
+	return source.Publish(ctx, subject, matches, ends)
 }

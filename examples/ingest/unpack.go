@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
@@ -15,7 +16,7 @@ import (
 	"github.com/ulikunitz/xz"
 )
 
-// A format is a way to pack a text, after which a search for its bytes finds nothing.
+// A format is a way to pack or encode a text, after which a search for its bytes finds nothing.
 type format struct {
 	name       string
 	signatures []string
@@ -41,67 +42,90 @@ var formats = []format{
 	{"lzop", []string{"\x89LZO\x00"}, nil},
 	{"snappy", []string{"\xff\x06\x00\x00sNaPpY"}, nil},
 	{"zlib", []string{"\x78\x9c"}, nil},
+	{"UTF-32", []string{"\xff\xfe\x00\x00", "\x00\x00\xfe\xff"}, nil},
+	{"UTF-16", []string{"\xff\xfe", "\xfe\xff"}, nil},
+}
+
+// unmarked has the patterns of zeros with which ASCII starts in UTF-16.
+var unmarked = map[string]string{strings.Repeat("\x01\x00", 8): "UTF-16LE", strings.Repeat("\x00\x01", 8): "UTF-16BE"}
+
+const convert = "%s, in which -match finds nothing; convert it with iconv -f %[1]s -t UTF-8"
+
+// unpack returns the text of in, behind a buffer of that size, and the format that it was packed in, if any.
+func (m *merger) unpack(in input, size int) (text *bufio.Reader, packed *format, err error) {
+	text = bufio.NewReaderSize(&sticky{r: in}, size)
+	found, inside := identify(text), ""
+	if found != nil && found.open != nil {
+		if in.connection && found.name != "gzip" { // in the others, the sender says how much memory it takes
+			return nil, nil, fmt.Errorf("the data is %s; a connection takes only text and gzip", found.name)
+		}
+		unpacked, err := found.open(text)
+		if err != nil {
+			return nil, nil, found.explain(err)
+		}
+		text = bufio.NewReaderSize(&sticky{r: unpacked}, size)
+		packed, found, inside = found, identify(text), " inside "+found.name
+	}
+	switch {
+	case found != nil && strings.HasPrefix(found.name, "UTF"):
+		return nil, nil, fmt.Errorf("the text is "+convert, found.name)
+	case found != nil:
+		return nil, nil, fmt.Errorf("the data is %s%s, in which -match finds nothing; unpack it first", found.name, inside)
+	}
+	// Without a mark UTF-16 is only a guess, and NUL bytes are welcome.
+	start, _ := text.Peek(min(text.Buffered(), 16))
+	if guess, ok := unmarked[string(bytes.Map(func(r rune) rune { return min(r, 1) }, start))]; ok {
+		m.console.say("%s: this looks like %s", in.name, fmt.Sprintf(convert, guess))
+	}
+	return text, packed, nil
 }
 
 // identify returns the format that r starts with, if any.
-func identify(r *bufio.Reader) (*format, error) {
+func identify(r *bufio.Reader) *format {
 	for i, f := range formats {
-		for _, signature := range f.signatures {
-			if found, err := startsWith(r, signature); found {
-				return &formats[i], nil
-			} else if err != nil {
-				return nil, err
-			}
+		if slices.ContainsFunc(f.signatures, func(signature string) bool { return startsWith(r, signature) }) {
+			return &formats[i]
 		}
 	}
-	return nil, nil
+	return nil
 }
 
-// unpack returns the text that raw holds in this format.
-func (f *format) unpack(raw *bufio.Reader, fromConnection bool) (*bufio.Reader, error) {
-	switch {
-	case f.open == nil:
-		return nil, fmt.Errorf("the data is %s, in which -match finds nothing; unpack it first", f.name)
-	case fromConnection && f.name != "gzip": // in the others, the sender says how much memory it takes
-		return nil, fmt.Errorf("the data is %s; a connection takes only text and gzip", f.name)
+// startsWith waits for no more bytes than it needs, because they may be long in coming. A ? in
+// prefix stands for any byte but a newline.
+func startsWith(r *bufio.Reader, prefix string) bool {
+	for i := range len(prefix) {
+		start, err := r.Peek(i + 1)
+		if err != nil || start[i] != prefix[i] && (prefix[i] != '?' || start[i] == '\n') {
+			return false
+		}
 	}
-	unpacked, err := f.open(raw)
-	if err != nil {
-		return nil, f.explain(err)
-	}
-	text := bufio.NewReader(&unpacker{format: f, text: unpacked})
-	inner, err := identify(text)
-	if inner != nil {
-		return nil, fmt.Errorf("the data is %s inside %s, in which -match finds nothing; unpack it first", inner.name, f.name)
-	}
-	return text, err
+	return true
 }
 
-// explain gives the format's name to an error of its library.
+// explain gives the format's name, if there is one, to an error of its library.
 func (f *format) explain(err error) error {
 	switch {
+	case f == nil || err == nil:
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("the %s data is cut off", f.name)
-	case unlessEOF(err) != nil && !strings.Contains(err.Error(), f.name):
+	case !strings.Contains(err.Error(), f.name):
 		return fmt.Errorf("%s: %w", f.name, err)
 	}
 	return err
 }
 
-// An unpacker repeats its first error. A peek at the text may use one up, and not every library says
-// it again.
-type unpacker struct {
-	format *format
-	text   io.Reader
-	err    error
+// A sticky repeats its first error. A peek may use one up, and neither a terminal nor every library
+// says it again.
+type sticky struct {
+	r   io.Reader
+	err error
 }
 
-func (u *unpacker) Read(p []byte) (n int, err error) {
-	if u.err == nil {
-		n, err = u.text.Read(p)
-		u.err = u.format.explain(err)
+func (s *sticky) Read(p []byte) (n int, err error) {
+	if s.err == nil {
+		n, s.err = s.r.Read(p)
 	}
-	return n, u.err
+	return n, s.err
 }
 
 // wholeXZ fails unless the data ends with a footer, and perhaps zeros. The library takes a file

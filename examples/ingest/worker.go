@@ -11,9 +11,6 @@ import (
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
-	"github.com/clflow/clflow/clmem"
-	"github.com/clflow/clflow/flow"
-	"github.com/clflow/clflow/stage"
 	"github.com/clflow/clflow/stage/jetstream"
 )
 
@@ -41,7 +38,7 @@ func (c *command) filterMessages(ctx, interrupt context.Context, d *dataflow) er
 	} else if err != nil {
 		return err
 	}
-	if err := d.connect(ctx, js, consumer, c.publish); err != nil {
+	if err := d.publishMatches(ctx, js, consumer, c.publish); err != nil {
 		return err
 	}
 
@@ -50,30 +47,6 @@ func (c *command) filterMessages(ctx, interrupt context.Context, d *dataflow) er
 	defer context.AfterFunc(interrupt, d.Stop)()
 	_, err = d.Run(ctx)
 	return err
-}
-
-// connect lays out the flow from the consumer to the subject, or to standard output if that is "".
-func (d *dataflow) connect(ctx context.Context, js natsjs.JetStream, consumer natsjs.Consumer, subject string) error {
-	source, err := jetstream.FromConsumer(ctx, d.Pipeline, js, consumer, d.chunkLen,
-		jetstream.Terminator('\n'), jetstream.Report(d.console.report))
-	if err != nil {
-		return err
-	}
-	matches := d.matches(source.Data)
-	d.AfterSinks(func(_ context.Context, c *stage.Chunk, _ error) error {
-		d.console.countAdded(source.Messages(c))
-		return nil
-	})
-	if subject == "" {
-		stage.ToWriter(matches, d.console)
-		return nil
-	}
-
-	// A message's result ends where the filter has moved the message's end to.
-	ends := stage.Apply(source.Ends, "follow", func(c *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
-		return d.filters[c.Device()].follow(source.Data.At(c), in, out)
-	})
-	return source.Publish(ctx, subject, matches, ends)
 }
 
 // setUp finds the streams and the consumer, and creates those that are missing.

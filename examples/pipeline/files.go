@@ -25,7 +25,7 @@ type input struct {
 
 // openInput opens the named file, standard input or the demo clip.
 func (c *command) openInput(files []string) (*input, error) {
-	stdin := stat(c.stdin)
+	stdin := cli.Stat(c.stdin)
 	nothingPiped := stdin != nil && stdin.Mode()&fs.ModeCharDevice != 0 // a terminal, or /dev/null
 	switch {
 	case len(files) > 1:
@@ -42,17 +42,7 @@ func (c *command) openInput(files []string) (*input, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &input{f, files[0], stat(f)}, nil
-}
-
-// stat returns nil for a stream that is no file.
-func stat(stream any) fs.FileInfo {
-	if f, ok := stream.(*os.File); ok {
-		if info, err := f.Stat(); err == nil {
-			return info
-		}
-	}
-	return nil
+	return &input{f, files[0], cli.Stat(f)}, nil
 }
 
 // explain puts the input's name to an error in its header and, if it is not Y4M, the way to make it so.
@@ -97,7 +87,7 @@ func (c *command) checkOutputs(in *input) error {
 	if cli.IsTerminal(c.stdout) {
 		return errTerminal
 	}
-	if stdout := stat(c.stdout); os.SameFile(stdout, in.info) && stdout.Mode().IsRegular() {
+	if stdout := cli.Stat(c.stdout); os.SameFile(stdout, in.info) && stdout.Mode().IsRegular() {
 		return errors.New("standard output is the input: write to another file")
 	}
 	return cli.CheckOutputs(in.info, c.png, c.dot, c.Trace)

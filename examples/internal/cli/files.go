@@ -28,6 +28,13 @@ func IsTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
+// Stat returns nil unless stream is an [*os.File].
+func Stat(stream any) fs.FileInfo {
+	file, _ := stream.(*os.File)
+	info, _ := file.Stat()
+	return info
+}
+
 // CheckOutputs finds out, before any work is done, whether writing the files would overwrite the
 // input or one another, under whatever name, or fail for want of a folder. Empty paths are left
 // out, and input may be nil.
