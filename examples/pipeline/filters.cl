@@ -144,9 +144,10 @@ static INLINE void filter_tile(bool edges, global const sample *in, global sampl
 	}
 }
 
-// The planes follow one another: Y, Cb, Cr, alpha. The third work dimension picks one.
+// The planes follow one another: Y, Cb, Cr, alpha. So do their work-items, row by row.
 static INLINE void filter(bool edges, global const sample *in, global sample *out, int2 luma, int2 chroma) {
-	int x = get_global_id(0) * COLUMNS, top = get_global_id(1) * ROWS, plane = get_global_id(2);
+	uint id = get_global_id(0), wide = (luma.x + COLUMNS - 1) / COLUMNS, high = (luma.y + ROWS - 1) / ROWS;
+	int x = id % wide * COLUMNS, top = id / wide % high * ROWS, plane = id / wide / high;
 	int2 size = plane == 1 || plane == 2 ? chroma : luma;
 	int start = plane == 0 ? 0 : luma.x * luma.y + (plane - 1) * chroma.x * chroma.y;
 

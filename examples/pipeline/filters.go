@@ -19,11 +19,7 @@ var source string
 // filterNames are the kernels in filters.cl.
 var filterNames = []string{"blur", "sobel"}
 
-const (
-	tileHeight = 8 // the rows of one work-item
-	// Some drivers compile a kernel again for each work-group size, so all videos use one.
-	tilesPerGroup = 64
-)
+const tileHeight = 8 // the rows of one work-item
 
 // tileWidth is the columns of one work-item. A CPU wants its vectors full. A GPU takes a register for
 // each column, and hides the wait for memory only if many work-items fit in its registers.
@@ -34,21 +30,18 @@ func tileWidth(dev *clmem.Device) int {
 	return 4
 }
 
-// A filter is one kernel of filters.cl, built for one format of frame.
-type filter struct {
-	name    string
-	planes  []y4m.Plane
-	kernels map[*clmem.Device]flow.Kernel // a program belongs to one device
-	group   int                           // work-items, side by side
+// filters are kernels of filters.cl, built for one format of frame.
+type filters struct {
+	names    []string // in the order in which they are applied
+	planes   []y4m.Plane
+	programs map[*clmem.Device]*flow.Program // a program belongs to one device
 }
 
 // apply returns the command that filters each plane of the frame src into dst.
-func (f filter) apply(dev *clmem.Device, src, dst clmem.Region[byte]) flow.Command {
+func (f filters) apply(dev *clmem.Device, name string, src, dst clmem.Region[byte]) flow.Command {
 	luma, chroma := f.planes[0], f.planes[min(1, len(f.planes)-1)]
-	across := divideUp(luma.Width, tileWidth(dev)*f.group) * f.group
-	down := divideUp(luma.Height, tileHeight)
-	return f.kernels[dev].Over(across, down, len(f.planes)).Local(f.group, 1, 1).
-		With(src, flow.Out(dst), size(luma), size(chroma))
+	tiles := divideUp(luma.Width, tileWidth(dev)) * divideUp(luma.Height, tileHeight) * len(f.planes)
+	return f.programs[dev].Kernel(name).Each(tiles).With(src, flow.Out(dst), size(luma), size(chroma))
 }
 
 // size returns a plane's size as an OpenCL int2.
@@ -68,52 +61,28 @@ func parseFilters(list string) ([]string, error) {
 }
 
 // buildFilters builds the named filters on each device. Closing the devices frees the programs.
-func buildFilters(devs []*clmem.Device, h y4m.Header, names []string) ([]filter, error) {
-	filters := make([]filter, len(names))
-	for i, name := range names {
-		filters[i] = filter{name, h.Planes, map[*clmem.Device]flow.Kernel{}, tilesPerGroup}
-	}
+func buildFilters(devs []*clmem.Device, h y4m.Header, names []string) (f filters, err error) {
+	f = filters{names, h.Planes, map[*clmem.Device]*flow.Program{}}
 	for _, dev := range devs {
-		prog, err := flow.Build(dev, source, flow.Define("BITS", strconv.Itoa(h.Bits)),
+		f.programs[dev], err = flow.Build(dev, source, flow.Define("BITS", strconv.Itoa(h.Bits)),
 			flow.Define("COLUMNS", strconv.Itoa(tileWidth(dev))), flow.Define("ROWS", strconv.Itoa(tileHeight)))
 		if err != nil {
-			return nil, err
-		}
-		for i := range filters {
-			f := &filters[i]
-			f.kernels[dev] = prog.Kernel(f.name)
-			limit, err := f.kernels[dev].MaxLocal()
-			if err != nil {
-				return nil, err
-			}
-			f.group = min(f.group, limit)
+			return filters{}, err
 		}
 	}
-	return filters, nil
+	return f, nil
 }
 
 // writeGraph draws the way of one frame through the filters, with the order that flow derives.
-func writeGraph(path string, dev *clmem.Device, h y4m.Header, filters []filter) error {
-	frames := make([]*clmem.Buffer[byte], len(filters)+1)
-	for i := range frames {
-		name := "frame"
-		if i > 0 {
-			name = "after " + filters[i-1].name
-		}
-		frame, err := clmem.New[byte](dev, h.FrameSize(), clmem.Name(name), clmem.Uninitialized())
-		if err != nil {
-			return err
-		}
-		defer frame.Close()
-		frames[i] = frame
+func writeGraph(path string, dev *clmem.Device, h y4m.Header, f filters) error {
+	n := h.FrameSize()
+	frame := clmem.Temp[byte](dev, n, clmem.Name("frame"))
+	cmds := []flow.Command{flow.Write(frame, make([]byte, n))}
+	for _, name := range f.names {
+		after := clmem.Temp[byte](dev, n, clmem.Name("after "+name))
+		cmds, frame = append(cmds, f.apply(dev, name, frame, after)), after
 	}
-
-	cmds := []flow.Command{flow.Write(frames[0], make([]byte, h.FrameSize()))}
-	for i, f := range filters {
-		cmds = append(cmds, f.apply(dev, frames[i], frames[i+1]))
-	}
-	cmds = append(cmds, flow.Read(make([]byte, h.FrameSize()), frames[len(filters)]))
-	graph, err := flow.NewGraph(cmds...)
+	graph, err := flow.NewGraph(append(cmds, flow.Read(make([]byte, n), frame))...)
 	if err != nil {
 		return err
 	}

@@ -26,32 +26,26 @@ func ffmpegBlur() string {
 // depth: on some runtimes a build takes a second.
 type bench struct {
 	dev   *clmem.Device
-	built map[int][]filter
+	built map[int]filters
 }
 
 func newBench(t *testing.T, opts ...clmem.Option) bench {
-	return bench{cltest.Open(t, opts...), map[int][]filter{}}
+	return bench{cltest.Open(t, opts...), map[int]filters{}}
 }
 
 func (b bench) filter(t *testing.T, stream []byte, names ...string) []byte {
 	t.Helper()
 	in := newReader(t, stream)
 	h := in.Header
-	if b.built[h.Bits] == nil {
+	if b.built[h.Bits].programs == nil {
 		var err error
 		if b.built[h.Bits], err = buildFilters([]*clmem.Device{b.dev}, h, filterNames); err != nil {
 			t.Fatal(err)
 		}
 	}
-	var filters []filter
-	for _, name := range names {
-		f := b.built[h.Bits][slices.Index(filterNames, name)]
-		f.planes = h.Planes
-		filters = append(filters, f)
-	}
 	var out strings.Builder
 	p := stage.New(b.dev)
-	connect(p, in, filters, &out)
+	connect(p, in, filters{names, h.Planes, b.built[h.Bits].programs}, &out)
 	if _, err := p.Run(cltest.Context(t)); err != nil {
 		t.Fatal(err)
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // connect lays out the dataflow: video, through each filter, to out. A chunk is one frame.
-func connect(p *stage.Pipeline, video *y4m.Reader, filters []filter, out io.Writer) (before, after *stage.Stream[byte]) {
+func connect(p *stage.Pipeline, video *y4m.Reader, f filters, out io.Writer) (before, after *stage.Stream[byte]) {
 	// A frame's header line travels beside its samples, on the host.
 	var line stage.Var[string]
 
@@ -25,9 +25,9 @@ func connect(p *stage.Pipeline, video *y4m.Reader, filters []filter, out io.Writ
 	})
 
 	after = before
-	for _, f := range filters {
-		after = stage.Apply(after, f.name, func(c *stage.Chunk, src, dst clmem.View[byte]) flow.Command {
-			return f.apply(c.Device(), src, dst)
+	for _, name := range f.names {
+		after = stage.Apply(after, name, func(c *stage.Chunk, src, dst clmem.View[byte]) flow.Command {
+			return f.apply(c.Device(), name, src, dst)
 		})
 	}
 
