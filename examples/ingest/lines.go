@@ -30,13 +30,14 @@ func (m *merger) add(ctx context.Context, in input) error {
 	offset, err := m.read(ctx, in)
 	switch {
 	case errors.Is(err, errLongLine):
-		return fmt.Errorf("the line at offset %d is %w of %d bytes; raise -chunk", offset, errLongLine, m.chunkLen-1)
-	case ctx.Err() != nil: // the same Ctrl-C may have cut off the program that was writing to us
-		return nil
+		err = fmt.Errorf("the line at offset %d is %w of %d bytes; raise -chunk", offset, errLongLine, m.chunkLen-1)
+	case ctx.Err() != nil:
+		err = nil // the same Ctrl-C may have cut off the program that was writing to us
 	}
 	return err
 }
 
+// read returns how much of the text it has passed on.
 func (m *merger) read(ctx context.Context, in input) (offset int64, err error) {
 	size := readSize
 	if in.connection {
@@ -51,8 +52,10 @@ func (m *merger) read(ctx context.Context, in input) (offset int64, err error) {
 		_, seekErr := in.file.Seek(in.start+offset, io.SeekStart) // for whoever reads standard input next
 		return offset, cmp.Or(err, seekErr)
 	}
-	for n := int64(0); err == nil; offset += n {
+	for err == nil {
+		var n int64
 		n, err = m.putNext(text, in.connection)
+		offset += n
 	}
 	return offset, packed.explain(unlessEOF(err))
 }
