@@ -13,8 +13,7 @@ import (
 
 const childPassed = "the child's checks passed"
 
-// inChildProcess runs body in a new process, for tests that need a fresh driver or that
-// leave something behind on purpose. The child skips the check for leaks.
+// inChildProcess runs body in a new process, for tests that need a fresh driver or environment.
 func inChildProcess(t *testing.T, body func(), env ...string) {
 	t.Helper()
 	inChildOf(t, nil, body, env)
@@ -26,7 +25,6 @@ func inChildOf(t *testing.T, launcher []string, body func(), env []string) {
 	if os.Getenv("CLFLOW_TEST_CHILD") == t.Name() {
 		if body(); !t.Failed() {
 			fmt.Println(childPassed)
-			os.Exit(0)
 		}
 		return
 	}

@@ -131,6 +131,7 @@ func TestACacheThatCannotBeWrittenIsNamed(t *testing.T) {
 				dev, err := clmem.Open()
 				if err == nil {
 					f := &fixture{T: t, ctx: cltest.Context(t), dev: dev}
+					defer func() { f.check(dev.Close()) }()
 					if f.program, err = flow.Build(dev, source); err == nil {
 						a := f.buffer("a", 1)
 						f.run(f.add(a, a, 1))

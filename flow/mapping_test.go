@@ -2,7 +2,9 @@ package flow_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"os"
 	"runtime"
 	"testing"
 	"time"
@@ -10,7 +12,8 @@ import (
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
-	"github.com/clflow/clflow/internal/cltest"
+	"github.com/clflow/clflow/internal/clsim"
+	"github.com/clflow/clflow/internal/simtest"
 )
 
 func TestMapModesKeepWhatTheyPromise(t *testing.T) {
@@ -345,12 +348,10 @@ func (c logChannel) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// The mapping is lost for good, so this runs in a process of its own.
+// The mapping is lost for good, so this runs in a process of its own, and on a simulated device, which leaves a real driver nothing.
 func TestClaimedMappingIsReportedWhenCollectedAndStaysMapped(t *testing.T) {
 	inChildProcess(t, func() {
-		dev, err := clmem.Open()
-		f := &fixture{T: t, ctx: cltest.Context(t), dev: dev}
-		f.check(err)
+		f := setUp(t, simtest.On(simtest.NewSim(1), clsim.Discrete)...)
 		logged := make(logChannel, 1)
 		slog.SetDefault(slog.New(slog.NewTextHandler(logged, nil)))
 		a := f.buffer("forgotten", 4)
@@ -363,6 +364,9 @@ func TestClaimedMappingIsReportedWhenCollectedAndStaysMapped(t *testing.T) {
 		brief, cancel := context.WithTimeout(f.ctx, 20*time.Millisecond)
 		defer cancel()
 		f.fails(writer.Wait(brief), context.DeadlineExceeded)
-		f.allAre(data, 4)
+		if f.allAre(data, 4); !t.Failed() {
+			fmt.Println(childPassed)
+			os.Exit(0) // before the check for leaks
+		}
 	})
 }
