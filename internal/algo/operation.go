@@ -171,7 +171,7 @@ func (o *operation) updates(arrays ...expr.Array) *operation { return o.uses(exp
 
 // launchEach launches a kernel with n independent work-items.
 func (o *operation) launchEach(p *program, kernel string, n int) {
-	o.launch(p, kernel, command.Sizes{Global: []int{n}, Each: true})
+	o.launch(p, kernel, command.Sizes{Global: []int{n}, Each: true, OwnKernel: true})
 }
 
 // launchGroups launches a kernel with n work-groups.

@@ -106,7 +106,7 @@ func kindOf(p cl.Param) paramKind {
 	return pointerParam
 }
 
-func (l *launcher) bind(i int, arg Arg) error {
+func (l *launcher) bind(i int, arg *Arg) error {
 	kind := kindOf(l.launch.Kernel.Params[i])
 	accepts := func(kinds ...paramKind) bool { return kind == unknownParam || slices.Contains(kinds, kind) }
 	switch {
@@ -125,7 +125,7 @@ func (l *launcher) bind(i int, arg Arg) error {
 	return fmt.Errorf("it takes %s, not %s", want, arg.describe())
 }
 
-func (l *launcher) bindValue(i int, arg Arg) (err error) {
+func (l *launcher) bindValue(i int, arg *Arg) (err error) {
 	if !arg.Value.IsValid() {
 		return errors.New("it is nil")
 	}
@@ -143,7 +143,7 @@ func (l *launcher) bindValue(i int, arg Arg) (err error) {
 	return err
 }
 
-func (l *launcher) bindScratch(i int, arg Arg) error {
+func (l *launcher) bindScratch(i int, arg *Arg) error {
 	element, err := layout.ElementOf(arg.Element)
 	if err != nil {
 		return err
@@ -158,7 +158,7 @@ func (l *launcher) bindScratch(i int, arg Arg) error {
 	return err
 }
 
-func (l *launcher) bindMemory(i int, arg Arg) error {
+func (l *launcher) bindMemory(i int, arg *Arg) error {
 	r := arg.Use.Region
 	if err := Check(r); err != nil {
 		return err
@@ -177,8 +177,10 @@ func (l *launcher) bindMemory(i int, arg Arg) error {
 	if err != nil {
 		return err
 	}
-	l.use(r, mode)
-	l.bindWindow(i, r, mode, param.Space == cl.Constant, arg.Whole)
+	l.uses = append(l.uses, use{region: r})
+	u := &l.uses[len(l.uses)-1]
+	l.access(u, mode)
+	l.bindWindow(i, &u.region, mode, param.Space == cl.Constant, arg.Whole)
 	return nil
 }
 

@@ -60,9 +60,15 @@ func (b *builder) use(r Region, mode engine.Mode) *use {
 		return nil
 	}
 	u := &use{region: r}
-	if b.Err != nil {
-		return u
+	if b.Err == nil {
+		b.access(u, mode)
 	}
+	return u
+}
+
+// access adds an access to u's region, which has passed Check.
+func (b *builder) access(u *use, mode engine.Mode) {
+	r := &u.region
 	if b.Accesses == nil {
 		b.Accesses = make([]engine.Access, 0, 2)
 	}
@@ -71,7 +77,6 @@ func (b *builder) use(r Region, mode engine.Mode) *use {
 	}
 	u.footprint = engine.Footprint{Shape: r.inRoot(), Name: u}
 	b.Use(r.owner.Memory, mode, &u.footprint)
-	return u
 }
 
 func (b *builder) operand(r Region) backend.Operand { return b.Work.Operand(r.owner.Buffer, r.shape) }

@@ -17,6 +17,7 @@ import (
 type launcher struct {
 	*builder
 	launch     backend.Launch
+	uses       []use // with room for all, as the accesses point into it
 	windows    []window
 	values     []byte // of all the arguments, so that they take one allocation
 	localBytes int64
@@ -44,10 +45,10 @@ func Launch(p *engine.Program, name string, sizes Sizes, args []Arg) *Node {
 		}
 	}
 	l.Work, l.Accesses = context.NewWork(), make([]engine.Access, 0, regions)
-	l.windows, l.values = make([]window, 0, regions), make([]byte, 0, 8*(len(args)-regions))
+	l.uses, l.windows, l.values = make([]use, 0, regions), make([]window, 0, regions), make([]byte, 0, 8*(len(args)-regions))
 	l.UseProgram(p)
-	for i, arg := range args {
-		if err := l.bind(i, arg); err != nil {
+	for i := range args {
+		if err := l.bind(i, &args[i]); err != nil {
 			if !errors.Is(err, errs.ErrInvalid) && !errors.Is(err, errs.ErrUnsupported) {
 				err = errs.Invalidf("%w", err)
 			}
@@ -69,7 +70,7 @@ func Launch(p *engine.Program, name string, sizes Sizes, args []Arg) *Node {
 	}
 	l.launch.Windows = make([]backend.Window, len(l.windows))
 	for i, w := range l.windows {
-		l.launch.Windows[i] = backend.Window{Operand: l.operand(w.region), Writes: w.writes, Exact: w.exact}
+		l.launch.Windows[i] = backend.Window{Operand: l.operand(*w.region), Writes: w.writes, Exact: w.exact}
 	}
 	l.Work.Launch(&l.launch)
 	return l.as(engine.Queued)

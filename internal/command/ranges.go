@@ -15,6 +15,8 @@ import (
 type Sizes struct {
 	Global, Local, Offset []int
 	Each                  bool // the groups are ours to choose
+	// OwnKernel, with Each, means that the kernel is sure to ignore all dimensions but the first.
+	OwnKernel bool
 }
 
 // ranges returns the index spaces to launch, of which none is empty.
@@ -45,15 +47,20 @@ func (s Sizes) ranges(k *backend.Kernel, c *backend.Context, args []Arg) ([]cl.R
 	group := eachGroup(n, k, c)
 	whole := n / group * group
 	parts := [...]struct{ offset, size, group int }{{0, whole, group}, {whole, n - whole, 1}}
-	if c.Quirks.Has(cl.CompilesEachShape) {
-		// PoCL also compiles for an offset of zero and for others. With the rest first, and never empty, each part has only one of those.
+	// PoCL also compiles for an offset of zero and for others, so each size of group must meet only one of those.
+	rank := 1
+	switch {
+	case !c.Quirks.Has(cl.CompilesEachShape):
+	case s.OwnKernel: // no offset is zero in the second dimension
+		rank = 2
+	default: // the rest comes first, and is never empty, which may cost a launch
 		rest := (n-1)%group + 1
 		parts[0].offset, parts[0].size, parts[1].offset, parts[1].size = rest, n-rest, 0, rest
 	}
 	ranges := make([]cl.Range, 0, len(parts))
 	for _, part := range parts {
 		if part.size > 0 {
-			launch, err := layout.CheckLaunch([]int{part.size}, []int{part.group}, []int{part.offset}, k.Limits)
+			launch, err := layout.CheckLaunch([]int{part.size, 1}[:rank], []int{part.group, 1}[:rank], []int{part.offset, 1}[:rank], k.Limits)
 			if err != nil {
 				return nil, err
 			}

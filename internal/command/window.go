@@ -9,19 +9,19 @@ import (
 
 // window becomes a backend.Window: the memory behind the pointer arguments that start at one address.
 type window struct {
-	region        Region
+	region        *Region
 	writes, exact bool
 	whole         bool // the kernel finds its own parts of it
 }
 
-func (l *launcher) bindWindow(i int, r Region, mode engine.Mode, constant, whole bool) {
+func (l *launcher) bindWindow(i int, r *Region, mode engine.Mode, constant, whole bool) {
 	a := &l.launch.Args[i]
 	if a.Size = backend.HandleSize; r.shape.Bytes() == 0 {
 		a.Value = make([]byte, backend.HandleSize) // NULL
 		return
 	}
 	w := window{region: r, writes: mode&engine.Writes != 0, whole: whole}
-	w.exact = !whole && (StartByte(r) != 0 || constant && int64(r.owner.Bytes) > l.Device.Backend.Info.MaxConstant)
+	w.exact = !whole && (StartByte(*r) != 0 || constant && int64(r.owner.Bytes) > l.Device.Backend.Info.MaxConstant)
 	for j := range l.windows {
 		if other := &l.windows[j]; !whole && !other.whole && other.region.owner.Root == r.owner.Root && other.region.inRoot().Offset == r.inRoot().Offset {
 			if r.shape.Bytes() > other.region.shape.Bytes() {
@@ -43,9 +43,9 @@ func (l *launcher) separateWindows() error {
 			if i == j || w.whole || other.whole || w.region.owner.Root != other.region.owner.Root || !w.writes && !other.writes {
 				continue
 			}
-			if Overlap(w.region, other.region) {
+			if Overlap(*w.region, *other.region) {
 				return fmt.Errorf("%s and %s overlap, and the kernel writes one; pass the buffer once, with an offset",
-					Describe(w.region), Describe(other.region))
+					Describe(*w.region), Describe(*other.region))
 			}
 			w.exact = w.exact || w.region.shape.Bytes() < w.region.owner.Bytes
 		}

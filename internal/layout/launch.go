@@ -51,14 +51,14 @@ func CheckLaunch(global, local, offset []int, limits LaunchLimits) (Launch, erro
 	items := 1
 	for axis, size := range global {
 		if size < 0 || l.Offset[axis] < 0 {
-			return Launch{}, fmt.Errorf("global size %v and offset %v must not be negative", global, l.Offset[:l.Rank])
+			return Launch{}, fmt.Errorf("global size %v and offset %v must not be negative", quote(global), quote(l.Offset[:l.Rank]))
 		}
 		if items = mulAdd(items, size, 0); items == saturated || size > maxIndex-l.Offset[axis] {
-			return Launch{}, fmt.Errorf("global size %v at offset %v overflows the device's size_t", global, l.Offset[:l.Rank])
+			return Launch{}, fmt.Errorf("global size %v at offset %v overflows the device's size_t", quote(global), quote(l.Offset[:l.Rank]))
 		}
 		if limits.MaxIndex != 0 && size+l.Offset[axis] > limits.MaxIndex && !l.Empty() {
 			return Launch{}, fmt.Errorf("global size %v at offset %v passes %d, the driver's limit in each dimension",
-				global, l.Offset[:l.Rank], limits.MaxIndex)
+				quote(global), quote(l.Offset[:l.Rank]), limits.MaxIndex)
 		}
 	}
 	if required := limits.RequiredLocal; required[0] != 0 {
@@ -68,7 +68,7 @@ func CheckLaunch(global, local, offset []int, limits LaunchLimits) (Launch, erro
 		}
 		given := [3]int{1, 1, 1}
 		if copy(given[:], local); given != required {
-			return Launch{}, fmt.Errorf("local size %v is not the kernel's reqd_work_group_size %v", given, required)
+			return Launch{}, fmt.Errorf("local size %v is not the kernel's reqd_work_group_size %v", given, limits.RequiredLocal)
 		}
 	}
 	if err := checkLocal(global, local, limits); err != nil {
@@ -85,11 +85,14 @@ func CheckLaunch(global, local, offset []int, limits LaunchLimits) (Launch, erro
 	if tooMany {
 		if groups := items / (l.Local[0] * max(l.Local[1], 1) * max(l.Local[2], 1)); groups > limits.MaxGroups {
 			return Launch{}, fmt.Errorf("global size %v in groups of %v makes %d work-groups, and the driver can count %d; use larger groups",
-				global, l.Local[:l.Rank], groups, limits.MaxGroups)
+				quote(global), quote(l.Local[:l.Rank]), groups, limits.MaxGroups)
 		}
 	}
 	return l, nil
 }
+
+// quote formats a copy, so that the sizes of a launch with no mistake stay on the stack.
+func quote(sizes []int) string { return fmt.Sprint(slices.Clone(sizes)) }
 
 // chooseLocal makes groups of at most room work-items, as large as it can in each dimension in turn.
 func (l *Launch) chooseLocal(room int, limits LaunchLimits) {
@@ -106,15 +109,15 @@ func checkLocal(global, local []int, limits LaunchLimits) error {
 	items := 1
 	for axis, size := range local {
 		if size < 1 || size > limits.MaxLocalSizes[axis] {
-			return fmt.Errorf("local size %v must lie between 1 and %v", local, limits.MaxLocalSizes[:len(local)])
+			return fmt.Errorf("local size %v must lie between 1 and %v", quote(local), quote(limits.MaxLocalSizes[:len(local)]))
 		}
 		if global[axis]%size != 0 {
-			return fmt.Errorf("local size %v does not divide global size %v", local, global)
+			return fmt.Errorf("local size %v does not divide global size %v", quote(local), quote(global))
 		}
 		items = mulAdd(items, size, 0)
 	}
 	if items > limits.MaxLocal {
-		return fmt.Errorf("local size %v has %d work-items, and this kernel's MaxLocal is %d", local, items, limits.MaxLocal)
+		return fmt.Errorf("local size %v has %d work-items, and this kernel's MaxLocal is %d", quote(local), items, limits.MaxLocal)
 	}
 	return nil
 }
