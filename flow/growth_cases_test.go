@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sync"
@@ -366,6 +367,24 @@ func (g *growth) twoSweeps() *flow.Graph {
 	return g.graph(in, times(g, func(i int) flow.Command { return flow.Copy(buffers[i], hub) }))
 }
 
+// subsJoinedThenRead writes n sub-buffers in a chain, and then reads their parent n times. Each read needs only the last write.
+func (g *growth) subsJoinedThenRead() *flow.Graph {
+	parent, src := g.buffer(g.n), g.buffer(1)
+	subs := g.subs(parent)
+	chain := times(g, func(i int) flow.Command { return flow.Group("", flow.Copy(subs[i], src), flow.Fill(src, 1)) })
+	return g.graph(chain, g.copyToEach(parent))
+}
+
+// wideAndRandom has ten rounds of copies among n buffers. Its steps share few ancestors, which is the worst case of hazard.Reduce.
+func (g *growth) wideAndRandom() *flow.Graph {
+	buffers, random := g.buffers(1), rand.New(rand.NewPCG(1, 1))
+	rounds := make([]commands, 10)
+	for r := range rounds {
+		rounds[r] = times(g, func(i int) flow.Command { return flow.Copy(buffers[i], buffers[(i+1+random.IntN(g.n-1))%g.n]) })
+	}
+	return g.graph(rounds...)
+}
+
 func (g *growth) describe(graph *flow.Graph) {
 	g.begin()
 	if steps := graph.Steps(); len(steps) < g.n {
@@ -406,11 +425,13 @@ var graphGrowth = map[string]func(*growth){
 	"graph/WriteRectOfEachColumn": func(g *growth) { g.describe(g.columnUploads()) },
 	"trace/TwoSweeps":             func(g *growth) { g.trace(g.twoSweeps()) },
 	"trace/WriteRectOfEachColumn": func(g *growth) { g.trace(g.columnUploads()) },
-	"graph/SubsAreJoinedThenRead": func(g *growth) {
-		parent, src := g.buffer(g.n), g.buffer(1)
-		subs := g.subs(parent)
-		chain := times(g, func(i int) flow.Command { return flow.Group("", flow.Copy(subs[i], src), flow.Fill(src, 1)) })
-		g.describe(g.graph(chain, g.copyToEach(parent)))
+	"graph/SubsAreJoinedThenRead": func(g *growth) { g.describe(g.subsJoinedThenRead()) },
+	"trace/SubsAreJoinedThenRead": func(g *growth) { g.trace(g.subsJoinedThenRead()) },
+	"graph/WideAndRandom":         func(g *growth) { g.describe(g.wideAndRandom()) },
+	"graph/NativeReadsAndWritesMany": func(g *growth) {
+		buffers := g.buffers(1)
+		uses := times(g, func(i int) any { return buffers[i] })
+		g.describe(g.graph(g.fillEach(buffers), commands{flow.Native("all", func(unsafe.Pointer, []flow.Mem) error { return nil }, uses...)}))
 	},
 	"graph/NestedGroups":      func(g *growth) { g.nest("", flow.Fill(g.buffer(1), 1)) },
 	"graph/NestedNamedGroups": func(g *growth) { g.nest("g") },

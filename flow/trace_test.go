@@ -72,6 +72,19 @@ func TestTraceWithoutProfileIsEstimated(t *testing.T) {
 	}
 }
 
+// The two reads of x are ordered only through a command of another trace, so in this one neither implies the other.
+func TestTraceKeepsAWaitThatOnlyAnotherTraceImplies(t *testing.T) {
+	f := setUp(t)
+	x, y, z := f.buffer("x", 0), f.buffer("y", 0), f.buffer("z", 0)
+	var trace, other flow.Trace
+	ctx := flow.WithTrace(f.ctx, &trace)
+	f.check(flow.Run(ctx, flow.Copy(y, x)))
+	f.check(flow.Run(flow.WithTrace(f.ctx, &other), flow.Copy(z, y)))
+	f.check(flow.Run(ctx, flow.Copy(z, x), flow.Fill(x, 1)))
+	spans := trace.Spans()
+	sameElements(f, "the waits of the Fill", spans[2].WaitsFor, []int64{spans[0].ID, spans[1].ID})
+}
+
 // The file is read while all is still open, which is how an exit at that point would leave it.
 func TestEnvironmentTracesAProgramThatNeverCleansUp(t *testing.T) {
 	inChildProcess(t, func() {

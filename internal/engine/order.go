@@ -42,7 +42,7 @@ type agenda struct {
 type Space struct {
 	holds     hazard.Tracker[holdRef]  // accesses that wait in Go, tasks, and open mappings
 	positions hazard.Tracker[position] // accesses that have a place in a queue
-	traced    hazard.Tracker[spanID]
+	traced    hazard.Tracker[tracedAccess]
 	spoils    hazard.Spoils[*failure]
 	maps      mapCalls
 

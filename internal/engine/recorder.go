@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/clflow/clflow/internal/clock"
 	"github.com/clflow/clflow/internal/errs"
@@ -17,9 +18,11 @@ type Recorder func(trace.Span)
 
 type recorderKey struct{}
 
+var traces atomic.Int64
+
 // WithRecorder returns a context whose jobs and spans go to r.
 func WithRecorder(ctx context.Context, r Recorder) context.Context {
-	return context.WithValue(ctx, recorderKey{}, r)
+	return context.WithValue(ctx, recorderKey{}, recorders{own: r, trace: traces.Add(1)})
 }
 
 // traceFile is the recorder that CLFLOW_TRACE asks for, or nil.
@@ -41,21 +44,24 @@ var traceFile = sync.OnceValues(func() (Recorder, error) {
 })
 
 // recorders is the context's recorder and the environment's. Either may be nil.
-type recorders [2]Recorder
-
-func recordersOf(ctx context.Context) recorders {
-	own, _ := ctx.Value(recorderKey{}).(Recorder)
-	file, _ := traceFile() // Open has reported any failure
-	return recorders{own, file}
+type recorders struct {
+	own, file Recorder
+	trace     int64 // tells own from every other
 }
 
-func (r recorders) active() bool { return r[0] != nil || r[1] != nil }
+func recordersOf(ctx context.Context) recorders {
+	r, _ := ctx.Value(recorderKey{}).(recorders)
+	r.file, _ = traceFile() // Open has reported any failure
+	return r
+}
+
+func (r recorders) active() bool { return r.own != nil || r.file != nil }
 
 func (r recorders) record(span trace.Span, err error) {
 	if err != nil {
 		span.Err = errs.Text(err)
 	}
-	for _, recorder := range r {
+	for _, recorder := range [...]Recorder{r.own, r.file} {
 		if recorder != nil {
 			recorder(span)
 		}

@@ -9,18 +9,25 @@ import (
 	"github.com/clflow/clflow/internal/trace"
 )
 
-// spanID is a traced access. Unlike a position it still counts when its command has
-// ended, so that a trace shows the same arrows however fast the device was.
-type spanID int64
+// tracedAccess names a command's last span. Unlike a position it still counts when
+// the command has ended, so that a trace shows the same arrows however fast the device was.
+type tracedAccess struct {
+	id    int64
+	chain *spanChain
+}
+
+// spanChain is a line of commands in one trace, each of which waits for the one
+// before. Of those that a later command conflicts with, it needs to list only the last.
+type spanChain struct{ trace, last int64 }
 
 // traceWindow is how many spans back an arrow may reach, which bounds the memory of an endless trace.
 const traceWindow = 1 << 16
 
 // Finished implements hazard.User.
-func (id spanID) Finished() bool { return int64(id) < order.spans-traceWindow }
+func (a tracedAccess) Finished() bool { return a.id < order.spans-traceWindow }
 
 // Implies implements hazard.User.
-func (spanID) Implies(spanID) bool { return false }
+func (a tracedAccess) Implies(earlier tracedAccess) bool { return a.chain == earlier.chain }
 
 func newSpanIDs(n int64) (first int64) {
 	first, order.spans = order.spans+1, order.spans+n
@@ -55,15 +62,23 @@ func (o *op) beginTrace() {
 		phases += unmapPhase
 	}
 	t := &opTrace{id: newSpanIDs(phases)}
+	var chain *spanChain
 	for i := range o.accesses {
 		a := &o.accesses[i]
-		for _, id := range a.Space.traced.Conflicts(nil, a.Span, a.Writes()) {
-			t.waitsFor = append(t.waitsFor, int64(id))
+		for _, earlier := range a.Space.traced.Conflicts(nil, a.Span, a.Writes()) {
+			t.waitsFor = append(t.waitsFor, earlier.id)
+			if c := earlier.chain; c.last == earlier.id && c.trace == o.exec.recorders.trace && (chain == nil || c.last > chain.last) {
+				chain = c
+			}
 		}
 	}
+	if chain == nil {
+		chain = &spanChain{trace: o.exec.recorders.trace}
+	}
+	chain.last = t.id + phases - 1
 	for i := range o.accesses {
 		a := &o.accesses[i]
-		a.Space.traced.Record(a.Span, a.Writes(), spanID(t.id+phases-1))
+		a.Space.traced.Record(a.Span, a.Writes(), tracedAccess{chain.last, chain})
 	}
 	slices.Sort(t.waitsFor)
 	o.trace, t.waitsFor = t, slices.Compact(t.waitsFor)

@@ -26,7 +26,8 @@ type Edge struct {
 // WriteDOT writes a graph in Graphviz's language. A command is an arrow from
 // each node that it reads to each that it writes, labelled with its index, its
 // name and the commands that it waits for. Where it reads or writes nothing,
-// that end is a dot. If an index is out of range, nothing is written.
+// that end is a dot. A command that would take more than maxLabels arrows is a node,
+// which has the label. If an index is out of range, nothing is written.
 func WriteDOT(w io.Writer, name string, nodes []Node, edges []Edge) error {
 	if err := checkIndexes(nodes, edges); err != nil {
 		return err
@@ -51,6 +52,10 @@ func WriteDOT(w io.Writer, name string, nodes []Node, edges []Edge) error {
 		label := dotLabel(fmt.Sprintf("%d: %s", i, e.Name), after(e.WaitsFor))
 		tails := dotEnds(b, e.Reads, fmt.Sprint("from", i))
 		heads := dotEnds(b, e.Writes, fmt.Sprint("to", i))
+		if len(tails)*len(heads) > maxLabels {
+			dotHub(b, fmt.Sprint("step", i), label, tails, heads)
+			continue
+		}
 		for _, tail := range tails {
 			for _, head := range heads {
 				fmt.Fprintf(b, "\t%s -> %s [label=%s];\n", tail, head, label)
@@ -59,6 +64,20 @@ func WriteDOT(w io.Writer, name string, nodes []Node, edges []Edge) error {
 	}
 	fmt.Fprint(b, "}\n")
 	return b.Flush()
+}
+
+// maxLabels bounds the copies of a command's label.
+const maxLabels = 64
+
+// dotHub draws a command as a node, with one arrow for each of its ends.
+func dotHub(b *bufio.Writer, hub, label string, tails, heads []string) {
+	fmt.Fprintf(b, "\t%s [label=%s, shape=plain, style=solid, fontsize=10];\n", hub, label)
+	for _, tail := range tails {
+		fmt.Fprintf(b, "\t%s -> %s [arrowhead=none];\n", tail, hub)
+	}
+	for _, head := range heads {
+		fmt.Fprintf(b, "\t%s -> %s [arrowhead=normal];\n", hub, head)
+	}
 }
 
 func checkIndexes(nodes []Node, edges []Edge) error {

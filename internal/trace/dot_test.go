@@ -1,6 +1,7 @@
 package trace_test
 
 import (
+	"fmt"
 	"html"
 	"regexp"
 	"slices"
@@ -64,6 +65,28 @@ func TestDOTHasBuffersAsNodesAndCommandsAsEdges(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestDOTDrawsACommandWithManyEndsAsOneNode(t *testing.T) {
+	const n = 100
+	nodes, edges := slices.Repeat([]trace.Node{{Parent: -1}}, 2*n), []trace.Edge{{Name: "all"}}
+	for i := range n {
+		edges[0].Reads, edges[0].Writes = append(edges[0].Reads, i), append(edges[0].Writes, n+i)
+	}
+	if got := labelled(t, "", nodes, edges)[1+2*n:]; !slices.Equal(got, []string{"step0: 0: all"}) {
+		t.Errorf("got %d labels, the first of them %q", len(got), got[:min(len(got), 1)])
+	}
+	var out strings.Builder
+	if err := trace.WriteDOT(&out, "", nodes, edges); err != nil || strings.Count(out.String(), "->") != 2*n {
+		t.Fatalf("got error %v and %d arrows", err, strings.Count(out.String(), "->"))
+	}
+	for i := range n {
+		for _, arrow := range []string{fmt.Sprintf("\tn%d -> step0 ", i), fmt.Sprintf("\tstep0 -> n%d ", n+i)} {
+			if !strings.Contains(out.String(), arrow) {
+				t.Errorf("%q is missing", arrow)
+			}
+		}
 	}
 }
 
