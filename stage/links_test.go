@@ -45,7 +45,7 @@ type chain struct {
 	t       failer
 	p       *stage.Pipeline
 	devices []*clmem.Device
-	kernels map[*clmem.Device]func(string) flow.Kernel
+	kernels map[*clmem.Device]func(string) flow.Kernel // nil on simulated devices, which compile nothing
 	buffers []*clmem.Buffer[uint32]
 
 	lastTrimmed              *stage.Stream[uint32]
@@ -53,7 +53,10 @@ type chain struct {
 }
 
 func (ch *chain) draw() link {
-	kinds := []func() link{ch.apply, ch.host, ch.visit, ch.windows, ch.trim, ch.deviceFailure, ch.sometimes, ch.formulas, ch.formulas}
+	kinds := []func() link{ch.apply, ch.host, ch.visit, ch.windows, ch.trim, ch.deviceFailure, ch.sometimes}
+	if ch.kernels != nil {
+		kinds = append(kinds, ch.formulas, ch.formulas)
+	}
 	if len(ch.devices) == 1 {
 		kinds = append(kinds, ch.running, ch.emit)
 	}
@@ -61,6 +64,25 @@ func (ch *chain) draw() link {
 }
 
 func (ch *chain) kernel(c *stage.Chunk, name string) flow.Kernel { return ch.kernels[c.Device()](name) }
+
+// inGo stands in for a kernel on a simulated device.
+func inGo(dst, src clmem.Region[uint32], compute func(out, in []uint32)) flow.Command {
+	out, in := make([]uint32, dst.Len()), make([]uint32, src.Len())
+	kernel := func(context.Context) error { compute(out, in); return nil }
+	return flow.Group("", flow.Read(in, src), flow.Func("kernel", kernel, flow.HostIn(in), flow.HostOut(out)), flow.Write(dst, out))
+}
+
+// addUp writes the running sums of in to out, going on from total.
+func (ch *chain) addUp(c *stage.Chunk, in, out clmem.View[uint32], total *clmem.Buffer[uint32]) flow.Command {
+	if ch.kernels != nil {
+		return flow.Group("", flow.Copy(out, in), ch.kernel(c, "running").With(in.Len(), out, total))
+	}
+	data, sum := make([]uint32, in.Len()), make([]uint32, 1)
+	return flow.Group("", flow.Read(data, in), flow.Read(sum, total), flow.Func("running", func(context.Context) error {
+		copy(data, mapped(data, func(_ int, v uint32) uint32 { sum[0] += v; return sum[0] }))
+		return nil
+	}, data, sum), flow.Write(out, data), flow.Write(total, sum))
+}
 
 func (ch *chain) state() *clmem.Buffer[uint32] {
 	total, err := clmem.New[uint32](ch.devices[0], 1)
@@ -86,6 +108,7 @@ func mapped(in []uint32, fn func(i int, v uint32) uint32) []uint32 {
 // apply fails by a panic, or by a command that Start refuses.
 func (ch *chain) apply() link {
 	panics := ch.IntN(2) == 0
+	affine := func(_ int, v uint32) uint32 { return v*3 + 1 }
 	return link{
 		name: "apply",
 		declare: func(in *stage.Stream[uint32], fail func(*stage.Chunk) error) *stage.Stream[uint32] {
@@ -95,12 +118,13 @@ func (ch *chain) apply() link {
 				} else if err != nil {
 					return flow.Fill(out.Slice(1, 0), 0)
 				}
+				if ch.kernels == nil {
+					return inGo(out, in, func(out, in []uint32) { copy(out, mapped(in, affine)) })
+				}
 				return ch.kernel(c, "affine").With(in.Len(), in, out)
 			})
 		},
-		model: func(_ modelChunk, in value) value {
-			return value{all: mapped(in.all, func(_ int, v uint32) uint32 { return v*3 + 1 })}
-		},
+		model: func(_ modelChunk, in value) value { return value{all: mapped(in.all, affine)} },
 	}
 }
 
@@ -245,6 +269,13 @@ func (ch *chain) windows() link {
 	complete := func(c modelChunk, start, total int) bool {
 		return start+w.Size <= total || w.Pad && c.last && start < total
 	}
+	results := func(window []uint32) []uint32 {
+		var sum uint32
+		for k, v := range window {
+			sum += uint32(k+1) * v
+		}
+		return mapped(ramp(w.Out), func(_ int, k uint32) uint32 { return sum + k })
+	}
 	return link{
 		name: "windows", ownOffsets: true,
 		declare: func(in *stage.Stream[uint32], fail func(*stage.Chunk) error) *stage.Stream[uint32] {
@@ -252,19 +283,20 @@ func (ch *chain) windows() link {
 				if panicOn(fail(c)); n < 1 || in.Len() != (n-1)*w.Hop+w.Size || out.Len() != n*w.Out {
 					panic("wrong lengths")
 				}
+				if ch.kernels == nil {
+					return inGo(out, in, func(out, in []uint32) {
+						for j := range n {
+							copy(out[j*w.Out:], results(in[j*w.Hop:][:w.Size]))
+						}
+					})
+				}
 				return ch.kernel(c, "windows").With(n, w.Size, w.Hop, w.Out, in, out)
 			})
 		},
 		fails: func(c modelChunk, in value) bool { return complete(c, next, len(seen)+len(in.trimmed())) },
 		model: func(c modelChunk, in value) (out value) {
 			for seen = append(seen, in.trimmed()...); complete(c, next, len(seen)); next += w.Hop {
-				var sum uint32
-				for k, v := range seen[next:min(next+w.Size, len(seen))] {
-					sum += uint32(k+1) * v
-				}
-				for k := range w.Out {
-					out.all = append(out.all, sum+uint32(k))
-				}
+				out.all = append(out.all, results(seen[next:min(next+w.Size, len(seen))])...)
 			}
 			return out
 		},
@@ -296,7 +328,7 @@ func (ch *chain) running() link {
 		declare: func(in *stage.Stream[uint32], fail func(*stage.Chunk) error) *stage.Stream[uint32] {
 			return stage.Apply(in, "running", func(c *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
 				panicOn(fail(c))
-				return flow.Group("", flow.Copy(out, in), ch.kernel(c, "running").With(in.Len(), out, total))
+				return ch.addUp(c, in, out, total)
 			})
 		},
 		model: func(_ modelChunk, in value) value {
@@ -313,7 +345,7 @@ func (ch *chain) emit() link {
 		name: "emit", ownOffsets: true, fails: never,
 		declare: func(in *stage.Stream[uint32], _ func(*stage.Chunk) error) *stage.Stream[uint32] {
 			stage.Apply(in, "add up", func(c *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
-				return flow.Group("", flow.Copy(out, in), ch.kernel(c, "running").With(in.Len(), out, total))
+				return ch.addUp(c, in, out, total)
 			})
 			return stage.Emit(ch.p, "emit", 2, func(c *stage.Chunk, out clmem.View[uint32]) flow.Command {
 				return flow.Group("", flow.Copy(out.Slice(0, 1), total), flow.Fill(out.Slice(1, 2), uint32(c.Key())), flow.Fill(total, 0))

@@ -9,11 +9,14 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/clsim"
 	"github.com/clflow/clflow/internal/cltest"
+	"github.com/clflow/clflow/internal/simtest"
 	"github.com/clflow/clflow/stage"
 )
 
@@ -23,24 +26,50 @@ var (
 )
 
 func TestRandomPipelinesEqualTheSerialModel(t *testing.T) {
-	const quick = 100
 	devices := []*clmem.Device{cltest.Open(t), cltest.Open(t, cltest.Discrete()), cltest.Open(t, clmem.MaxJobs(1))}
 	kernels := map[*clmem.Device]func(string) flow.Kernel{}
 	for _, dev := range devices {
 		kernels[dev] = build(t, dev)
 	}
+	forEachSeed(t, 100, func(seed uint64) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		chosen := slices.Clone(devices)
+		random.Shuffle(len(chosen), func(i, j int) { chosen[i], chosen[j] = chosen[j], chosen[i] })
+		tr := &trial{seed: seed, t: t}
+		tr.chain = chain{Rand: random, t: tr, devices: chosen[:deviceCount(random)], kernels: kernels}
+		tr.check()
+	})
+}
+
+// Real CPU runtimes forgive much that OpenCL leaves undefined, and seldom reorder commands. The simulator is strict, and reorders them by the seed.
+func TestRandomSimulatedPipelinesEqualTheSerialModel(t *testing.T) {
+	forEachSeed(t, 150, func(seed uint64) {
+		synctest.Test(t, func(t *testing.T) {
+			random, sim := rand.New(rand.NewPCG(seed, 0)), simtest.NewSim(seed)
+			tr := &trial{seed: seed, t: t}
+			t.Cleanup(func() { must(tr, errors.Join(sim.Misuse(), simtest.LeaksInBubble())) })
+			tr.chain = chain{Rand: random, t: tr}
+			for range deviceCount(random) {
+				model := clsim.Models[random.IntN(len(clsim.Models))]
+				tr.devices = append(tr.devices, cltest.Open(t, simtest.On(sim, model, clmem.MaxJobs(1<<random.IntN(5)))...))
+			}
+			tr.check()
+		})
+	})
+}
+
+func deviceCount(random *rand.Rand) int { return 1 + random.IntN(4)/3*(1+random.IntN(2)) }
+
+// forEachSeed checks so many seeds, or goes on for the time of -soak.
+func forEachSeed(t *testing.T, quick uint64, check func(seed uint64)) {
+	t.Helper()
 	first, deadline := *firstSeed, time.Now().Add(*soak)
 	if *soak > 0 && first == 0 {
 		first = uint64(time.Now().UnixNano())
 	}
 	seed := first
 	for ; *soak == 0 && seed < first+quick || time.Now().Before(deadline); seed++ {
-		random := rand.New(rand.NewPCG(seed, 0))
-		chosen := slices.Clone(devices)
-		random.Shuffle(len(chosen), func(i, j int) { chosen[i], chosen[j] = chosen[j], chosen[i] })
-		tr := &trial{seed: seed, t: t}
-		tr.chain = chain{Rand: random, t: tr, devices: chosen[:1+random.IntN(4)/3*(1+random.IntN(2))], kernels: kernels}
-		tr.check()
+		check(seed)
 	}
 	t.Logf("checked the seeds from %d to %d", first, seed-1)
 }
