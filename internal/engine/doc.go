@@ -5,7 +5,7 @@
 //
 //   - start.go checks it, and admit.go lets its job enter the one order of the process.
 //   - hold.go keeps it in Go while it conflicts with a mapping, a task or an op that is itself held.
-//   - temp.go and blocks.go find memory for its temporaries.
+//   - temp.go and blocks.go find memory for its temporaries, or tempwait.go has it wait for some.
 //   - schedule.go gives it a position in one of its device's queues, or task.go a goroutine.
 //   - dispatch.go takes it from the queue, and issue.go hands it to the backend unless its input is spoiled.
 //   - waiter.go learns of its end, and job.go reports it.

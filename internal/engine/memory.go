@@ -41,7 +41,7 @@ type Memory struct {
 
 	charge   charge
 	mappings int
-	subs     int   // not yet freed
+	openSubs int   // used only in a Root
 	space    Space // used only in a Root
 	hostPart
 }
@@ -171,11 +171,12 @@ func (m *Memory) Sub(lo, hi int, spec Spec) (*Owner, error) {
 		return nil, err
 	}
 	m.users++
+	m.Root.openSubs++
 	if err := d.useDriverUnlocking(func() error { return d.Backend.Divide(sub.Buffer) }); err != nil {
+		m.Root.openSubs--
 		m.unuse()
 		return nil, err
 	}
-	m.subs++
 	d.adopt(&sub.resource, sub.dispose)
 	return sub.newOwner(), nil
 }
@@ -236,7 +237,6 @@ func (m *Memory) dispose() {
 	g := m.Buffer.Garbage()
 	g.Done = m.Released
 	if d.Backend.ReleaseLater(g); m.Parent != nil {
-		m.Parent.subs--
 		m.Parent.unuse()
 	}
 }

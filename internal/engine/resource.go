@@ -27,11 +27,16 @@ func closeWhenUnreachable[T any](r *resource, owner *T) {
 }
 
 func (r *resource) unuse() {
-	r.users--
+	if r.users--; r.closed {
+		r.Device.pokePool() // the users that are left may all be stalled
+	}
 	r.freeIfUnused()
 }
 
 func (r *resource) close() {
+	if m := r.memory; m != nil && m.Parent != nil && !r.closed {
+		m.Root.openSubs--
+	}
 	r.closed = true
 	r.orphaned.Stop() // a pending cleanup would keep the whole device in memory
 	r.orphaned = runtime.Cleanup{}

@@ -215,6 +215,9 @@ func (e *execution) enter() {
 		o.enter()
 		settle()
 	}
+	if e.leases != nil {
+		pokeAllPools() // an op that waits for memory may have counted on one that had not entered
+	}
 	e.countDown()
 }
 

@@ -31,7 +31,7 @@ type lease struct {
 type jobTemps struct {
 	leases    map[*backend.Buffer]*lease
 	need      int64 // the bytes of those that have no block yet
-	dependent bool  // as it entered, some op of it had to wait for another job's hold
+	dependent bool  // it may wait for another job: for a hold that it met as it entered, or for a second device's memory
 }
 
 // useTemp moves the op's ith access into its job's lease. It needs no lock.
@@ -69,10 +69,13 @@ func (e *execution) enterTemps() {
 	if e.leases == nil {
 		return
 	}
+	var device *Device
 	for _, o := range e.ops {
 		held := slices.IndexFunc(o.accesses, func(a Access) bool { return len(a.conflictingHolds()) > 0 })
 		e.dependent = e.dependent || held >= 0
 		for _, l := range o.leases {
+			device = cmp.Or(device, l.memory.Device)
+			e.dependent = e.dependent || l.memory.Device != device
 			if held >= 0 {
 				l.behind = o.accesses[held].Space
 			}
@@ -134,7 +137,7 @@ func (l *lease) bindPatiently(before []position) binding {
 		return early
 	}
 	for _, own := range e.leases {
-		if own.memory.Device == l.memory.Device && own.block == nil && own.unscheduled > 0 {
+		if own.block == nil && own.unscheduled > 0 {
 			own.bindNow()
 		}
 	}

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"math"
 	"slices"
 )
 
@@ -22,6 +21,7 @@ type temps struct {
 
 	waiting  []memoryWait // in order
 	onAgenda bool
+	defers   bool // the first of them can expect memory only through those that wait on other devices
 }
 
 // memoryWait is a held op that waits for a block.
@@ -94,6 +94,7 @@ func (d *Device) pokePool() {
 
 func pokeAllPools() {
 	for d := range order.devices {
+		d.temps.defers = false
 		d.pokePool()
 	}
 }
@@ -137,7 +138,7 @@ func (d *Device) wantedBy(w memoryWait) *lease {
 func (d *Device) wake(i int) {
 	d.temps.waiting[i].unblock()
 	d.temps.waiting = deleteAt(d.temps.waiting, i)
-	d.pokePool()
+	pokeAllPools()
 }
 
 // serveOutOfTurn is the last resort before a failure: an owner may be waiting for a later op that would fit.
@@ -149,71 +150,4 @@ func (d *Device) serveOutOfTurn() bool {
 		}
 	}
 	return false
-}
-
-// mayExpect reports whether something that will happen by itself could change what came of asking for a block.
-func (d *Device) mayExpect(result binding) bool {
-	t := &d.temps
-	var stuck stuckSet
-	switch {
-	case result == early:
-		return stuck.spares(t.needy[0])
-	case t.inDriver > 0 || result == short && t.charged > t.owned:
-		return true
-	case slices.ContainsFunc(t.owners, stuck.spares):
-		return true
-	case result == short:
-		for m := range d.budget.closing {
-			if stuck.sparesUsersOf(m) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// stuckSet is what waits for memory, or behind something that does. It is found when first asked about.
-type stuckSet struct{ leases map[*lease]bool }
-
-func (s *stuckSet) find() {
-	if s.leases != nil {
-		return
-	}
-	s.leases = map[*lease]bool{}
-	newWalk()
-	for d := range order.devices {
-		for _, w := range d.temps.waiting {
-			w.walk(math.MaxInt, func(t *ticket) {
-				for i := 0; t.op != nil && i < len(t.op.leases); i++ {
-					s.leases[t.op.leases[i]] = true
-				}
-			})
-		}
-	}
-}
-
-// spares reports whether none of the lease's ops is stuck.
-func (s *stuckSet) spares(l *lease) bool {
-	// An op waits for a later one only through a mapping that the later one borrows, so mostly the order tells.
-	precedes, last := order.heldBorrowers == 0, memoryWait{nil, l.exec.job.started, l.lastUse}
-	for d := range order.devices {
-		precedes = precedes && (len(d.temps.waiting) == 0 || last.compare(d.temps.waiting[0]) < 0)
-	}
-	if precedes {
-		return true
-	}
-	s.find()
-	return !s.leases[l]
-}
-
-// sparesUsersOf reports whether a closed buffer will be freed by itself.
-func (s *stuckSet) sparesUsersOf(m *Memory) bool {
-	if m.subs > 0 || m.space.idle(m.Extent()) {
-		return false
-	}
-	all := Access{Space: &m.space, Span: m.Extent(), Mode: Writes}
-	if len(all.conflictingHolds()) > 0 {
-		s.find()
-	}
-	return !slices.ContainsFunc(all.conflictingHolds(), func(h holdRef) bool { return h.get().ticket.stalled || reached(h.get().ticket) > 0 })
 }

@@ -133,6 +133,23 @@ var hogs = map[string]func(f *simtest.Fixture) (release func()){
 		f.Must(x.Close())
 		return release
 	},
+	"a slow kernel on a closed part of a closed buffer": func(f *simtest.Fixture) func() {
+		x, release := f.Buffer("x", room-1), f.Hold(simtest.IsKernel)
+		part := f.Keep(x.Sub(0, 1))
+		f.Start(f.Mix(part, part, 1))
+		f.Must(errors.Join(x.Close(), part.Close()))
+		return release
+	},
+	"a slow Func on closed pinned memory": func(f *simtest.Fixture) func() {
+		pinned, err := clmem.NewPinned[uint32](f.Dev, room-1)
+		f.Must(err)
+		released := make(chan struct{})
+		release := sync.OnceFunc(func() { close(released) })
+		f.Cleanup(release)
+		f.Start(flow.Func("slow", func(context.Context) error { <-released; return nil }, pinned.Data()))
+		f.Must(pinned.Close())
+		return release
+	},
 	"a slow MapFunc": func(f *simtest.Fixture) func() {
 		released := make(chan struct{})
 		release := sync.OnceFunc(func() { close(released) })
