@@ -53,7 +53,7 @@ func (e *Encoder) Encode(w *Work, with Bindings, wantEvent bool) error {
 
 // Unmap enqueues the end of the mapping that w made.
 func (e *Encoder) Unmap(w *Work, with Bindings, mapped unsafe.Pointer) error {
-	e.encode(&Instr{Op: cl.OpUnmap, Dst: w.Instrs[0].Dst, Host: mapped}, &with)
+	e.encode(&Instr{Op: cl.OpUnmap, Dst: w.Instrs[0].Dst, Host: mapped, bytes: w.Instrs[0].bytes}, &with)
 	return e.finish(true)
 }
 
@@ -96,20 +96,11 @@ func (e *Encoder) encode(i *Instr, with *Bindings) {
 	switch i.Op {
 	case cl.OpKernel:
 		e.launch(i.Launch, with)
-	case cl.OpCopy:
-		dst, to := i.Dst.Resolve(with.Slots)
-		src, from := i.Src.Resolve(with.Slots)
-		e.move(&move{linear: cl.OpCopy, rect: cl.OpCopyRect, dst: dst, src: src}, to, from)
-	case cl.OpWrite:
-		dst, to := i.Dst.Resolve(with.Slots)
-		e.move(&move{linear: cl.OpWrite, rect: cl.OpWriteRect, dst: dst, host: i.Host}, to, i.Src.Shape)
-	case cl.OpRead:
-		src, from := i.Src.Resolve(with.Slots)
-		e.move(&move{linear: cl.OpRead, rect: cl.OpReadRect, src: src, host: i.Host}, i.Dst.Shape, from)
+	case cl.OpCopy, cl.OpWrite, cl.OpRead:
+		e.move(i, with)
 	case cl.OpFill, cl.OpMap, cl.OpUnmap:
-		dst, to := i.Dst.Resolve(with.Slots)
-		c := e.next(i.Op)
-		c.Dst, c.To.Offset, c.Size[0], c.Pattern, c.Map, c.Host = dst, to.Offset, to.Bytes(), i.Pattern, i.Map, i.Host
+		dst, c := i.Dst.buffer(with.Slots), e.next(i.Op)
+		c.Dst, c.To.Offset, c.Size[0], c.Pattern, c.Map, c.Host = dst.Handle, dst.Base+i.Dst.Shape.Offset, i.bytes, i.Pattern, i.Map, i.Host
 	case cl.OpZeroImage, cl.OpCopyToImage, cl.OpCopyFromImage, cl.OpCopyImage:
 		e.image(i, with)
 	default:
@@ -130,41 +121,56 @@ func (e *Encoder) image(i *Instr, with *Bindings) {
 	}
 }
 
-// move is a copy or a transfer, but for its shapes.
-type move struct {
-	linear, rect cl.Op
-	dst, src     cl.Mem // one is 0 in a transfer
-	host         unsafe.Pointer
+// ends is the two sides of a copy or a transfer.
+type ends struct {
+	dst, src         cl.Mem // one is 0 in a transfer
+	dstBase, srcBase int    // where the shapes count from
+	host             unsafe.Pointer
 }
 
 // move makes a linear call if it can, and else the rectangular ones that the driver gets right.
-func (e *Encoder) move(m *move, to, from layout.Shape) {
-	if to.Contiguous() && from.Contiguous() {
-		e.moveOnce(m, m.linear, to, from).Size = [3]int{to.Bytes(), 1, 1}
+func (e *Encoder) move(i *Instr, with *Bindings) {
+	m, rect := ends{host: i.Host}, cl.OpCopyRect
+	if i.Op == cl.OpRead {
+		rect = cl.OpReadRect
+	} else {
+		dst := i.Dst.buffer(with.Slots)
+		m.dst, m.dstBase = dst.Handle, dst.Base
+	}
+	if i.Op == cl.OpWrite {
+		rect = cl.OpWriteRect
+	} else {
+		src := i.Src.buffer(with.Slots)
+		m.src, m.srcBase = src.Handle, src.Base
+	}
+	if !i.hasGaps {
+		e.moveOnce(&m, i.Op, &i.Dst.Shape, &i.Src.Shape).Size = [3]int{i.bytes, 1, 1}
 		return
 	}
-	to, from = layout.Pair(to, from)
+
+	to, from := layout.Pair(i.Dst.Shape, i.Src.Shape)
+	movePart := func(op cl.Op, part layout.Piece) {
+		e.moveOnce(&m, op, new(to.Part(part)), new(from.Part(part))).Size = part.Size
+	}
 	quirks := e.context.Quirks
 	gapsOnHost := m.dst == 0 && !to.Contiguous() || m.src == 0 && !from.Contiguous()
 	switch {
 	case quirks.Has(cl.NoRects) || quirks.Has(cl.PackedHostRects) && gapsOnHost:
 		for row := range to.Pieces(to.Width) {
-			e.moveOnce(m, m.linear, to.Part(row), from.Part(row)).Size = row.Size
+			movePart(i.Op, row)
 		}
 	case quirks.Has(cl.SquareRects) && to.Rows > 1 && to.Rows == to.RowPitch && to.Rows == from.RowPitch:
-		for _, rows := range [...][2]int{{0, to.Rows - 1}, {to.Rows - 1, 1}} {
-			part := layout.Piece{Origin: [3]int{0, rows[0], 0}, Size: [3]int{to.Width, rows[1], to.Slices}}
-			e.moveOnce(m, m.rect, to.Part(part), from.Part(part)).Size = part.Size
-		}
+		movePart(rect, layout.Piece{Size: [3]int{to.Width, to.Rows - 1, to.Slices}})
+		movePart(rect, layout.Piece{Origin: [3]int{0, to.Rows - 1, 0}, Size: [3]int{to.Width, 1, to.Slices}})
 	default:
-		e.moveOnce(m, m.rect, to, from).Size = [3]int{to.Width, to.Rows, to.Slices}
+		e.moveOnce(&m, rect, &to, &from).Size = [3]int{to.Width, to.Rows, to.Slices}
 	}
 }
 
-func (e *Encoder) moveOnce(m *move, op cl.Op, to, from layout.Shape) *cl.Command {
+func (e *Encoder) moveOnce(m *ends, op cl.Op, to, from *layout.Shape) *cl.Command {
 	c := e.next(op)
-	c.Dst, c.To = m.dst, cl.Place{Offset: to.Offset, RowPitch: to.RowPitch, SlicePitch: to.SlicePitch}
-	c.Src, c.From = m.src, cl.Place{Offset: from.Offset, RowPitch: from.RowPitch, SlicePitch: from.SlicePitch}
+	c.Dst, c.To = m.dst, cl.Place{Offset: m.dstBase + to.Offset, RowPitch: to.RowPitch, SlicePitch: to.SlicePitch}
+	c.Src, c.From = m.src, cl.Place{Offset: m.srcBase + from.Offset, RowPitch: from.RowPitch, SlicePitch: from.SlicePitch}
 	// Linear calls have no host offset, so the pointer carries it for every call.
 	if m.dst == 0 {
 		c.Host, c.To.Offset = unsafe.Add(m.host, to.Offset), 0

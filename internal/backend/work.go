@@ -22,6 +22,8 @@ type Work struct {
 // Instr is one instruction. Its Op is never a rectangular one: the operands' shapes decide that.
 type Instr struct {
 	Op       cl.Op
+	hasGaps  bool // on either side; like bytes, it saves each run some arithmetic
+	bytes    int
 	Dst, Src Operand
 	Host     unsafe.Pointer // the host's side of a transfer, from which that operand's shape counts
 	Pattern  []byte
@@ -50,7 +52,10 @@ type Pixels struct{ DstOrigin, SrcOrigin, Size [3]int }
 // NewWork returns empty work for this context.
 func (c *Context) NewWork() Work { return Work{quirks: c.Quirks} }
 
-func (w *Work) add(i Instr) { w.Instrs = append(w.Instrs, i) }
+func (w *Work) add(i Instr) {
+	i.bytes, i.hasGaps = i.Dst.Shape.Bytes(), !i.Dst.Shape.Contiguous() || !i.Src.Shape.Contiguous()
+	w.Instrs = append(w.Instrs, i)
+}
 
 // Operand names bytes of b.
 func (w *Work) Operand(b *Buffer, shape layout.Shape) Operand {

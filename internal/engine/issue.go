@@ -98,7 +98,9 @@ func (p *dispatcher) issueSegment(o *op) {
 				p.refused(o.member(i), err)
 			}
 		}
-		with.Refs = with.Refs[m.refBytes():]
+		if len(m.Refs) > 0 {
+			with.Refs = with.Refs[m.refBytes():]
+		}
 	}
 }
 
