@@ -19,7 +19,7 @@ var opsWorkloads = []struct{ figure, title string }{
 }
 
 var opsAgainstHandWritten = experiment{
-	name: "ops", rounds: 5,
+	name: "ops", rounds: 9,
 	contenders: []contender{side("ops"), baseline("ops")},
 	rows: append(opsRows("C", atMost(1.3).on(isCPU)), // the hand-written kernels are for CPUs
 		row{"Top 10, against Reduce", "ms", ours("top"), ours("reduce"), atMost(2)},
@@ -28,7 +28,7 @@ var opsAgainstHandWritten = experiment{
 }
 
 var opsAgainstPeers = experiment{
-	name: "ops-peers", rounds: 3,
+	name: "ops-peers", rounds: 5,
 	contenders: []contender{
 		side("ops"), {name: "Go", measure: side("ops-go").measure}, peer("Boost.Compute", "ops-boost"), peer("PyOpenCL", "ops-pyopencl"),
 	},
@@ -50,6 +50,9 @@ func opsRows(against string, goal target, lacking ...string) (rows []row) {
 }
 
 func opsOnDevice(ctx context.Context, rig *work.Rig, out figures) error {
+	if err := makeAgain(rig, out); err != nil {
+		return err
+	}
 	operations, err := work.Operations(rig.Device, opsLength)
 	if err != nil {
 		return err
@@ -65,7 +68,17 @@ func opsOnDevice(ctx context.Context, rig *work.Rig, out figures) error {
 		}
 		out[op.Name] = samples.Median() * 1e3
 	}
-	const batch = 100
+	return nil
+}
+
+// makeAgain goes before the large arrays are made. With those on the heap no collection would come
+// in so short a time, and each command would be timed with the page faults of a growing heap.
+func makeAgain(rig *work.Rig, out figures) error {
+	const length, batch = 1 << 16, 100
+	operations, err := work.Operations(rig.Device, length)
+	if err != nil {
+		return err
+	}
 	samples, err := work.Repeat(budget, work.Timed(func() error {
 		for range batch {
 			operations[0].Command()
