@@ -223,3 +223,25 @@ func TestSpoiledBytesAreSharedWithRelatives(t *testing.T) {
 	f.run(flow.Fill(parent.Slice(unit+1, unit+2), 0))
 	f.holds(high.Buffer, 0)
 }
+
+// A kernel on a view has a sub-buffer for as long as it runs. PoCL 7 crashes if one is freed while a command on its parent is enqueued.
+func TestSubBuffersEndWhileTheirParentIsInUse(t *testing.T) {
+	f := setUp(t)
+	const rounds, parts = 300, 8
+	part := f.dev.Info().Align / 4
+	whole, err := clmem.New[uint32](f.dev, parts*part)
+	f.check(err)
+	var last *flow.Job
+	for round := range rounds {
+		view := whole.Slice(round%parts*part, (round%parts+1)*part)
+		sub, err := whole.Sub(0, part)
+		f.check(err)
+		job := f.start(f.add(view, view, 1), f.add(sub, sub, 0), f.add(whole, whole, 1))
+		f.check(sub.Close())
+		if last != nil && round%4 == 0 {
+			f.check(f.wait(last))
+		}
+		last = job
+	}
+	f.holds(whole.Slice(0, part), rounds+(rounds+parts-1)/parts)
+}

@@ -2,7 +2,7 @@ package cl
 
 import "unsafe"
 
-// MemInfo describes a memory object that somebody else made.
+// MemInfo describes a memory object.
 type MemInfo struct {
 	Context Context
 	Buffer  bool // not an image or a pipe
@@ -10,17 +10,20 @@ type MemInfo struct {
 	Flags   MemFlags
 	Size    int
 	Host    unsafe.Pointer // with UseHostPtr
+
+	References int
 }
 
 const (
 	objectBuffer = 0x10F0
 
-	memType    = 0x1100
-	memFlags   = 0x1101
-	memSize    = 0x1102
-	memHostPtr = 0x1103
-	memContext = 0x1106
-	memParent  = 0x1107
+	memType       = 0x1100
+	memFlags      = 0x1101
+	memSize       = 0x1102
+	memHostPtr    = 0x1103
+	memReferences = 0x1105
+	memContext    = 0x1106
+	memParent     = 0x1107
 )
 
 // Inspect implements Driver.
@@ -30,7 +33,7 @@ func (l *library) Inspect(m Mem) (MemInfo, error) {
 	if !info.Buffer {
 		return info, q.err
 	}
-	info.Parent, info.Size = property[Mem](q, memParent), q.size(memSize)
+	info.Parent, info.Size, info.References = property[Mem](q, memParent), q.size(memSize), q.count(memReferences)
 	if info.Flags = property[MemFlags](q, memFlags); info.Flags&UseHostPtr != 0 {
 		info.Host = Pointer(property[uintptr](q, memHostPtr))
 	}

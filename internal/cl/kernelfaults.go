@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// KernelFaults is what a driver gets wrong in building or launching kernels. Unlike Quirks, these depend on its version.
+// KernelFaults is what a driver gets wrong in building or launching kernels.
 type KernelFaults struct {
 	QuotedFolders     bool // it takes the quotes in -I "my kernels" for part of the name
 	StrayFlags        bool // it crashes on a flag that is not an option
@@ -26,10 +26,16 @@ const poclPlatform = "Portable Computing Language"
 
 func (d *DeviceInfo) isRemote() bool { return strings.Contains(d.Version, "pocl-remote") }
 
+// majorVersion takes a driver whose version cannot be read for a new one.
+func (d *DeviceInfo) majorVersion() int {
+	version := math.MaxInt
+	_, _ = fmt.Sscanf(d.Driver, "%d.", &version)
+	return version
+}
+
 // KernelFaults returns those of the device's driver.
 func (d *DeviceInfo) KernelFaults() KernelFaults {
-	version := math.MaxInt
-	_, _ = fmt.Sscanf(d.Driver, "%d.", &version) // one that cannot be read counts as new
+	version := d.majorVersion()
 	var faults KernelFaults
 	switch d.Platform {
 	case poclPlatform:

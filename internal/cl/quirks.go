@@ -55,6 +55,8 @@ const (
 	WrongClock
 	// CompilesEachShape: a kernel is compiled anew for each size of group, and for launches with and without an offset. Keep to few.
 	CompilesEachShape
+	// RacySubBuffers: freeing a sub-buffer while a command on its parent is enqueued crashes the process. See freeingBetweenCommands.
+	RacySubBuffers
 )
 
 var quirkTable = []struct {
@@ -82,6 +84,9 @@ func (d *DeviceInfo) Quirks() Quirks {
 			quirks |= row.quirks
 		}
 	}
+	if d.Platform == poclPlatform && d.majorVersion() > 3 && !quirks.Has(NoSubBuffers) {
+		quirks |= RacySubBuffers
+	}
 	return quirks
 }
 
@@ -89,6 +94,9 @@ func (d *DeviceInfo) Quirks() Quirks {
 func (q Quirks) Guard(d Driver) Driver {
 	if q.Has(NotThreadSafe) {
 		d = serialized(d)
+	}
+	if q.Has(RacySubBuffers) {
+		d = freeingBetweenCommands(d)
 	}
 	if q.Has(LateStackWrite) {
 		d = onSpareThreads(d)
