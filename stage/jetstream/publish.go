@@ -118,6 +118,8 @@ func (p *publisher) results(b *batch, data []byte, ends []uint32) ([]*nats.Msg, 
 	switch {
 	case len(ends) != len(b.messages):
 		return nil, fmt.Errorf("jetstream: %w: %d ends for %d messages", clmem.ErrInvalid, len(ends), len(b.messages))
+	case len(ends) == 0: // a closing chunk
+		return nil, nil
 	case !slices.IsSorted(ends) || int64(ends[len(ends)-1]) > int64(len(data)):
 		return nil, fmt.Errorf("jetstream: %w: the ends must rise, and stay within the %d bytes of results", clmem.ErrInvalid, len(data))
 	}

@@ -1,6 +1,7 @@
 package jetstream_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -145,4 +146,21 @@ func TestUnsafeOutputIsRefused(t *testing.T) {
 	wantInvalid(t, w.Publish(f.ctx, "logs.web.raw.a.b", w.Data, w.Ends), "its own results")
 	must(t, w.Publish(f.ctx, "logs.web.raw", w.Data, w.Ends))
 	must(t, w.Publish(f.ctx, "logs.web.clean.a", w.Data, w.Ends))
+}
+
+func TestAClosingChunkPublishesNothing(t *testing.T) {
+	f := newFixture(t, natsjs.ConsumerConfig{})
+	f.Publish("in", "a", "b")
+	w, closed := f.worker(1000).echo(), 0
+	stage.Visit(w.Data, "count", func(_ context.Context, c *stage.Chunk, _ []byte) error {
+		if c.EndsGroup() {
+			closed++
+		}
+		return nil
+	}, stage.Closing())
+	w.start(f.ctx).finish()
+
+	if f.wantOutput("a", "b"); closed != 1 {
+		t.Errorf("%d closing chunks; want 1", closed)
+	}
 }
