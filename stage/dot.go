@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/clflow/clflow/internal/trace"
 )
 
 // usesSoFar are the streams that a step's commands have used. It is safe for concurrent use.
@@ -81,23 +83,16 @@ type drawing struct {
 func (d *drawing) stage(name, shape string, uses []use) {
 	node := d.stages
 	d.stages++
-	fmt.Fprintf(d, "\tn%d [label=%s, shape=%s];\n", node, quoteDOT(name), shape)
+	fmt.Fprintf(d, "\tn%d [label=%s, shape=%s];\n", node, trace.DOTLabel(name), shape)
 	drawn := map[*stream]bool{}
 	for _, u := range uses {
 		s := u.stream
 		if from, ok := d.writers[s]; ok && from != node && !drawn[s] {
 			drawn[s] = true
-			fmt.Fprintf(d, "\tn%d -> n%d [label=%s];\n", from, node, quoteDOT(s.name+"\n"+s.element.String()))
+			fmt.Fprintf(d, "\tn%d -> n%d [label=%s];\n", from, node, trace.DOTLabel(s.name, s.element.String()))
 		}
 		if u.writes {
 			d.writers[s] = node
 		}
 	}
 }
-
-// quoteDOT keeps a name text: Graphviz would expand escapes and entities in it, and refuses a very long one.
-func quoteDOT(text string) string {
-	return `"` + dotEscapes.Replace(strings.ToValidUTF8(fmt.Sprintf("%.1000s", text), "\uFFFD")) + `"`
-}
-
-var dotEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;", "\n", `\n`, "\r", "", "\x00", "\uFFFD")

@@ -183,3 +183,13 @@ func TestWriteDOTDrawsWhatStepsHaveUsed(t *testing.T) {
 `)
 	wantError(t, p.WriteDOT(writerFunc(func([]byte) (int, error) { return 0, errBoom })), errBoom)
 }
+
+func TestWriteDOTSpellsOutControlCharacters(t *testing.T) {
+	p := stage.New(cltest.Open(t))
+	p.Step("\x1b[1m\x00\xff", func(*stage.Chunk) flow.Command { return nil })
+	var b strings.Builder
+	must(t, p.WriteDOT(&b))
+	if want := `[label="\\x1b[1m\\x00\\xff", shape=box]`; !strings.Contains(b.String(), want) {
+		t.Errorf("the drawing lacks %s:\n%s", want, &b)
+	}
+}

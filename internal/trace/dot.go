@@ -33,7 +33,7 @@ func WriteDOT(w io.Writer, name string, nodes []Node, edges []Edge) error {
 		return err
 	}
 	b := bufio.NewWriter(w)
-	fmt.Fprintf(b, "digraph flow {\n\tgraph [label=%s, labelloc=t, rankdir=LR, fontname=Helvetica];\n", dotLabel(name))
+	fmt.Fprintf(b, "digraph flow {\n\tgraph [label=%s, labelloc=t, rankdir=LR, fontname=Helvetica];\n", DOTLabel(name))
 	fmt.Fprint(b, "\tnode [shape=box, style=\"filled,rounded\", fillcolor=\"#dbeafe\", fontname=Helvetica, fontsize=12];\n")
 	fmt.Fprint(b, "\tedge [fontname=Helvetica, fontsize=10];\n")
 	for i, n := range nodes {
@@ -41,7 +41,7 @@ func WriteDOT(w io.Writer, name string, nodes []Node, edges []Edge) error {
 		if n.Host {
 			style = `, shape=ellipse, fillcolor="#f3f4f6"`
 		}
-		fmt.Fprintf(b, "\tn%d [label=%s%s];\n", i, dotLabel(n.Name, n.Detail), style)
+		fmt.Fprintf(b, "\tn%d [label=%s%s];\n", i, DOTLabel(n.Name, n.Detail), style)
 	}
 	for i, n := range nodes {
 		if n.Parent >= 0 {
@@ -49,7 +49,7 @@ func WriteDOT(w io.Writer, name string, nodes []Node, edges []Edge) error {
 		}
 	}
 	for i, e := range edges {
-		label := dotLabel(fmt.Sprintf("%d: %s", i, e.Name), after(e.WaitsFor))
+		label := DOTLabel(fmt.Sprintf("%d: %s", i, e.Name), after(e.WaitsFor))
 		tails := dotEnds(b, e.Reads, fmt.Sprint("from", i))
 		heads := dotEnds(b, e.Writes, fmt.Sprint("to", i))
 		if len(tails)*len(heads) > maxLabels {
@@ -129,8 +129,8 @@ var dotEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `&`, `&amp;`)
 // and cannot lay out very wide labels.
 const dotLineLength = 200
 
-// dotLabel quotes the lines that are not empty.
-func dotLabel(lines ...string) string {
+// DOTLabel quotes the lines that are not empty.
+func DOTLabel(lines ...string) string {
 	var parts []string
 	for _, line := range lines {
 		for part := range slices.Chunk([]rune(visible(line)), dotLineLength) {
