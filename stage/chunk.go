@@ -48,7 +48,6 @@ type part struct {
 	offset int64
 	needed int // the greatest length that it has had
 
-	resized bool
 	written bool // by a source, a Go stage or a command
 	missing bool // the step that should have written it did not, so it counts as empty
 	adopted bool // its store is a slice that a Go stage gave up

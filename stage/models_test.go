@@ -83,3 +83,33 @@ func TestPaddedWindowsEndWhateverTheRoom(t *testing.T) {
 		}
 	}, clmem.MaxJobs(1))
 }
+
+func TestOffsetsFollowTheLengthsThatALaterPhaseSets(t *testing.T) {
+	simtest.OnEachModel(t, func(f *simtest.Fixture) {
+		p := stage.New(f.Dev, stage.OnError(forgive))
+		in, cut, either := counter(p, 4, 5), stage.NewStream[uint32](p, 4), stage.NewStream[uint32](p, stage.AnyLength)
+		fillIf := func(parity int64) func(*stage.Chunk) flow.Command {
+			return func(c *stage.Chunk) flow.Command {
+				if c.Seq()%2 != parity {
+					return nil
+				}
+				return flow.Copy(either.Resize(c, 4), in.At(c))
+			}
+		}
+		p.Step("copy", func(c *stage.Chunk) flow.Command { return flow.Copy(cut.At(c), in.At(c)) })
+		p.Step("even", fillIf(0))
+		stage.Visit(in, "drop", func(_ context.Context, c *stage.Chunk, _ []uint32) error {
+			if c.Seq() == 2 {
+				return errBoom
+			}
+			return nil
+		})
+		p.Step("cut", func(c *stage.Chunk) flow.Command { cut.Resize(c, 1); return nil })
+		p.Step("odd", fillIf(1))
+		gotCut, gotEither := record(cut), record(either)
+		mustRun(f, p)
+		// The dropped chunk counts with the length that it had by then.
+		equalSlices(f, "offsets of the stream that is cut", gotCut.offsets, []int64{0, 1, 6, 7})
+		equalSlices(f, "offsets of the stream that either phase fills", gotEither.offsets, []int64{0, 4, 12, 16})
+	})
+}

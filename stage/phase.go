@@ -30,6 +30,7 @@ func (ph *phase) pass(c *Chunk) {
 	if ph.run.live(c) {
 		passed = ph.compute(c)
 	} else {
+		ph.advanceFree(c, false)
 		ph.enter.pass(c.seq)
 	}
 	if filter := ph.filter(); filter != nil {
@@ -101,8 +102,8 @@ func (ph *phase) start(w *work) (culprit string, end func(), err error) {
 func (ph *phase) callSteps(w *work) (err error) {
 	r, c := ph.run, w.chunk
 	for i, s := range r.plan.streams {
-		if part := &c.parts[i]; s.free && !part.resized && !part.written {
-			part.offset = ph.offsets[i]
+		if s.free {
+			c.parts[i].offset = ph.offsets[i]
 		}
 	}
 	if len(ph.steps) > 0 {
@@ -122,12 +123,17 @@ func (ph *phase) callSteps(w *work) (err error) {
 		end()
 		w.commands = w.commands[:accepted]
 	}
-	for i, s := range r.plan.streams {
-		if s.free && (err == nil || c.parts[i].written) {
+	ph.advanceFree(c, err == nil)
+	return err
+}
+
+// advanceFree counts the chunk in the offsets of the NewStreams. One that has not passed counts only in those that were written.
+func (ph *phase) advanceFree(c *Chunk, passed bool) {
+	for i, s := range ph.run.plan.streams {
+		if s.free && (passed || c.parts[i].written) {
 			ph.advance(c, s)
 		}
 	}
-	return err
 }
 
 func (ph *phase) callStep(w *work, s *step) error {

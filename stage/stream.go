@@ -130,7 +130,7 @@ func (s *Stream[T]) Resize(c *Chunk, n int) clmem.View[T] {
 			part.length = n
 		}
 	case w.reserve(&s.stream, n):
-		part.length, part.resized = n, true
+		part.length = n
 	}
 	return s.At(c)
 }
