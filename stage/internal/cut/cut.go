@@ -48,7 +48,6 @@ type Rules struct {
 // A Piece describes the chunk that Next has filled.
 type Piece struct {
 	Len     int   // without the overlap
-	Offset  int64 // in the stream, of the first byte after the overlap
 	Key     int64 // of its group
 	Closing bool  // it is empty, and marks the end of the group
 }
@@ -84,7 +83,7 @@ func (c *Cutter) Empty(chunk []byte) Piece {
 		c.history = make([]byte, c.Overlap)
 	}
 	copy(chunk, c.history)
-	return Piece{Offset: c.position}
+	return Piece{}
 }
 
 // Next fills chunk with the overlap and then new bytes. Every call must bring the same length.

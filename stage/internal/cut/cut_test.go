@@ -131,7 +131,7 @@ func FuzzChunksJoinUpToTheInput(f *testing.F) {
 				return
 			}
 			got := chunk[:overlap+piece.Len]
-			if piece.Offset != int64(at) || piece.Len%tr.rules.ElemSize != 0 || !bytes.HasPrefix(padded[at:], got) {
+			if piece.Len%tr.rules.ElemSize != 0 || !bytes.HasPrefix(padded[at:], got) {
 				t.Fatalf("at %d, %+v has %v", at, piece, got)
 			}
 			at += piece.Len
@@ -166,17 +166,14 @@ func FuzzNoChunkSpansTwoGroups(f *testing.F) {
 		}
 		var got, want []event
 		var end error
-		for at := 0; end == nil; {
+		for end == nil {
 			chunk := make([]byte, tr.size)
 			var piece cut.Piece
 			if piece, end = groups.Next(t.Context(), chunk, call.Start); piece.Closing {
 				got = append(got, event{piece.Key, -1})
 			}
-			if piece.Offset != int64(at) {
-				t.Fatalf("%+v is at %d", piece, at)
-			}
 			for element := range slices.Chunk(chunk[:piece.Len], size) {
-				got, at = append(got, event{piece.Key, int(element[0])}), at+size
+				got = append(got, event{piece.Key, int(element[0])})
 			}
 		}
 		fits, key := tr.deliverable(t, end), int64(-10)

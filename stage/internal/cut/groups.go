@@ -17,12 +17,12 @@ type Groups struct {
 	search Search
 	closes bool // each group but the last is followed by a closing piece
 
-	key      int64 // of the current group
-	next     int64 // the key of rest's first element, if that is known to begin a group; else key
-	open     bool  // the current group has elements, and no closing piece yet
-	position int64
-	rest     []byte // what the Cutter has delivered and no chunk has taken
-	buffer   []byte // behind rest
+	key    int64  // of the current group
+	next   int64  // the key of rest's first element, if that is known to begin a group; else key
+	open   bool   // the current group has elements, and no closing piece yet
+	begun  bool   // there has been an element
+	rest   []byte // what the Cutter has delivered and no chunk has taken
+	buffer []byte // behind rest
 }
 
 // NewGroups takes over c, which must have no overlap.
@@ -32,10 +32,10 @@ func NewGroups(c *Cutter, search Search, closes bool) *Groups {
 
 // Empty returns a piece of the current group that has no elements.
 func (g *Groups) Empty([]byte) Piece {
-	if g.position == 0 {
+	if !g.begun {
 		return Piece{} // there is no group yet
 	}
-	return Piece{Offset: g.position, Key: g.key}
+	return Piece{Key: g.key}
 }
 
 // Next is like [Cutter.Next].
@@ -58,10 +58,8 @@ func (g *Groups) Next(ctx context.Context, chunk []byte, lend Lend) (Piece, erro
 	} else {
 		g.rest = data[copy(chunk, data[:n]):]
 	}
-	piece := Piece{Len: n, Offset: g.position, Key: g.key, Closing: n == 0}
-	g.position += int64(n)
-	g.open = n > 0
-	return piece, nil
+	g.begun, g.open = true, n > 0
+	return Piece{Len: n, Key: g.key, Closing: n == 0}, nil
 }
 
 // take returns how much of data makes the next piece: none if a closing piece is due.
