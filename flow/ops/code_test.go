@@ -133,6 +133,19 @@ func TestBuiltInOperatorsOnOtherTypes(t *testing.T) {
 	sum.holds([]int64{int64(n) * int64(n-1) / 2})
 }
 
+func TestAWholeStructIsStoredAtTheStartOfAView(t *testing.T) {
+	type track struct {
+		Score int32
+		Pos   [3]float32
+	}
+	f := setUp(t)
+	xs := []track{{2, [3]float32{1, 2, 3}}, {1, [3]float32{4, 5, 6}}}
+	in, best, last := ops.Of(upload(f, xs).View), output[track](f, 1), output[track](f, 1)
+	f.run(ops.Reduce(best.View, in, ops.Combine("a.Score > b.Score ? a : b", track{})), ops.Scatter(last.View, in, "0", "x"))
+	best.holds(xs[:1])
+	last.holds(xs[1:])
+}
+
 func TestViewsOfOtherKinds(t *testing.T) {
 	f := setUp(t)
 	xs := random[uint32](f, 150)

@@ -135,7 +135,12 @@ func (d *device) macros(r recipe, maxGroup int) (group int, text string) {
 		// Its compiler turns a sum of positions into a formula on 65 bits, which it cannot then run. This adds a zero that it cannot see.
 		position = "POSITION(i) ((i) ^ n >> 31)"
 	}
-	defines = append(defines, position)
+	address := "ADDRESS global uchar *"
+	if d.info.Platform == "rusticl" {
+		// Mesa 22 crashes while it compiles the store of a struct at exactly the address of such a pointer.
+		address = "ADDRESS size_t"
+	}
+	defines = append(defines, position, address)
 	if r.keys != reflect.Invalid {
 		defines = append(defines, keyMacros(r.keys)...)
 	}

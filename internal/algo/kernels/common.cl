@@ -1,9 +1,10 @@
 // What all kernels share. The source that package expr generates comes first; see expr.Source for its names.
 
 // A view arrives as its whole buffer and an offset in bytes, so that it may start at any element.
+// ADDRESS is a type that counts in bytes: a pointer to uchar, or an integer.
 #define SOURCE(name) global const void *name##_buffer, ulong name##_offset
 #define TARGET(name) global void *name##_buffer, ulong name##_offset
-#define VIEW(type, name) global type *name = (global type *)((global uchar *)name##_buffer + name##_offset)
+#define VIEW(type, name) global type *name = (global type *)((ADDRESS)name##_buffer + name##_offset)
 
 #define INLINE static inline __attribute__((always_inline))
 
