@@ -2,6 +2,7 @@ package ops_test
 
 import (
 	"errors"
+	"math"
 	"strings"
 	"testing"
 
@@ -83,6 +84,7 @@ func TestMistakesInGoAreRefused(t *testing.T) {
 		"v is given twice":       {with(ops.Vars{"v": 1}, ops.Vars{"v": 1})},
 		"variable v: invalid":    {with(ops.Vars{"v": nil}), with(ops.Vars{"v": "1"}), with(ops.Vars{"v": true}), with(ops.Vars{"v": nowhere}), with(ops.Vars{"v": ops.Lookup{}})},
 		"flow.Ref":               {with(ops.Vars{"v": new(int)}), with(ops.Vars{"v": flow.In(x)}), with(ops.Vars{"v": flow.Ref[int](nil)})},
+		"(float v): invalid":     {with(ops.Vars{"v": math.MaxFloat64}), with(ops.Vars{"v": flow.Ref(new(1e300))})},
 		"pass an array":          {with(ops.Vars{"v": []float32{1}})},
 		"and pass a Table":       {with(ops.Vars{"v": [1 << 16]float32{}})},
 		"it has 7 elements":      {with(ops.Vars{"v": x.Slice(0, 7)}), with(ops.Vars{"v": ops.Range(7)})},

@@ -73,7 +73,7 @@ func (d *device) build(r recipe) (*program, error) {
 	case generated.Doubles && !d.info.Doubles:
 		return nil, errs.Unsupportedf("its types hold float64, and %s has no doubles", d.info.ID)
 	case generated.ParamBytes > maxParamBytes:
-		return nil, errs.Invalidf("its inputs and variables take %d bytes of arguments, and there is room for %d; "+
+		return nil, errs.Invalidf("its inputs, variables and identity take %d bytes of arguments, and there is room for %d; "+
 			"put large values in a buffer, and pass a Table", generated.ParamBytes, maxParamBytes)
 	}
 	for most := d.Group; ; {
@@ -90,9 +90,21 @@ func (d *device) build(r recipe) (*program, error) {
 			}
 		}
 		if most == group {
+			nameVariables(built)
 			return &program{built, group}, nil
 		}
 		built.Close()
+	}
+}
+
+var variablePrefix = regexp.MustCompile(`^var\d+_`)
+
+// nameVariables gives parameters the user's names, for the error about a value that does not fit.
+func nameVariables(p *engine.Program) {
+	for _, k := range p.ByName {
+		for i := range k.Params {
+			k.Params[i].Name = variablePrefix.ReplaceAllString(k.Params[i].Name, "")
+		}
 	}
 }
 
