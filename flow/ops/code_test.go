@@ -103,6 +103,59 @@ func TestHelpersBelongToThePiecesThatTakeThem(t *testing.T) {
 	equal(f, "the products", stored(f, 3, products), []int32{1, 11, 21})
 }
 
+func TestHelpersThatAPieceDoesNotCallMayHaveOtherTypes(t *testing.T) {
+	type tally struct{ Count, Sum int32 }
+	f := setUp(t)
+	shared := ops.Helpers(`
+		static tally start(int sum);
+		T one(int v) {
+			#pragma unroll
+			for (int k = 0; k < 2; k++) v++;
+			return (T){.Count = start(v).Count, .Sum = v};
+		}
+		static __attribute__((always_inline)) tally start(int sum) { return (tally){1, sum}; }
+		int low(int v) { return v & 1; }
+		#define PARITY(v) low(v)`)
+	dst := upload(f, make([]tally, 2))
+	f.run(ops.GroupBy(dst.View, ops.Range(3), "PARITY(x)", "one(x)", ops.Combine("(T){a.Count + b.Count, a.Sum + b.Sum}", tally{}), shared))
+	dst.holds([]tally{{2, 6}, {1, 3}})
+}
+
+func TestNamesInCodeMeanWhatTheyDoInC(t *testing.T) {
+	f := setUp(t)
+	helpers := ops.Helpers(`
+		#define SIDES int w, h
+		constant int HALF_WIDTH = 3;
+		typedef struct { SIDES; int area; } box;
+		int area(box b) { return b.w*b.h + b.area; }`)
+	vars := ops.Vars{"n": 100, "FP_SCALE": 2}
+	in := ops.Map[int64](ops.Range(2), "struct { long n; } s = {n}; return s.n + area((box){x, HALF_WIDTH, 10});", helpers, vars)
+	in = ops.Map[int64](in, "#if 1\nx*FP_SCALE + HALF_WIDTH\n#endif", helpers, vars)
+	equal(f, "the results", stored(f, 2, in), []int64{223, 229})
+}
+
+func TestCodeChangesOnlyItsOwnCopyOfAnArray(t *testing.T) {
+	f := setUp(t)
+	xs := [][3]int32{{3, 1, 2}, {3, 1, 5}, {0, 9, 4}}
+	in, dst, count := ops.Of(upload(f, xs).View), output[[3]int32](f, 3), output[uint32](f, 1)
+	f.run(ops.Pack(dst.View, count.View, ops.UniqueBy[int32](in, "y[1] = 0; return (x[0] *= 2) + (w[0] += x[1]);", ops.Vars{"w": [3]int32{}, "y": in})))
+	count.holds([]uint32{2})
+	equal(f, "the distinct rows", dst.read()[:2], [][3]int32{xs[0], xs[2]})
+}
+
+func TestArraysOfArraysAndOfComplexNumbers(t *testing.T) {
+	f := setUp(t)
+	grids := upload(f, [][2][3]int32{{{1, 2, 3}, {4, 5, 6}}, {{0, 8, 9}, {3, 2, 1}}})
+	sums := ops.Map[int32](ops.Of(grids.View), "100*x[1][2] + 10*w[1][0] + t(1)[1][1]", ops.Vars{"w": [2][3]int8{{}, {7}}, "t": ops.Table(grids.View)})
+	equal(f, "the sums", stored(f, 2, sums), []int32{672, 172})
+
+	if f.dev.Info().Doubles {
+		// The view is aligned as Go aligns a complex128, which is half of what C does.
+		rows := clmem.Cast[[3]complex128](upload(f, []float64{1, 2, 3, 4, 5, 6}).View)
+		equal(f, "the complex sum", stored(f, 1, ops.Map[complex128](ops.Of(rows), "x[0] + x[2]")), []complex128{6 + 8i})
+	}
+}
+
 func TestUniqueComparesNeighbours(t *testing.T) {
 	f := setUp(t)
 	for _, n := range f.fewLengths() {

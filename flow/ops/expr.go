@@ -19,7 +19,8 @@ type Vars map[string]any
 
 // Helpers returns Vars that give code the functions, constants, types and macros of source, which is
 // OpenCL C. Any number of pieces of code may share them. Source sees the T of the piece that uses it,
-// the Go names of that piece's struct types, and Helpers that come earlier among its Vars.
+// the Go names of that piece's struct types, and Helpers that come earlier among its Vars. A piece gets
+// only the functions that it calls, so the others may be written for other types.
 func Helpers(source string) Vars { return expr.Helpers(source) }
 
 // These aliases let variables be recognised without a name that users could see.

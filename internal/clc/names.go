@@ -22,7 +22,9 @@ var keywords = strings.Fields(`
 var reservedFamilies = regexp.MustCompile(`^(?:__\w*` +
 	`|(?:u?(?:char|short|int|long)|half|float|double)(?:2|3|4|8|16)?` +
 	`|image[123]d\w*_t` +
-	`|(?:CLK?|FLT|DBL|HALF|FP)_[A-Z0-9_]*[A-Z0-9]` +
+	`|CLK?_[A-Z0-9_]*[A-Z0-9]` +
+	`|(?:FLT|DBL|HALF)_(?:(?:MANT_)?DIG|(?:MIN|MAX)(?:(?:_10)?_EXP)?|RADIX|EPSILON)` +
+	`|FP_(?:ILOGB0|ILOGBNAN|FAST_FMA(?:F|_HALF)?|CONTRACT)` +
 	`|[SU]?(?:CHAR|SHRT|INT|LONG)_(?:MIN|MAX|BIT)` +
 	`|M_(?:E|LOG2E|LOG10E|LN2|LN10|PI|PI_2|PI_4|1_PI|2_PI|2_SQRTPI|SQRT2|SQRT1_2)(?:_[FH])?)$`)
 

@@ -37,7 +37,10 @@ func (p *passage) trimExpression() error {
 	if p.tokens.at(len(p.tokens) - 1).is(";") {
 		p.tokens = p.tokens[:len(p.tokens)-1]
 	}
-	if i := slices.IndexFunc(p.tokens, func(t token) bool { return t.depth == 0 && t.is(";", "if", "for", "while", "do", "switch") }); i >= 0 {
+	ofStatement := func(t token) bool {
+		return t.depth == 0 && !t.directive && t.is(";", "if", "for", "while", "do", "switch")
+	}
+	if i := slices.IndexFunc(p.tokens, ofStatement); i >= 0 {
 		return p.blame(p.tokens[i].offset, "statements need a return", "")
 	}
 	return nil

@@ -23,8 +23,9 @@ type scope struct {
 	id       int
 	doubles  bool
 	types    map[string]bool // T, and Go's names for structs
-	declared map[string]bool // by helpers and macros
-	vars     []variable      // nil in a helper
+	declared map[string]bool // by helpers
+	macros   []string
+	vars     []variable // nil in a helper
 }
 
 // function writes the code as the function __code<id>, after its helpers. Each piece gets its
@@ -37,19 +38,15 @@ func (g *generator) function(id int, c *code) error {
 	for _, v := range c.vars {
 		g.nameStructs(s, v.element)
 	}
-	for _, source := range c.helpers {
-		p := passage{code: c, text: strings.TrimPrefix(source, "\ufeff"), helper: true}
-		if err := p.scan(); err != nil {
-			return err
-		}
-		s.declare(p.tokens.declared())
-		g.copy(p, s)
-	}
-
-	p := passage{code: c, text: strings.TrimPrefix(c.text, "\ufeff")}
-	if err := p.scan(); err != nil {
+	p, helpers, err := c.passages()
+	if err != nil {
 		return err
 	}
+	for _, helper := range helpers {
+		s.declare(helper.tokens.declared())
+		g.copy(helper, s)
+	}
+
 	s.vars = c.vars
 	signature := g.signature(id, c)
 	// The inner braces let the code declare an i of its own.
@@ -121,7 +118,7 @@ func (s *scope) declare(names []string) {
 
 // rewrite returns what stands for each token in the generated source.
 func (s *scope) rewrite(ts tokens) []string {
-	s.declare(ts.macros())
+	s.macros = append(s.macros, ts.macros()...)
 	out := make([]string, len(ts))
 	for i, t := range ts {
 		if out[i] = t.text; !s.doubles {
@@ -129,7 +126,8 @@ func (s *scope) rewrite(ts tokens) []string {
 		}
 	}
 	for i, t := range ts {
-		if !ts.isName(i) {
+		isMacro := slices.Contains(s.macros, t.text)
+		if !ts.isName(i) || ts.declaresField(i) && !isMacro {
 			continue
 		}
 		// A variable or a type does not hide the built-in function of its name.
@@ -139,7 +137,7 @@ func (s *scope) rewrite(ts tokens) []string {
 			out[i], out[i+1] = tableCall(s.id, t.text), "("+ownName(s.id, t.text)+", "
 			out[ts[i+1].partner] += opened(s.vars[v].element)
 		case t.is("x", "i", "a", "b") && v < 0 && s.types[t.text]:
-		case s.declared[t.text], !called && (v >= 0 || s.types[t.text]):
+		case isMacro, s.declared[t.text], !called && (v >= 0 || s.types[t.text]):
 			out[i] = ownName(s.id, t.text)
 		}
 	}
@@ -157,7 +155,9 @@ func (g *generator) copy(p passage, s *scope) {
 		// Compilers count a lone carriage return as a line, and Explain does not.
 		g.body.WriteString(strings.ReplaceAll(p.text[done:t.offset], "\r", " "))
 		p.placed = append(p.placed, g.body.Len())
-		g.body.WriteString(text)
+		if !t.unused {
+			g.body.WriteString(text)
+		}
 		done = t.offset + len(t.text)
 	}
 	p.end = g.body.Len()

@@ -18,7 +18,7 @@ import (
 //	OP_PARAMS, OP_ARGS   parameters for all that it needs, and their names; Value identity is one
 //	combine(a, b)        applies it
 //
-// They must define POSITION(i), through which fetch gets its position.
+// They must define POSITION(i), through which fetch gets its position. The parameter for a variable v is var<number>_v.
 //
 // The user's code comes before all of these, and its own names get a prefix, so neither can disturb the other.
 type Source struct {
@@ -50,6 +50,7 @@ type generator struct {
 	named    map[reflect.Type]string
 	body     strings.Builder
 	computed map[string]bool // the variables of fetch so far
+	copies   int             // of arrays, that have been lent
 }
 
 // paramList is a list of parameters, and of their names.
@@ -95,7 +96,7 @@ func (g *generator) held(t reflect.Type) string {
 	}
 	switch name = fmt.Sprint("__held", len(g.named)); {
 	case isArray(t):
-		fmt.Fprintf(&g.typedefs, "typedef struct { %s array; } %s;\n", g.seen(t), name)
+		fmt.Fprintf(&g.typedefs, "typedef %s %s;\n", g.seen(reflect.StructOf([]reflect.StructField{{Name: "Array", Type: t}})), name)
 	case clc.Lanes(t) > 1:
 		fmt.Fprintf(&g.typedefs, "typedef %s __attribute__((aligned(%d))) %s;\n", g.seen(t), t.Align(), name)
 	default:
@@ -116,9 +117,21 @@ func (g *generator) passed(t reflect.Type) string {
 // opened returns what follows a held value to give the one that code sees.
 func opened(t reflect.Type) string {
 	if isArray(t) {
-		return ".array"
+		return ".Array"
 	}
 	return ""
+}
+
+// lend returns the argument that shows code a held value. C passes an array as a pointer, through which
+// code could change what later code sees. So it gets a copy, aligned for any element.
+func (g *generator) lend(t reflect.Type, value string) string {
+	if !isArray(t) {
+		return value
+	}
+	g.copies++
+	name := fmt.Sprint("copy", g.copies)
+	g.printf("\t%s %s __attribute__((aligned(16))) = %s;\n", g.held(t), name, value)
+	return name + opened(t)
 }
 
 func zeroOf(t reflect.Type) string {
@@ -141,15 +154,15 @@ func (g *generator) addArray(l *paramList, t reflect.Type, name string) string {
 	return fmt.Sprintf("((global const %s *)((global const uchar *)%[2]s + at_%[2]s))", g.held(t), name)
 }
 
-// addVariables adds the parameters for the variables of function id, and returns the arguments
-// that pass them on to it. Those for sequences are left empty.
+// addVariables adds the parameters for the variables of function id, and returns their held values.
+// Those of sequences are left empty.
 func (g *generator) addVariables(l *paramList, id int, c *code) []string {
 	args := make([]string, len(c.vars))
 	for i, v := range c.vars {
 		switch name := fmt.Sprintf("var%d_%s", id, v.name); v.kind {
 		case Value:
 			g.addValue(l, c.typeOf(v), name)
-			args[i] = name + opened(v.element)
+			args[i] = name
 		case Table:
 			args[i] = fmt.Sprintf("(%s){%s, len_%s}", tableType(id, v.name), g.addArray(l, v.element, name), name)
 			g.addValue(l, reflect.TypeFor[uint32](), "len_"+name)
@@ -162,7 +175,13 @@ func (g *generator) combine() {
 	var l paramList
 	c := g.plan.op.code
 	g.addValue(&l, c.result, "identity")
-	args := append([]string{"a", "b"}, g.addVariables(&l, 0, c)...)
+	args := []string{"a", "b"}
+	for i, value := range g.addVariables(&l, 0, c) {
+		if v := c.vars[i]; v.kind == Value {
+			value += opened(v.element) // __combine has a copy of its own
+		}
+		args = append(args, value)
+	}
 	g.printf("typedef %s Value;\n#define OP_PARAMS %s\n#define OP_ARGS %s\n", g.held(c.result), commas(l.params), commas(l.names))
 	g.printf("%s Value __combine(OP_PARAMS, Value a, Value b) { return __code0(%s); }\n", inlined, commas(args))
 	g.printf("#define combine(a, b) __combine(OP_ARGS, a, b)\n")
@@ -215,13 +234,18 @@ func (g *generator) compute(e *Expr, before bool, operands map[*Expr][]string) s
 		value = g.compute(e.in, true, operands)
 	case mapped, kept:
 		x := g.compute(e.in, before, operands)
-		args := []string{x + opened(e.in.element)}
+		args := []string{g.lend(e.in.element, x)}
 		if e.code.seesPosition {
 			args = append(args, "origin + "+position)
 		}
 		for i, v := range e.code.vars {
-			if args = append(args, operands[e][i]); v.kind == Sequence {
-				args[len(args)-1] = g.compute(v.sequence, before, operands) + opened(v.element)
+			switch v.kind {
+			case Table:
+				args = append(args, operands[e][i])
+			case Sequence:
+				args = append(args, g.lend(v.element, g.compute(v.sequence, before, operands)))
+			default:
+				args = append(args, g.lend(v.element, operands[e][i]))
 			}
 		}
 		if value = fmt.Sprintf("__code%d(%s)", id, commas(args)); e.form == kept {

@@ -16,6 +16,8 @@ type token struct {
 	depth     int  // of the brackets around it
 	partner   int  // for an opening bracket, the index of the closing one
 	directive bool // it is on a line that starts with #
+	member    bool // it is directly within the braces of a struct or a union
+	unused    bool // it is part of a helper function that the code does not need
 }
 
 type tokens []token
@@ -54,7 +56,9 @@ func scan(text string) (tokens, *syntaxError) {
 			}
 			all[open[last]].partner, open = len(all), open[:last]
 		}
-		t.depth, t.directive = len(open), directive
+		if t.depth, t.directive = len(open), directive; t.depth > 0 {
+			t.member = all.startsBody(open[t.depth-1], "struct", "union")
+		}
 		if t.is("(", "[", "{") {
 			open = append(open, len(all))
 		}
@@ -82,6 +86,16 @@ func (ts tokens) isName(i int) bool {
 	return clc.IsIdentifier(ts[i].text) && !ts.at(i-1).is(".", "->", "#")
 }
 
+// startsBody reports whether token i is the brace that follows one of the keywords, or the tag after it.
+func (ts tokens) startsBody(i int, keywords ...string) bool {
+	return ts[i].is("{") && (ts.at(i-1).is(keywords...) || ts.at(i-2).is(keywords...))
+}
+
+// declaresField reports whether token i is where a field's name goes in its declaration.
+func (ts tokens) declaresField(i int) bool {
+	return ts[i].member && ts.at(i+1).is(";", ",", "[", "__attribute__")
+}
+
 // macros returns the names that the tokens #define.
 func (ts tokens) macros() (names []string) {
 	for i, t := range ts {
@@ -105,7 +119,7 @@ func (ts tokens) declared() (names []string) {
 			}
 		case t.is("=", ",", ";"):
 			initialiser = t.is("=")
-		case t.is("{") && (ts.at(i-1).is("enum") || ts.at(i-2).is("enum")):
+		case ts.startsBody(i, "enum"):
 			enumEnd = t.partner
 		case !initialiser && ts.isName(i) && !clc.Reserved(t.text):
 			names = append(names, t.text)
