@@ -1,32 +1,11 @@
 package algo
 
 import (
-	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/errs"
 	"github.com/clflow/clflow/internal/expr"
 )
-
-// Prepare compiles what Store needs for sequences of in's shape, or what Pack needs if it is filtered.
-func Prepare(d *clmem.Device, in *expr.Expr) error {
-	if err := in.Err(); err != nil {
-		return err
-	}
-	dev, plan := deviceOf(d), expr.NewPlan(in, nil, nil)
-	r := storeRecipe(plan)
-	if in.Filtered() {
-		r = dev.packRecipe(plan)
-	}
-	_, err := dev.program(r)
-	return err
-}
-
-func storeRecipe(plan *expr.Plan) recipe { return recipe{file: "store.cl", plan: plan} }
-
-func (d *device) packRecipe(plan *expr.Plan) recipe {
-	return recipe{file: d.family("cpu/pack.cl", "gpu/pack.cl"), plan: plan}
-}
 
 // Store is ops.Store.
 func Store(dst command.Regional, in *expr.Expr) flow.Command {
@@ -41,7 +20,7 @@ func Store(dst command.Regional, in *expr.Expr) flow.Command {
 }
 
 func (o *operation) store(dst expr.Array, plan *expr.Plan) {
-	o.params(plan).writes(dst).launchEach(o.compile(storeRecipe(plan)), "store", dst.Len)
+	o.params(plan).writes(dst).launchEach(o.compile(recipe{file: "store.cl", plan: plan}), "store", dst.Len)
 }
 
 // Pack is ops.Pack.
@@ -67,7 +46,7 @@ func Pack(dst, count command.Regional, in *expr.Expr) flow.Command {
 	o.readsApart(plan, total)
 	// A block's elements move to the places of earlier blocks, which may not have been read yet.
 	o.into(o.dst, o.readsInPlace(plan), func(dst expr.Array) {
-		p := o.compile(o.packRecipe(plan))
+		p := o.compile(recipe{file: o.family("cpu/pack.cl", "gpu/pack.cl"), plan: plan})
 		block, blocks := o.split(in.Len(), o.MaxBlocks)
 		counts := o.temp(uint32Type, blocks)
 		o.params(plan).numbers(block).writes(counts).launchGroups(p, "count_blocks", blocks)
