@@ -125,13 +125,15 @@ func TestNamesInCodeMeanWhatTheyDoInC(t *testing.T) {
 	f := setUp(t)
 	helpers := ops.Helpers(`
 		#define SIDES int w, h
-		constant int HALF_WIDTH = 3;
+		constant int HALF_WIDTH = 3, x = -1, i = -1, a = -1;
 		typedef struct { SIDES; int area; } box;
 		int area(box b) { return b.w*b.h + b.area; }`)
 	vars := ops.Vars{"n": 100, "FP_SCALE": 2}
 	in := ops.Map[int64](ops.Range(2), "struct { long n; } s = {n}; return s.n + area((box){x, HALF_WIDTH, 10});", helpers, vars)
-	in = ops.Map[int64](in, "#if 1\nx*FP_SCALE + HALF_WIDTH\n#endif", helpers, vars)
-	equal(f, "the results", stored(f, 2, in), []int64{223, 229})
+	in = ops.Map[int64](in, "#if 1\nx*FP_SCALE + HALF_WIDTH + i\n#endif", helpers, vars)
+	dst := output[int64](f, 2)
+	f.run(ops.Scan(dst.View, in, ops.Combine[int64]("a + b", 0, helpers)))
+	dst.holds([]int64{223, 223 + 230})
 }
 
 func TestCodeChangesOnlyItsOwnCopyOfAnArray(t *testing.T) {

@@ -23,6 +23,17 @@ type code struct {
 	helpers []string
 }
 
+// operands returns the names that the code sees without any variable.
+func (c *code) operands() []string {
+	switch {
+	case c.binary:
+		return []string{"a", "b"}
+	case c.seesPosition:
+		return []string{"x", "i"}
+	}
+	return []string{"x"}
+}
+
 // usesDoubles reports whether the code's literals and float64 variables are doubles. It depends on
 // this piece alone, so that fusing it with others changes no result.
 func (c *code) usesDoubles() bool {

@@ -26,6 +26,7 @@ type scope struct {
 	declared map[string]bool // by helpers
 	macros   []string
 	vars     []variable // nil in a helper
+	operands []string   // likewise; they hide what helpers declare
 }
 
 // function writes the code as the function __code<id>, after its helpers. Each piece gets its
@@ -47,7 +48,7 @@ func (g *generator) function(id int, c *code) error {
 		g.copy(helper, s)
 	}
 
-	s.vars = c.vars
+	s.vars, s.operands = c.vars, c.operands()
 	signature := g.signature(id, c)
 	// The inner braces let the code declare an i of its own.
 	opening, closing := "{ {", "} }"
@@ -137,6 +138,7 @@ func (s *scope) rewrite(ts tokens) []string {
 			out[i], out[i+1] = tableCall(s.id, t.text), "("+ownName(s.id, t.text)+", "
 			out[ts[i+1].partner] += opened(s.vars[v].element)
 		case t.is("x", "i", "a", "b") && v < 0 && s.types[t.text]:
+		case !isMacro && slices.Contains(s.operands, t.text):
 		case isMacro, s.declared[t.text], !called && (v >= 0 || s.types[t.text]):
 			out[i] = ownName(s.id, t.text)
 		}
