@@ -79,8 +79,8 @@ func (ph *phase) compute(c *Chunk) (ok bool) {
 func (ph *phase) start(w *work) (culprit string, end func(), err error) {
 	r, c := ph.run, w.chunk
 	if len(ph.steps) > 0 {
-		r.stepping.Lock()
-		defer r.stepping.Unlock()
+		r.stepping <- struct{}{}
+		defer func() { <-r.stepping }()
 	}
 	if err = ph.callSteps(w); err == nil {
 		ph.fetch(w)

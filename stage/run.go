@@ -59,7 +59,9 @@ type run struct {
 	fed       signal // no more slots are needed
 	working   sync.WaitGroup
 
-	stepping sync.Mutex // held from a phase's first step function until its commands are started
+	// stepping has a token from a phase's first step function until its commands are started. That may
+	// wait for the device, and a goroutine that waited for a Mutex meanwhile would stop synctest's clock.
+	stepping chan struct{}
 	claims   claims
 
 	mu       sync.Mutex
@@ -73,7 +75,7 @@ type station interface{ pass(c *Chunk) }
 func newRun(ctx context.Context, p *plan, stop *signal) *run {
 	r := &run{
 		plan: p, stop: stop, meters: newMeters(p), pacer: newPacer(p.depths), ctx: ctx,
-		free: make(chan *slot, p.slots), needs: make([]atomic.Int64, len(p.streams)),
+		free: make(chan *slot, p.slots), needs: make([]atomic.Int64, len(p.streams)), stepping: make(chan struct{}, 1),
 	}
 	r.running, r.cancel = context.WithCancelCause(ctx)
 	r.failed, r.setFailed = context.WithCancel(r.running)

@@ -8,13 +8,14 @@ func Mixed(old, src, salt uint32) uint32 { return 31*old + src + salt }
 // Derived is what the kernel "derive" makes of an element.
 func Derived(src, salt uint32) uint32 { return 7*src + salt }
 
-// Source is for real drivers, and kernels is the same for the simulator.
+// Source is for real drivers, and kernels is the same for the simulator. Only there does derive's src lack
+// its const, which tests flow.In: a tool that watches a real driver's calls would have to take it for written.
 const Source = `
 kernel void mixin(global uint *dst, global const uint *src, uint salt) {
 	size_t i = get_global_id(0);
 	dst[i] = 31*dst[i] + src[i] + salt;
 }
-kernel void derive(global uint *dst, global uint *src, uint salt) {
+kernel void derive(global uint *dst, global const uint *src, uint salt) {
 	size_t i = get_global_id(0);
 	dst[i] = 7*src[i] + salt;
 }`
