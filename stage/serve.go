@@ -3,6 +3,7 @@ package stage
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/clflow/clflow/clmem"
@@ -109,10 +110,13 @@ func (s *server[Q, A]) next(ctx context.Context, c *Chunk) (int, error) {
 
 // receive prefers a call that is already waiting to the end of the wait.
 func (s *server[Q, A]) receive(ctx context.Context, due <-chan time.Time) (req *request[Q, A]) {
-	select {
-	case req = <-s.calls:
-		return req
-	default:
+	for range 2 {
+		select {
+		case req = <-s.calls:
+			return req
+		default:
+			runtime.Gosched() // the callers that one chunk has answered tend to call again together
+		}
 	}
 	select {
 	case req = <-s.calls:
