@@ -324,7 +324,7 @@ var memoryGrowth = map[string]func(*growth){
 	},
 	"memory/NewIsRefusedAmongLiveBuffers": func(g *growth) {
 		g.open(clmem.Budget(4 * int64(g.n)))
-		defer runtime.KeepAlive(g.buffers(1))
+		defer runtime.KeepAlive(g.buffers())
 		g.begin()
 		for range g.n / 40 {
 			_, err := clmem.New[uint32](g.dev, 1)
@@ -362,7 +362,7 @@ var memoryGrowth = map[string]func(*growth){
 
 // twoSweeps copies each of n buffers into one, and then back, so that each copy back has an implied predecessor n steps ago.
 func (g *growth) twoSweeps() *flow.Graph {
-	hub, buffers := g.buffer(1), g.buffers(1)
+	hub, buffers := g.buffer(1), g.buffers()
 	in := times(g, func(i int) flow.Command { return flow.Copy(hub, buffers[i]) })
 	return g.graph(in, times(g, func(i int) flow.Command { return flow.Copy(buffers[i], hub) }))
 }
@@ -377,7 +377,7 @@ func (g *growth) subsJoinedThenRead() *flow.Graph {
 
 // wideAndRandom has ten rounds of copies among n buffers. Its steps share few ancestors, which is the worst case of hazard.Reduce.
 func (g *growth) wideAndRandom() *flow.Graph {
-	buffers, random := g.buffers(1), rand.New(rand.NewPCG(1, 1))
+	buffers, random := g.buffers(), rand.New(rand.NewPCG(1, 1))
 	rounds := make([]commands, 10)
 	for r := range rounds {
 		rounds[r] = times(g, func(i int) flow.Command { return flow.Copy(buffers[i], buffers[(i+1+random.IntN(g.n-1))%g.n]) })
@@ -429,7 +429,7 @@ var graphGrowth = map[string]func(*growth){
 	"trace/SubsAreJoinedThenRead": func(g *growth) { g.trace(g.subsJoinedThenRead()) },
 	"graph/WideAndRandom":         func(g *growth) { g.describe(g.wideAndRandom()) },
 	"graph/NativeReadsAndWritesMany": func(g *growth) {
-		buffers := g.buffers(1)
+		buffers := g.buffers()
 		uses := times(g, func(i int) any { return buffers[i] })
 		g.describe(g.graph(g.fillEach(buffers), commands{flow.Native("all", func(unsafe.Pointer, []flow.Mem) error { return nil }, uses...)}))
 	},

@@ -138,8 +138,8 @@ func times[T any](g *growth, one func(i int) T) []T {
 	return all
 }
 
-func (g *growth) buffers(length int) []*clmem.Buffer[uint32] {
-	return times(g, func(int) *clmem.Buffer[uint32] { return g.buffer(length) })
+func (g *growth) buffers() []*clmem.Buffer[uint32] {
+	return times(g, func(int) *clmem.Buffer[uint32] { return g.buffer(1) })
 }
 
 // subs returns a sub-buffer for each of the parent's first n elements.
