@@ -59,7 +59,9 @@ func TestEveryOutputIsWritten(t *testing.T) {
 			checkFigures(t, &res)
 			expectContains(t, "the progress", stderr.String(), "Measuring transfers\n")
 			expectContains(t, "the table", stdout.String(), res.Device.Name, "pageable", "depth 2", "Use chunks of 1 KiB", "One kernel, Run")
-			expectContains(t, "the timeline", readFile(t, "timeline.svg"), ">source<", ">sink<", "transform")
+			// Only lanes are sure to be named: many short commands in a slow run are drawn as a shade.
+			kernels := map[bool]string{true: ">queue ", false: ">compute<"}[res.Device.Unified]
+			expectContains(t, "the timeline", readFile(t, "timeline.svg"), ">source<", ">sink<", kernels)
 			checkReport(t, readFile(t, "report.html"))
 		})
 	}
