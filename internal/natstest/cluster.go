@@ -12,8 +12,10 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 )
 
-// answerWait is how long a cluster may take to answer before it is asked again.
-const answerWait = 3 * time.Second
+const (
+	answerWait = 3 * time.Second  // for a cluster's answer, before it is asked again
+	formWait   = 15 * time.Second // for a new cluster to elect a leader and know its nodes
+)
 
 // NewCluster starts servers that replicate each stream and consumer. One alone is as from New.
 func NewCluster(t testing.TB, nodes int) *Broker {
@@ -21,6 +23,38 @@ func NewCluster(t testing.TB, nodes int) *Broker {
 	if nodes == 1 {
 		return New(t)
 	}
+	// On a busy machine, a new cluster of 2.10 may never get all its nodes as peers. No test is about that.
+	const tries = 4
+	for range tries {
+		b := startCluster(t, nodes)
+		if b.forms() {
+			return b
+		}
+		t.Log("the cluster did not form; starting another")
+		b.JS.Conn().Close()
+		for _, node := range b.Nodes {
+			node.Kill()
+		}
+	}
+	t.Fatalf("no cluster formed in %d tries", tries)
+	return nil
+}
+
+// forms reports whether the cluster soon takes a stream with a replica on every node.
+func (b *Broker) forms() bool {
+	probe := natsjs.StreamConfig{Name: "probe", Replicas: len(b.Nodes)}
+	for end := time.Now().Add(formWait); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
+		ctx, cancel := context.WithTimeout(b.t.Context(), answerWait)
+		_, err := b.JS.CreateOrUpdateStream(ctx, probe)
+		if cancel(); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+func startCluster(t testing.TB, nodes int) *Broker {
+	t.Helper()
 	addresses := freeAddresses(t, nodes)
 	routes := `"nats://` + strings.Join(addresses, `", "nats://`) + `"`
 	configs := make([]string, nodes)
