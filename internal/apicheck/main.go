@@ -1,4 +1,4 @@
-// Apicheck compares the exported API with its record, which may only grow.
+// Apicheck compares the exported API with its record.
 //
 //	apicheck check|update RECORD PACKAGE...
 package main
@@ -42,12 +42,12 @@ func run(update bool, record string, packages []string) error {
 	}
 	slices.Sort(current)
 
-	released := strings.FieldsFunc(string(recorded), func(r rune) bool { return r == '\n' || r == '\r' })
-	if gone := missing(released, current); gone != "" {
-		return fmt.Errorf("programs may depend on these, so they must stay as they are:\n%s", gone)
-	}
 	if update {
 		return os.WriteFile(record, []byte(strings.Join(current, "\n")+"\n"), 0o666)
+	}
+	released := strings.FieldsFunc(string(recorded), func(r rune) bool { return r == '\n' || r == '\r' })
+	if gone := missing(released, current); gone != "" {
+		return fmt.Errorf("programs may depend on these; if they must go, give the upgrade step in CHANGELOG.md, and run scripts/api update:\n%s", gone)
 	}
 	if added := missing(current, released); added != "" {
 		return fmt.Errorf("these are new; if users need them for good, run scripts/api update:\n%s", added)
