@@ -28,8 +28,7 @@ type Stats struct {
 	// Latency and MaxLatency are the mean and the longest of the Chunks' times from leaving the sources
 	// until the last sink had taken them.
 	Latency, MaxLatency time.Duration
-
-	latencyRest time.Duration // what the division by Chunks left over, which Since would magnify
+	TotalLatency        time.Duration // the exact sum of those times
 }
 
 // StageStats are the figures of one stage.
@@ -50,13 +49,12 @@ type DeviceStats struct {
 // Since returns the figures of the time since earlier was taken from the same run, so that Bottleneck
 // speaks of that time. MaxLatency stays that of the whole run.
 func (s Stats) Since(earlier Stats) Stats {
-	total := s.totalLatency() - earlier.totalLatency()
 	s.Chunks -= earlier.Chunks
 	s.Dropped -= earlier.Dropped
 	s.BytesIn -= earlier.BytesIn
 	s.BytesOut -= earlier.BytesOut
 	s.Elapsed -= earlier.Elapsed
-	s.setLatency(total)
+	s.setLatency(s.TotalLatency - earlier.TotalLatency)
 	s = s.clone()
 	for i := range min(len(s.Stages), len(earlier.Stages)) {
 		s.Stages[i].Busy -= earlier.Stages[i].Busy
@@ -73,11 +71,10 @@ func (s Stats) clone() Stats {
 	return s
 }
 
-func (s Stats) totalLatency() time.Duration { return s.Latency*time.Duration(s.Chunks) + s.latencyRest }
-
 func (s *Stats) setLatency(total time.Duration) {
-	if s.Latency, s.latencyRest = 0, 0; s.Chunks > 0 {
-		s.Latency, s.latencyRest = total/time.Duration(s.Chunks), total%time.Duration(s.Chunks)
+	s.TotalLatency, s.Latency = total, 0
+	if s.Chunks > 0 {
+		s.Latency = total / time.Duration(s.Chunks)
 	}
 }
 

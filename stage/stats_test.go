@@ -146,8 +146,9 @@ func TestSinceLeavesTheFiguresOfAnInterval(t *testing.T) {
 	at := func(n int64, latency time.Duration) stage.Stats {
 		return stage.Stats{
 			Chunks: n, Dropped: 2 * n, BytesIn: 3 * n, BytesOut: 4 * n, Elapsed: time.Duration(5 * n), Latency: latency, MaxLatency: 90,
-			Stages:  []stage.StageStats{{Name: "source", Busy: time.Duration(6 * n)}},
-			Devices: []stage.DeviceStats{{Chunks: n, Busy: time.Duration(7 * n)}},
+			TotalLatency: latency * time.Duration(n),
+			Stages:       []stage.StageStats{{Name: "source", Busy: time.Duration(6 * n)}},
+			Devices:      []stage.DeviceStats{{Chunks: n, Busy: time.Duration(7 * n)}},
 		}
 	}
 	later := at(10, 30)

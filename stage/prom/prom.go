@@ -14,11 +14,13 @@
 package prom
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/stage"
 )
 
@@ -33,7 +35,12 @@ type collector struct {
 
 // NewCollector returns a collector of p's figures, which it takes at each scrape. name tells p from other
 // pipelines in the same registry. It may be registered before, while or after p runs.
+//
+// If p is nil, registering the collector fails with [clmem.ErrInvalid].
 func NewCollector(p *stage.Pipeline, name string) prometheus.Collector {
+	if p == nil {
+		return invalidCollector{fmt.Errorf("prom: %w: the pipeline %q is nil", clmem.ErrInvalid, name)}
+	}
 	c := &collector{pipeline: p}
 	describe := func(metric, help string, labels ...string) *prometheus.Desc {
 		desc := prometheus.NewDesc("clflow_stage_"+metric, help, labels, prometheus.Labels{"pipeline": label(name)})
@@ -78,6 +85,17 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 		count(c.deviceChunks, float64(d.Chunks), labels...)
 		count(c.deviceBusy, d.Busy.Seconds(), labels...)
 	}
-	metrics <- prometheus.MustNewConstSummary(c.latency, uint64(stats.Chunks), stats.Latency.Seconds()*float64(stats.Chunks), nil)
+	metrics <- prometheus.MustNewConstSummary(c.latency, uint64(stats.Chunks), stats.TotalLatency.Seconds(), nil)
 	metrics <- prometheus.MustNewConstMetric(c.maxLatency, prometheus.GaugeValue, stats.MaxLatency.Seconds())
+}
+
+// An invalidCollector hands its error to whoever registers or scrapes it.
+type invalidCollector struct{ err error }
+
+func (c invalidCollector) Describe(descs chan<- *prometheus.Desc) {
+	descs <- prometheus.NewInvalidDesc(c.err)
+}
+
+func (c invalidCollector) Collect(metrics chan<- prometheus.Metric) {
+	metrics <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(c.err), c.err)
 }

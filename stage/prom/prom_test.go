@@ -66,12 +66,33 @@ func TestScrapesFollowTheStats(t *testing.T) {
 		"busy_seconds_total logs sink 2":            stats.Stages[3].Busy.Seconds(),
 		"busy_seconds_total logs a \"b\"\n\uFFFD 2": stats.Stages[5].Busy.Seconds(),
 		"device_busy_seconds_total 0 logs":          stats.Devices[0].Busy.Seconds(),
-		"latency_seconds logs":                      2 * stats.Latency.Seconds(),
+		"latency_seconds logs":                      stats.TotalLatency.Seconds(),
 		"max_latency_seconds logs":                  stats.MaxLatency.Seconds(),
 	} {
 		if value, ok := got[key]; !ok || value != want {
 			t.Errorf("%q is %v (present: %v), want %v", key, value, ok, want)
 		}
+	}
+}
+
+// A sum that is rebuilt from the rounded mean can fall, which Prometheus takes for a restart.
+func TestTheSumOfLatenciesIsExact(t *testing.T) {
+	const chunks = 211
+	p, registry := stage.New(cltest.Open(t)), prometheus.NewPedanticRegistry()
+	stage.ToWriter(stage.FromReader[byte](p, strings.NewReader(strings.Repeat("x", chunks)), 1), io.Discard)
+	registry.MustRegister(prom.NewCollector(p, "logs"))
+	stats, err := p.Run(cltest.Context(t))
+	if err != nil || stats.TotalLatency/chunks != stats.Latency {
+		t.Fatalf("Run returned %v, a mean latency of %v and a total of %v", err, stats.Latency, stats.TotalLatency)
+	}
+	if got := scrape(t, registry)["latency_seconds logs"]; got != stats.TotalLatency.Seconds() {
+		t.Errorf("the sum is %v; want %v", got, stats.TotalLatency.Seconds())
+	}
+}
+
+func TestANilPipelineIsRefused(t *testing.T) {
+	if err := prometheus.NewRegistry().Register(prom.NewCollector(nil, "logs")); !errors.Is(err, clmem.ErrInvalid) {
+		t.Errorf("got %v; want ErrInvalid", err)
 	}
 }
 
