@@ -33,6 +33,7 @@ test-large: ## Test a buffer of over 4 GiB
 soak: ## Check random programs and pipelines against serial models, for ten minutes and five
 	@scripts/need device
 	go test ./internal/proof -run TestSoak -soak 10m -timeout 20m
+	go test ./flow/ops -run TestRandomCode -seeds 40
 	go test ./stage -run 'TestRandom.*Pipelines' -soak 150s -timeout 15m
 
 fuzz: ## Run each fuzz target for FUZZTIME (30s)

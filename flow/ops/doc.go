@@ -15,8 +15,10 @@
 // Go structs have their Go field names, and (T){.Count = 1} makes one. An array of 2, 4, 8 or 16
 // numbers is that vector, and complex64 is float2. Any other array is read as x[k], and cannot be a result.
 //
-// A literal such as 1.8, and a float64 variable, are floats unless an input, a Table or the result
-// of that piece of code holds doubles. An int is a long.
+// A literal such as 1.8, and a float64 variable, are doubles beside a double or an integer of over 16 bits, and
+// else floats, unless an input, a Table or the result of that piece of code holds doubles. An int is a long.
+// Complex numbers have cmul, cdiv, conj, cabs, carg and cexp. Where C and Go differ on the same text, code gives
+// Go's result or an error; docs/ops.md has the rules.
 //
 // # Compiling and mistakes
 //
@@ -24,6 +26,7 @@
 // device. Lengths, offsets and values compile nothing. All functions are safe for concurrent use.
 //
 // Mistakes surface at [flow.Start], as clmem.ErrInvalid. One in the code is a *[flow.BuildError] that quotes it.
+// An integer division by zero or an index outside an array fails the command when it runs, and spoils its output.
 //
 // # Regions
 //

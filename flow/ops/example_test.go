@@ -184,12 +184,12 @@ func Example_mistake() {
 	defer dev.Close()
 	x := checked(clmem.New[uint32](dev, 4, clmem.Name("sizes")))
 
-	err := flow.Run(context.Background(), ops.Store(x, ops.Map[uint32](ops.Of(x), "1 + min(x, n)", ops.Vars{"n": 10})))
+	err := flow.Run(context.Background(), ops.Store(x, ops.Map[uint32](ops.Of(x), "x << n + 1", ops.Vars{"n": 10})))
 	fmt.Println(err)
 	// Output:
-	// flow: store sizes: Map's code, at 1:5: call to 'min' is ambiguous
-	// 	1 + min(x, n)
-	// 	    ^
-	// 	a built-in's arguments need matching types: in Go, pass uint32(n)
+	// flow: store sizes: Map's code, at 1:3: C takes '+' before '<<', and Go does not
+	// 	x << n + 1
+	// 	  ^
+	// 	add parentheses
 	// 	it can see: x (uint), i (long), n (long), the type T (uint)
 }

@@ -19,7 +19,7 @@ type Vars map[string]any
 
 // Helpers returns Vars that give code the functions, constants, types and macros of source, which is
 // OpenCL C. Any number of pieces of code may share them. Source sees the T of the piece that uses it,
-// the Go names of that piece's struct types, and Helpers that come earlier among its Vars. A piece gets
+// that piece's Tables, the Go names of its struct types, and its other Helpers. A piece gets
 // only the functions that it calls, so the others may be written for other types.
 func Helpers(source string) Vars { return expr.Helpers(source) }
 
@@ -67,9 +67,13 @@ func Unique[T any](in Expr[T]) Expr[T] { return typed[T](expr.Unique(in.untyped(
 
 // UniqueBy is [Unique] for elements of any type, which are equal if their keys are. K is a number.
 func UniqueBy[K, T any](in Expr[T], key string, vars ...Vars) Expr[T] {
-	return typed[T](expr.Unique(in.untyped(), derive[K]("UniqueBy's key", in, key, vars)))
+	return typed[T](expr.Unique(in.untyped(), keyOf[K]("UniqueBy's key", in, key, vars)))
 }
 
-func derive[O, I any](role string, in Expr[I], code string, vars []Vars) *expr.Expr {
-	return expr.Derive(role, reflect.TypeFor[O](), in.untyped(), code, vars...)
+func valueOf[O, I any](title string, in Expr[I], code string, vars []Vars) *expr.Expr {
+	return expr.Derive(title, reflect.TypeFor[O](), in.untyped(), code, vars...)
+}
+
+func keyOf[K, I any](title string, in Expr[I], code string, vars []Vars) *expr.Expr {
+	return expr.Key(title, reflect.TypeFor[K](), in.untyped(), code, vars...)
 }

@@ -30,7 +30,7 @@ func TestMistakesInCodeAreQuoted(t *testing.T) {
 		{store("// °C\r\n\tfloat c = /* ° */ x.Celsus;\r\n\treturn c;"), []string{"at 2:22", "'Celsus'", "struct reading"}},
 		{store("x.Celsius +"), []string{"at 1:12: expected expression", "x.Celsius +"}},
 		{store("if (x.Sensor) return 1;"), []string{"at 1:24", "return"}},
-		{store("1 + max(x.Sensor, n)", ops.Vars{"n": 3}), []string{"at 1:5", "'max'", "pass int16(n)"}},
+		{store("1 + add_sat(x.Sensor, n)", ops.Vars{"n": 3}), []string{"at 1:5", "'add_sat'", "cast one"}},
 		{store("f(1)", ops.Helpers("float f(float v) {\n\treturn v * gain;\n}")), []string{"the Helpers of Map's code, at 2:13", "return v * gain;"}},
 		{ops.Reduce(dst.View, ops.Map[float32](ops.Filter(in, "i > 0"), "i"), ops.Sum[float32]()), []string{"Map's code, at 1:1", "after a Filter"}},
 		{ops.Reduce(dst.View, ops.Map[float32](in, "1"), ops.Combine[float32]("a + x", 0)), []string{"Combine's code, at 1:5", "a and b (float)"}},
@@ -59,7 +59,7 @@ func TestMistakesInCodeAreQuoted(t *testing.T) {
 	}
 
 	t.Setenv("CLFLOW_OPS_SOURCE", "1")
-	_ = f.refuses(store("unknown"), "kernel void store(")
+	_ = f.refuses(store("const int c = 1; c = 2; return c;"), "kernel void store(")
 }
 
 func TestMistakesInGoAreRefused(t *testing.T) {

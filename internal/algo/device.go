@@ -2,13 +2,11 @@ package algo
 
 import (
 	"container/list"
-	"errors"
 	"math/bits"
 	"strings"
 	"sync"
 
 	"github.com/clflow/clflow/clmem"
-	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/engine"
 )
 
@@ -100,7 +98,7 @@ func (d *device) compiled(shape []byte, build func() (*program, error)) (*progra
 	c := place.Value.(*compiled)
 	c.once.Do(func() {
 		c.program, c.err = build()
-		if _, lasting := errors.AsType[*flow.BuildError](c.err); c.err != nil && !lasting {
+		if c.err != nil { // a compiler that lacks descriptors or memory may blame the source
 			d.mu.Lock()
 			defer d.mu.Unlock()
 			d.forget(place)
@@ -124,6 +122,9 @@ func (d *device) split(n, most int) (block, blocks int) {
 
 // grain divides the lengths of blocks, so that each starts on a cache line or a row of a group.
 func (d *device) grain() int { return max(d.Group, min(d.MinBlock, 256)) }
+
+// stretch is how many floats are added in a row on a CPU, before their sum joins a greater one.
+func (d *device) stretch() int { return max(d.MinBlock/16, 1) }
 
 func floorPowerOfTwo(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }
 func divideUp(n, by int) int    { return (n + by - 1) / by }

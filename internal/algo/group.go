@@ -1,6 +1,7 @@
 package algo
 
 import (
+	"math"
 	"math/bits"
 	"reflect"
 
@@ -43,13 +44,21 @@ func (o *operation) groupInTables(plan *expr.Plan) {
 		most -= most % cores
 	}
 	block, blocks := o.split(n, most)
-	if blocks == 1 || groups == 0 {
-		o.params(plan).opParams(plan).numbers(max(n, 1), groups, 0).updates(o.dst).launchGroups(p, "group_blocks", 1)
+	if groups == 0 {
+		block, blocks = max(n, 1), 1
+	}
+	stride := groups + divideUp(128, min(int(o.dst.Element.Size()), 4)) // no two tables share a cache line
+	o.params(plan).opParams(plan).numbers(block, groups, stride)
+	if rounds(plan) {
+		many := max(o.stretch(), int(math.Sqrt(float64(block))))
+		o.numbers(many).writes(o.temp(o.dst.Element, blocks*stride), o.temp(uint32Type, blocks*stride))
+	}
+	if blocks == 1 {
+		o.updates(o.dst).launchGroups(p, "group_blocks", 1)
 		return
 	}
-	stride := groups + divideUp(128, int(o.dst.Element.Size())) // no two tables share a cache line
 	tables := o.temp(o.dst.Element, blocks*stride)
-	o.params(plan).opParams(plan).numbers(block, groups, stride).writes(tables).launchGroups(p, "group_blocks", blocks)
+	o.writes(tables).launchGroups(p, "group_blocks", blocks)
 	o.opParams(plan).numbers(blocks, stride).reads(tables).updates(o.dst).launchEach(p, "merge_tables", groups)
 }
 

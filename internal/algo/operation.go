@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/engine"
@@ -23,9 +24,13 @@ type operation struct {
 	*device // nil if dst is bad
 	verb    string
 	dst     expr.Array
+	count   expr.Array // the second output of a Pack
 	parts   []flow.Command
 	args    []command.Arg // of the next launch
 	err     error
+
+	flags  []int // where its arguments have a flag for faults, if its program can raise any
+	checks []check
 }
 
 // spareOperations keeps the slices, which are larger than the commands made with them.
@@ -48,7 +53,7 @@ func begin(verb string, dst command.Regional, mistakes ...error) (o *operation, 
 func (o *operation) command() flow.Command {
 	defer func() {
 		clear(o.parts)
-		*o = operation{parts: o.parts[:0], args: o.args}
+		*o = operation{parts: o.parts[:0], args: o.args, flags: o.flags[:0]}
 		spareOperations.Put(o)
 	}()
 	name := o.verb
@@ -58,7 +63,7 @@ func (o *operation) command() flow.Command {
 	if o.err != nil {
 		return command.Invalid(name, o.err)
 	}
-	return command.Operation(name, o.parts...)
+	return command.Operation(name, o.withChecks()...)
 }
 
 func (o *operation) refuse(format string, args ...any) {
@@ -115,7 +120,7 @@ func (o *operation) readsApart(plan *expr.Plan, output expr.Array) {
 }
 
 func (o *operation) temp(element reflect.Type, n int) expr.Array {
-	return expr.Temp(o.Device, element, n, o.verb+" temporary")
+	return expr.Temp(o.Device, element, n, clmem.Name(o.verb+" temporary"), clmem.Uninitialized())
 }
 
 // into has write fill dst, through a temporary if it must not touch dst itself.
@@ -133,9 +138,16 @@ func (o *operation) copy(dst, src expr.Array) { o.parts = append(o.parts, src.Co
 
 // compile returns nil after a mistake.
 func (o *operation) compile(r recipe) (p *program) {
-	if o.err == nil {
-		p, o.err = o.program(r)
+	if o.err != nil {
+		return nil
 	}
+	if r.plan != nil {
+		r.unaligned = o.dst.Unaligned()
+		for input := range r.plan.Inputs() {
+			r.unaligned = r.unaligned || input.Unaligned()
+		}
+	}
+	p, o.err = o.program(r)
 	return p
 }
 
@@ -143,11 +155,13 @@ func (o *operation) compile(r recipe) (p *program) {
 
 func (o *operation) params(plan *expr.Plan) *operation {
 	o.args = plan.AppendArgs(o.args)
+	o.flags = append(o.flags, len(o.args))
 	return o
 }
 
 func (o *operation) opParams(plan *expr.Plan) *operation {
 	o.args = plan.AppendOpArgs(o.args)
+	o.flags = append(o.flags, len(o.args))
 	return o
 }
 
@@ -185,8 +199,9 @@ func (o *operation) launchGroups(p *program, kernel string, n int) {
 
 func (o *operation) launch(p *program, kernel string, sizes command.Sizes) {
 	if o.err == nil {
+		o.addFlags(p)
 		o.parts = append(o.parts, command.Launch(p.Program, kernel, sizes, o.args))
 	}
 	clear(o.args)
-	o.args = o.args[:0]
+	o.args, o.flags = o.args[:0], o.flags[:0]
 }

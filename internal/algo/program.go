@@ -32,15 +32,17 @@ const (
 // program is one file of kernels, compiled for one shape.
 type program struct {
 	*engine.Program
-	group int // work-items in a group
+	group  int      // work-items in a group
+	faults []string // as in expr.Source
 }
 
 // recipe says what to compile. Two equal ones, with plans of one shape, give the same source.
 type recipe struct {
-	file    string // in kernels/
-	variant string // a macro to define, with its value if it has one
-	keys    reflect.Kind
-	plan    *expr.Plan // nil for kernels that run none of the user's code
+	file      string // in kernels/
+	variant   string // a macro to define, with its value if it has one
+	keys      reflect.Kind
+	plan      *expr.Plan // nil for kernels that run none of the user's code
+	unaligned bool       // as in expr.Target
 }
 
 // family returns the device's own version of a file.
@@ -55,6 +57,9 @@ func (d *device) program(r recipe) (*program, error) {
 	var room [512]byte
 	shape := append(append(room[:0], r.file...), 0)
 	shape = append(append(shape, r.variant...), 0, byte(r.keys))
+	if r.unaligned {
+		shape = append(shape, "unaligned"...)
+	}
 	if r.plan != nil {
 		shape = r.plan.AppendShape(shape)
 	}
@@ -65,7 +70,9 @@ func (d *device) build(r recipe) (*program, error) {
 	generated := &expr.Source{Text: expr.Preamble}
 	if r.plan != nil {
 		var err error
-		if generated, err = r.plan.Source(); err != nil {
+		target := expr.Target{Doubles: d.info.Doubles, Extensions: strings.Fields(d.opened.Backend.Info.Extensions), Unaligned: r.unaligned}
+		generated, err = r.plan.Source(target)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -90,8 +97,8 @@ func (d *device) build(r recipe) (*program, error) {
 			}
 		}
 		if most == group {
-			nameVariables(built)
-			return &program{built, group}, nil
+			describeVariables(built, generated)
+			return &program{built, group, generated.Faults}, nil
 		}
 		built.Close()
 	}
@@ -99,10 +106,11 @@ func (d *device) build(r recipe) (*program, error) {
 
 var variablePrefix = regexp.MustCompile(`^var\d+_`)
 
-// nameVariables gives parameters the user's names, for the error about a value that does not fit.
-func nameVariables(p *engine.Program) {
+// describeVariables says which values a float must hold, and gives parameters the user's names for the error if it cannot.
+func describeVariables(p *engine.Program, generated *expr.Source) {
 	for _, k := range p.ByName {
 		for i := range k.Params {
+			k.Types[i].AsFloat = generated.Floats[k.Params[i].Name]
 			k.Params[i].Name = variablePrefix.ReplaceAllString(k.Params[i].Name, "")
 		}
 	}
@@ -110,7 +118,11 @@ func nameVariables(p *engine.Program) {
 
 func (d *device) compile(generated *expr.Source, kernels string) (*engine.Program, error) {
 	source := generated.Text + kernels
-	built, err := d.opened.Build(compile.Request{Source: source, Types: new(clc.Types)})
+	request := compile.Request{Source: source, Types: new(clc.Types)}
+	if d.opened.Backend.Info.ExactDivision { // or a quotient could fall in another bin than in Go
+		request.Flags = "-cl-fp32-correctly-rounded-divide-sqrt"
+	}
+	built, err := d.opened.Build(request)
 	if rejected, ok := errors.AsType[*compile.SourceError](err); ok {
 		if err = generated.Explain(rejected.Log); os.Getenv("CLFLOW_OPS_SOURCE") != "" {
 			err = fmt.Errorf("%w\n\n%s\n%s", err, rejected.Log, source)
@@ -140,7 +152,7 @@ func (d *device) macros(r recipe, maxGroup int) (group int, text string) {
 	}
 	defines := []string{
 		r.variant, fmt.Sprint("GROUP ", group), fmt.Sprint("SHARE ", share), fmt.Sprint("LANES ", lanes),
-		fmt.Sprint("BINS ", d.Bins), fmt.Sprint("FOLD ", foldLength),
+		fmt.Sprint("BINS ", d.Bins), fmt.Sprint("FOLD ", foldLength), fmt.Sprint("STRETCH ", d.stretch()),
 	}
 	position := "POSITION(i) (i)"
 	if d.info.Platform == "Oclgrind" {
@@ -153,6 +165,9 @@ func (d *device) macros(r recipe, maxGroup int) (group int, text string) {
 		address = "ADDRESS size_t"
 	}
 	defines = append(defines, position, address)
+	if r.plan != nil && r.plan.Op() != nil && rounds(r.plan) {
+		defines = append(defines, "ROUNDS")
+	}
 	if r.keys != reflect.Invalid {
 		defines = append(defines, keyMacros(r.keys)...)
 	}
@@ -162,6 +177,12 @@ func (d *device) macros(r recipe, maxGroup int) (group int, text string) {
 		}
 	}
 	return group, text
+}
+
+// rounds reports whether the plan's Op may lose digits, so that a long run of items must be folded in parts.
+func rounds(plan *expr.Plan) bool {
+	element, _ := layout.ElementOf(plan.Item().Type())
+	return element.HasFloats() && plan.Op().Builtin() != expr.Min && plan.Op().Builtin() != expr.Max
 }
 
 var include = regexp.MustCompile(`(?m)^#include "(.*)"$`)

@@ -44,13 +44,19 @@ func Pack(dst, count command.Regional, in *expr.Expr) flow.Command {
 	plan := expr.NewPlan(in, nil, nil)
 	o.needs(total, expr.Writes)
 	o.readsApart(plan, total)
+	o.count = total
 	// A block's elements move to the places of earlier blocks, which may not have been read yet.
-	o.into(o.dst, o.readsInPlace(plan), func(dst expr.Array) {
-		p := o.compile(recipe{file: o.family("cpu/pack.cl", "gpu/pack.cl"), plan: plan})
-		block, blocks := o.split(in.Len(), o.MaxBlocks)
-		counts := o.temp(uint32Type, blocks)
-		o.params(plan).numbers(block).writes(counts).launchGroups(p, "count_blocks", blocks)
-		o.params(plan).numbers(block).reads(counts).writes(dst, total).launchGroups(p, "pack_blocks", blocks)
-	})
+	packed, inPlace := o.dst, o.readsInPlace(plan)
+	if inPlace {
+		packed = o.temp(o.dst.Element, o.dst.Len)
+	}
+	p := o.compile(recipe{file: o.family("cpu/pack.cl", "gpu/pack.cl"), plan: plan})
+	block, blocks := o.split(in.Len(), o.MaxBlocks)
+	counts := o.temp(uint32Type, blocks)
+	o.params(plan).numbers(block).writes(counts).launchGroups(p, "count_blocks", blocks)
+	o.params(plan).numbers(block).reads(counts).uses(expr.WritesSome, packed).writes(total).launchGroups(p, "pack_blocks", blocks)
+	if inPlace {
+		o.reads(counts, packed).updates(o.dst).launchGroups(p, "move_back", blocks)
+	}
 	return o.command()
 }

@@ -56,9 +56,9 @@ func (c *Context) Allocate(b *Buffer, contents Contents) error {
 	case contents.Data != nil:
 		w.Copy(w.Operand(c.scratch, first), w.Operand(b, first))
 	case contents.Zeros:
-		w.zero(b, b.Size)
+		w.Zero(b, b.Size)
 	default:
-		w.zero(b, 1)
+		w.Zero(b, 1)
 	}
 	return c.firstUse(b, &w)
 }

@@ -68,8 +68,8 @@ func (w *Work) repeat(dst Operand, pattern []byte) {
 	}
 }
 
-// zero clears the first size bytes, most of them with the widest pattern whatever the size.
-func (w *Work) zero(b *Buffer, size int) {
+// Zero clears the first size bytes, most of them with the widest pattern whatever the size.
+func (w *Work) Zero(b *Buffer, size int) {
 	bulk := size &^ (layout.MaxPattern - 1)
 	if w.quirks.Has(cl.NoFills) {
 		bulk = size

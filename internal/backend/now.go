@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/layout"
 )
 
 // RunNow enqueues work and waits for it, and so for all that is before it on the queue. If the work is a map, it
@@ -16,6 +17,15 @@ func (c *Context) RunNow(q *Queue, w *Work, slots []*Buffer) (unsafe.Pointer, er
 	defer q.waiting.leave()
 	s := c.send(q, w, slots)
 	return s.encoder.Mapped, s.await()
+}
+
+// Peek reads a uint32 whose writers have ended. It waits for no job.
+func (c *Context) Peek(at Operand, slots []*Buffer) (uint32, error) {
+	value, w := new(uint32), c.NewWork()
+	w.Constants = unsafe.Pointer(value) // which pins it
+	w.Read(w.Constants, layout.Linear(0, 4), at)
+	_, err := c.RunNow(c.side, &w, slots)
+	return *value, err
 }
 
 // sent is work that the engine's queues know nothing of: whoever sent it waits for it.

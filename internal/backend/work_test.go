@@ -86,7 +86,7 @@ func TestOneWorkRunsOnWhateverIsBoundToItsSlots(t *testing.T) {
 
 func TestNoFillIsLargerThanAGibibyte(t *testing.T) {
 	var w Work
-	w.zero(new(Buffer), 5<<30+1)
+	w.Zero(new(Buffer), 5<<30+1)
 	total := 0
 	for _, i := range w.Instrs {
 		if total += i.Dst.Shape.Bytes(); i.Op != cl.OpFill || i.Dst.Shape.Bytes() > 1<<30 {

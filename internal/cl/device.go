@@ -25,6 +25,7 @@ type DeviceInfo struct {
 	Name, Vendor, Platform, Version, Driver string
 	Type                                    DeviceType
 	Unified, Images, Doubles                bool
+	ExactDivision                           bool // it can round the division and square root of floats correctly
 	Properties                              bool // buffers may have OpenCL 3.0 properties
 	Align, ComputeUnits, AddressBits        int
 	MaxLocal                                int    // work-items in a group
@@ -72,6 +73,7 @@ const (
 	deviceVendor        = 0x102C
 	driverVersion       = 0x102D
 	deviceVersion       = 0x102F
+	deviceFloatConfig   = 0x101B
 	deviceExtensions    = 0x1030
 	devicePlatform      = 0x1031
 	deviceUnifiedMemory = 0x1035
@@ -139,6 +141,8 @@ func (l *library) describe(platform Handle, device Device) (DeviceInfo, error) {
 	info.Language, info.ClockMHz = optional().text(deviceLanguage), optional().count(deviceClock)
 	info.MaxParameters, info.MaxConstantArgs = optional().size(deviceParameterSize), optional().count(deviceConstantArgs)
 	info.MaxReadImages, info.MaxWriteImages = optional().count(deviceReadImages), optional().count(deviceWriteImages)
+	const correctlyRounded = 1 << 7
+	info.ExactDivision = optional().long(deviceFloatConfig)&correctlyRounded != 0
 	info.CacheLine, info.Cache = optional().count(deviceCacheLine), optional().long(deviceCacheSize)
 	copy(info.MaxLocalSizes[:], list[int](q, deviceWorkItemSizes))
 	info.Properties = l.createBufferWithProperties.address != 0 &&

@@ -47,14 +47,14 @@ func Assemble(in Input) Unit {
 		headers: headers{folders: in.Folders, byPlace: map[place]*header{}, byText: map[[2]string]*header{}},
 		open:    map[*header]int{}, macros: map[string]*definition{}, guarded: map[string]bool{}, branches: [][]string{nil},
 	}
-	predefined, _ := splitLines(in.Predefined)
+	predefined, _ := Lex(in.Predefined)
 	for _, l := range predefined {
-		_, operands := l.directive()
+		_, operands := l.Directive()
 		a.define(operands, nil)
 	}
 	for _, part := range [][2]string{{PreludeFile, in.Prelude}, {MainFile, in.Source}} {
 		if part[1] != "" {
-			lines, _ := splitLines(part[1])
+			lines, _ := Lex(part[1])
 			a.copyFile(&header{name: part[0], folder: -1, lines: lines})
 		}
 	}
@@ -97,18 +97,18 @@ func (a *assembler) copyFile(h *header) {
 	a.mark(next)
 	depth, marks := 0, len(a.marks)
 	for _, l := range h.lines {
-		next.Line += strings.Count(l.text, "\n")
-		name, operands := l.directive()
+		next.Line += strings.Count(l.Text, "\n")
+		name, operands := l.Directive()
 		switch {
 		case name == "include" && a.include(operands, h):
 			a.mark(next)
 			continue
 		case h.once && isPragmaOnce(l):
-			a.write(strings.Repeat("\n", strings.Count(l.text, "\n")))
+			a.write(strings.Repeat("\n", strings.Count(l.Text, "\n")))
 			continue
 		}
-		a.write(l.text)
-		switch closes, opens := branching(name); {
+		a.write(l.Text)
+		switch closes, opens := Branching(name); {
 		case name == "define":
 			a.define(operands, h)
 		case name == "undef" && len(operands) > 0:

@@ -44,7 +44,7 @@ func withoutDecoration(tokens []string) []string {
 			brackets--
 		case brackets > 0:
 		case slices.Contains(decorations, token):
-			_, n := splitArguments(tokens[i+1:])
+			_, n := SplitArguments(tokens[i+1:])
 			if i += n; strings.Contains(token, "typeof") || token == "_Atomic" {
 				words = append(words, token)
 			}

@@ -21,7 +21,7 @@ type Folder struct {
 type header struct {
 	name   string
 	folder int // where it was found, or -1
-	lines  []logicalLine
+	lines  []Line
 	guard  string // the macro that makes a second inclusion empty, if there is one
 	once   bool   // the guard stands for #pragma once, and is not in the lines
 }
@@ -86,11 +86,11 @@ func (hs *headers) read(at place) (*header, error) {
 	if h := hs.byText[key]; h != nil {
 		return h, nil
 	}
-	lines, inComment := splitLines(key[1])
+	lines, openComment := Lex(key[1])
 	switch {
 	case slices.Contains(data, 0):
 		return nil, fmt.Errorf("%s holds a NUL byte; save UTF-16 text as UTF-8", at.name)
-	case inComment:
+	case openComment >= 0:
 		return nil, fmt.Errorf("%s ends inside a comment", at.name)
 	}
 	h := &header{name: at.name, folder: at.folder, lines: lines, guard: guardOf(lines)}
@@ -101,27 +101,27 @@ func (hs *headers) read(at place) (*header, error) {
 	return h, nil
 }
 
-func isPragmaOnce(l logicalLine) bool { return slices.Equal(l.tokens, []string{"#", "pragma", "once"}) }
+func isPragmaOnce(l Line) bool { return slices.Equal(l.Tokens, []string{"#", "pragma", "once"}) }
 
 // guardOf returns G if the whole file is within #ifndef G, #define G and #endif.
-func guardOf(lines []logicalLine) string {
-	lines = slices.DeleteFunc(slices.Clone(lines), func(l logicalLine) bool { return len(l.tokens) == 0 })
+func guardOf(lines []Line) string {
+	lines = slices.DeleteFunc(slices.Clone(lines), func(l Line) bool { return len(l.Tokens) == 0 })
 	if len(lines) < 3 {
 		return ""
 	}
-	name, operands := lines[1].directive()
+	name, operands := lines[1].Directive()
 	if name != "define" || len(operands) == 0 {
 		return ""
 	}
 	guard := operands[0]
 	tests := []string{"# ifndef " + guard, "# if ! defined " + guard, "# if ! defined ( " + guard + " )"}
-	if !slices.Contains(tests, strings.Join(lines[0].tokens, " ")) {
+	if !slices.Contains(tests, strings.Join(lines[0].Tokens, " ")) {
 		return ""
 	}
 	depth := 0
 	for i, l := range lines {
-		name, _ := l.directive()
-		closes, opens := branching(name)
+		name, _ := l.Directive()
+		closes, opens := Branching(name)
 		if closes {
 			if depth--; depth == 0 && (opens || i < len(lines)-1) {
 				return ""
@@ -134,8 +134,8 @@ func guardOf(lines []logicalLine) string {
 	return guard
 }
 
-// branching reports whether a directive ends a conditional branch, and whether it begins one.
-func branching(directive string) (closes, opens bool) {
+// Branching reports whether a directive ends a conditional branch, and whether it begins one.
+func Branching(directive string) (closes, opens bool) {
 	switch directive {
 	case "if", "ifdef", "ifndef":
 		return false, true

@@ -2,57 +2,79 @@ package clc
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
-// macro is one definition. A name has several if branches define it in different ways.
-type macro struct {
-	takesArguments bool
+// Macro is one definition of a macro.
+type Macro struct {
+	TakesArguments bool
 	params, body   []string
 }
 
-// parseMacro reads a #define directive, which has a name.
-func parseMacro(l logicalLine) macro {
-	_, operands := l.directive()
+// ParseMacro reads a #define directive, which has a name.
+func ParseMacro(l Line) Macro {
+	_, operands := l.Directive()
 	name, rest := operands[0], operands[1:]
-	_, after, _ := strings.Cut(l.text, "define")
-	if _, after, _ = strings.Cut(after, name); strings.HasPrefix(after, "(") {
-		if end := slices.Index(rest, ")"); end >= 0 {
-			return macro{true, slices.DeleteFunc(slices.Clone(rest[1:end]), func(t string) bool { return t == "," }), rest[end+1:]}
-		}
+	end := slices.Index(rest, ")")
+	if end < 0 || rest[0] != "(" || l.Offsets[3] != l.Offsets[2]+len(name) {
+		return Macro{body: rest}
 	}
-	return macro{body: rest}
+	params := slices.DeleteFunc(slices.Clone(rest[1:end]), func(t string) bool { return t == "," })
+	return Macro{true, params, rest[end+1:]}
 }
 
-// expand returns the body for these arguments, which are not expanded themselves.
-func (m macro) expand(arguments [][]string) []string {
+// Accepts reports whether the macro has a parameter for each of the arguments, and the reverse.
+func (m Macro) Accepts(arguments [][]string) bool {
+	switch {
+	case slices.Contains(m.params, "..."):
+		return len(arguments) >= len(m.params)-1
+	case len(m.params) == 0:
+		return len(arguments) == 1 && len(arguments[0]) == 0
+	}
+	return len(arguments) == len(m.params)
+}
+
+// Expand returns the body with its arguments: as written beside # and ##, and elsewhere as expanded.
+func (m Macro) Expand(written, expanded [][]string) []string {
 	var out []string
-	hashes := 0
-	for _, token := range m.body {
-		if token == "#" {
-			hashes++
-			continue
+	previous := ""
+	for i, token := range m.body {
+		arguments := expanded
+		if previous == "#" || previous == "##" || i+1 < len(m.body) && m.body[i+1] == "##" {
+			arguments = written
 		}
-		tokens := []string{token}
-		if i := slices.Index(m.params, token); i >= 0 && i < len(arguments) && token != "." {
-			tokens = arguments[i]
-		} else if i := slices.Index(m.params, "."); token == "__VA_ARGS__" && i >= 0 && i < len(arguments) {
-			tokens = slices.Concat(arguments[i:]...)
-		}
+		tokens := m.substitute(token, arguments)
 		switch {
-		case hashes == 1:
-			tokens = []string{`""`}
-		case hashes == 2 && len(out) > 0 && len(tokens) > 0:
+		case token == "#" || token == "##":
+			tokens = nil
+		case previous == "#":
+			tokens = []string{strconv.Quote(strings.Join(tokens, " "))}
+		case previous == "##" && len(out) > 0 && len(tokens) > 0 && out[len(out)-1] != ",":
 			out[len(out)-1] += tokens[0]
 			tokens = tokens[1:]
 		}
-		out, hashes = append(out, tokens...), 0
+		out, previous = append(out, tokens...), token
 	}
 	return out
 }
 
-// splitArguments divides the parenthesised list that starts tokens. n is its length, or 0 if there is none.
-func splitArguments(tokens []string) (arguments [][]string, n int) {
+func (m Macro) substitute(token string, arguments [][]string) []string {
+	if rest := slices.Index(m.params, "..."); token == "__VA_ARGS__" && rest >= 0 {
+		var all []string
+		for i := rest; i < len(arguments); i++ {
+			all = append(append(all, ","), arguments[i]...)
+		}
+		return all[min(1, len(all)):]
+	}
+	if i := slices.Index(m.params, token); i >= 0 && i < len(arguments) && token != "..." {
+		return arguments[i]
+	}
+	return []string{token}
+}
+
+// SplitArguments divides the parenthesised list that starts tokens. n is its length, or 0 if there is none.
+func SplitArguments(tokens []string) (arguments [][]string, n int) {
 	if len(tokens) == 0 || tokens[0] != "(" {
 		return nil, 0
 	}

@@ -38,17 +38,17 @@ func (s Survey) Incomplete(name string) bool {
 func TakeSurvey(text string) Survey {
 	s := surveyor{
 		Survey: Survey{defined: map[string]bool{}, aliases: map[string]string{}},
-		macros: map[string][]macro{}, expanding: map[string]bool{}, budget: 1<<20 + 8*len(text),
+		macros: map[string][]Macro{}, expanding: map[string]bool{}, budget: 1<<20 + 8*len(text),
 	}
-	lines, _ := splitLines(text)
+	lines, _ := Lex(text)
 	var run []string // since the last directive, as a macro's arguments may span lines
 	for _, l := range lines {
-		if len(l.tokens) > 0 && l.tokens[0] == "#" {
+		if len(l.Tokens) > 0 && l.Tokens[0] == "#" {
 			s.read(run)
 			run = nil
 			s.follow(l)
 		} else if s.skipping == 0 {
-			run = append(run, l.tokens...)
+			run = append(run, l.Tokens...)
 		}
 	}
 	s.read(run)
@@ -58,7 +58,7 @@ func TakeSurvey(text string) Survey {
 
 type surveyor struct {
 	Survey
-	macros    map[string][]macro
+	macros    map[string][]Macro
 	expanding map[string]bool
 	budget    int // tokens that macros may yet produce
 
@@ -71,9 +71,9 @@ type surveyor struct {
 	previous   string
 }
 
-func (s *surveyor) follow(l logicalLine) {
-	name, operands := l.directive()
-	closes, opens := branching(name)
+func (s *surveyor) follow(l Line) {
+	name, operands := l.Directive()
+	closes, opens := Branching(name)
 	if last := len(s.branches) - 1; closes && last >= 0 {
 		if s.skipping > last {
 			s.skipping = 0
@@ -94,8 +94,8 @@ func (s *surveyor) follow(l logicalLine) {
 	case name == "include" && operands[0][0] != '"' && operands[0] != "<":
 		s.HasState, s.Prints = true, true // macros name the header, so it was not read
 	case name == "define":
-		m := parseMacro(l)
-		if !slices.ContainsFunc(s.macros[operands[0]], func(other macro) bool { return slices.Equal(other.body, m.body) }) {
+		m := ParseMacro(l)
+		if !slices.ContainsFunc(s.macros[operands[0]], func(other Macro) bool { return slices.Equal(other.body, m.body) }) {
 			s.macros[operands[0]] = append(s.macros[operands[0]], m)
 		}
 		for i := range m.body { // since macros are not expanded within functions
@@ -113,9 +113,9 @@ func (s *surveyor) read(tokens []string) {
 			continue
 		}
 		var arguments [][]string
-		if s.macros[name][0].takesArguments {
+		if s.macros[name][0].TakesArguments {
 			var n int
-			if arguments, n = splitArguments(tokens[1:]); n == 0 {
+			if arguments, n = SplitArguments(tokens[1:]); n == 0 {
 				s.take(tokens)
 				continue
 			}
@@ -123,7 +123,7 @@ func (s *surveyor) read(tokens []string) {
 		}
 		s.expanding[name] = true
 		for _, m := range s.macros[name] {
-			body := m.expand(arguments)
+			body := m.Expand(arguments, arguments)
 			s.budget -= 1 + len(body)
 			s.read(body)
 		}
@@ -136,7 +136,7 @@ func (s *surveyor) inspect(tokens []string) {
 	s.Prints = s.Prints || tokens[0] == "printf"
 	start := tokens[:1]
 	for _, m := range s.macros[tokens[0]] {
-		if !m.takesArguments && len(m.body) < maxQualifiers && slices.Contains(m.body, "static") {
+		if !m.TakesArguments && len(m.body) < maxQualifiers && slices.Contains(m.body, "static") {
 			start = m.body
 		}
 	}

@@ -137,12 +137,27 @@ func (ts *Types) translate(t reflect.Type) cType {
 	return cType{base: layout.ScalarName(t.Kind()), align: int(t.Size())}
 }
 
+// FieldName returns what C calls a field of the struct t, or "" if it has no such field.
+func FieldName(t reflect.Type, field reflect.StructField) string {
+	if field.Name == "_" || field.Type.Size() == 0 {
+		return ""
+	}
+	if !Reserved(field.Name) {
+		return field.Name
+	}
+	taken := names{}
+	for other := range t.Fields() {
+		taken[other.Name] = true
+	}
+	return taken.claim(field.Name)
+}
+
 var notInIdentifier = regexp.MustCompile(`\W+`)
 
 func (ts *Types) declareStruct(t reflect.Type) cType {
 	body := structBody{taken: names{}, align: 1}
 	for field := range t.Fields() {
-		body.taken[field.Name] = true
+		body.taken[FieldName(t, field)] = true
 	}
 	for field := range t.Fields() {
 		switch {
@@ -150,7 +165,7 @@ func (ts *Types) declareStruct(t reflect.Type) cType {
 		case field.Name == "_":
 			body.padTo(int(field.Offset + field.Type.Size()))
 		default:
-			body.add(field, ts.translate(field.Type))
+			body.add(FieldName(t, field), field, ts.translate(field.Type))
 		}
 	}
 	if body.size < int(t.Size()) {
@@ -170,11 +185,8 @@ type structBody struct {
 	size, align int
 }
 
-func (b *structBody) add(field reflect.StructField, c cType) {
-	name, attributes := field.Name, ""
-	if Reserved(name) {
-		name = b.taken.claim(name)
-	}
+func (b *structBody) add(name string, field reflect.StructField, c cType) {
+	attributes := ""
 	if c.align > field.Type.Align() {
 		c.align = field.Type.Align()
 		attributes = fmt.Sprintf(" __attribute__((packed, aligned(%d)))", c.align)

@@ -25,6 +25,7 @@ const (
 	Recovery             // it only heals the bytes that it writes
 	Across               // Copy
 	Foreign              // Native, and the slots of Work
+	Verdict              // Judge, and the slots of Work
 	HostFunc             // Func, on no device
 )
 
@@ -47,9 +48,11 @@ type Command struct {
 	Mapper  *Mapper
 	Copy    *backend.Across
 	Native  func(queue cl.Queue, slots []*backend.Buffer) error
+	Judge   func(slots []*backend.Buffer) error
 	Func    func(ctx context.Context) error
 
-	quick bool // its kernels were quick when it last ran; guarded by the lock
+	usesTemps bool
+	quick     bool // its kernels were quick when it last ran; guarded by the lock
 }
 
 // Ref is a kernel argument that is read at each Start.
@@ -69,6 +72,8 @@ type Mode uint8
 const (
 	Reads Mode = 1 << iota
 	Writes
+	// Sparsely, with Writes, means that some bytes may stay as they are. They are healed all the same.
+	Sparsely
 )
 
 // Access is one command's use of one piece of memory. With neither Memory nor Host, it only orders the command.
@@ -92,6 +97,9 @@ type Footprint struct {
 // Writes reports whether the access may change the bytes.
 func (a *Access) Writes() bool { return a.Mode&Writes != 0 }
 
+// Overwrites reports whether the access sets every byte of its shape, and reads none.
+func (a *Access) Overwrites() bool { return a.Mode == Writes }
+
 func (a *Access) describe() string {
 	if a.Name == nil {
 		return "the host slice"
@@ -105,6 +113,7 @@ func (c *Command) Use(m *Memory, mode Mode, touches *Footprint) {
 	if touches.Shape.Bytes() > 0 {
 		a.Span = m.Extent()
 	}
+	c.usesTemps = c.usesTemps || m.Buffer.Pooled
 	c.Device, c.Accesses = cmp.Or(c.Device, m.Device), append(c.Accesses, a)
 }
 

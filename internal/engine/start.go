@@ -52,6 +52,9 @@ func NewDraft() Draft {
 
 // Add appends a step, within further groups.
 func (d Draft) Add(step Step, outer *Path) {
+	if step.usesTemps && step.Err == nil && step.Kind != Empty {
+		d.exec.zeroNewTemps(step, outer)
+	}
 	d.exec.add(step, outer, d.exec.commands)
 	d.exec.commands += step.size()
 }

@@ -121,6 +121,8 @@ func (o *op) work(w *worker) {
 		callHostFunc(o.exec.ctx, o.Func, func(err error) { end(functionLane, err) })
 	case Foreign:
 		o.runForeign(func(err error) { end(taskLane, err) })
+	case Verdict:
+		end(taskLane, o.Judge(slots))
 	case Across:
 		n := len(o.Copy.Dst.Work.Slots)
 		end(taskLane, o.Copy.Run(slots[:n], slots[n:]))

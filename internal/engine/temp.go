@@ -30,8 +30,9 @@ type lease struct {
 // jobTemps is the part of an execution that knows its Temps.
 type jobTemps struct {
 	leases    map[*backend.Buffer]*lease
-	need      int64 // the bytes of those that have no block yet
-	dependent bool  // it may wait for another job: for a hold that it met as it entered, or for a second device's memory
+	zeroed    map[*backend.Buffer]bool // or overwritten by their first use
+	need      int64                    // the bytes of those that have no block yet
+	dependent bool                     // it may wait for another job: for a hold that it met as it entered, or for a second device's memory
 }
 
 // useTemp moves the op's ith access into its job's lease. It needs no lock.
@@ -50,7 +51,8 @@ func (o *op) useTemp(i int) {
 		o.ownAccesses = append(o.ownAccesses, o.accesses...)
 		o.accesses = o.ownAccesses
 	}
-	if o.accesses[i].Space = &l.space; l.unscheduled == 0 || l.lastUse != o.index {
+	o.accesses[i].Space = &l.space
+	if !slices.Contains(o.leases, l) {
 		o.leases, l.lastUse = append(o.leases, l), o.index
 		l.unscheduled++
 		l.unfinished++

@@ -6,6 +6,7 @@ import (
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/clc"
 	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/engine"
 	"github.com/clflow/clflow/internal/errs"
@@ -23,9 +24,10 @@ type Array struct {
 
 // The ways in which a kernel uses an array. Writes alone heals it.
 const (
-	Reads   = engine.Reads
-	Writes  = engine.Writes
-	Updates = Reads | Writes
+	Reads      = engine.Reads
+	Writes     = engine.Writes
+	Updates    = Reads | Writes
+	WritesSome = Writes | engine.Sparsely
 )
 
 // ArrayOf checks that kernels can take r.
@@ -48,8 +50,20 @@ func ArrayOf(r command.Regional) (Array, error) {
 }
 
 // Temp returns an array that has memory only within a job.
-func Temp(d *clmem.Device, element reflect.Type, n int, name string) Array {
-	return Array{d, element, n, command.RegionOf(clmem.Temp[byte](d, n*int(element.Size()), clmem.Name(name)))}
+func Temp(d *clmem.Device, element reflect.Type, n int, opts ...clmem.BufferOption) Array {
+	return Array{d, element, n, command.RegionOf(clmem.Temp[byte](d, n*int(element.Size()), opts...))}
+}
+
+// Region returns the memory that a names.
+func (a Array) Region() command.Region { return a.region }
+
+// Unaligned reports whether a holds vectors that are not aligned to their size.
+func (a Array) Unaligned() bool {
+	if a.Len == 0 || clc.Lanes(a.Element) < 2 {
+		return false
+	}
+	memory := command.MemoryOf(a.region)
+	return (uintptr(memory.Offset+command.StartByte(a.region))|memory.WrappedAt)%a.Element.Size() != 0
 }
 
 func (a Array) String() string { return command.Describe(a.region) }

@@ -6,16 +6,17 @@ import (
 	"slices"
 
 	"github.com/clflow/clflow/internal/clc"
+	"github.com/clflow/clflow/internal/typed"
 )
 
 // code is one piece of the user's OpenCL C, with what it can see.
 type code struct {
-	role string // for errors: "Map's code"
-	text string
+	title string // for errors: "Map's code"
+	text  string
+	role  typed.Role
 
 	subject      reflect.Type // of x, or of a and b
 	result       reflect.Type // T
-	condition    bool         // it gives a truth value in place of a T
 	binary       bool         // it sees a and b in place of x
 	seesPosition bool
 
@@ -34,24 +35,16 @@ func (c *code) operands() []string {
 	return []string{"x"}
 }
 
-// usesDoubles reports whether the code's literals and float64 variables are doubles. It depends on
+// usesDoubles reports whether a literal or a float64 variable is a double where nothing else decides. That depends on
 // this piece alone, so that fusing it with others changes no result.
 func (c *code) usesDoubles() bool {
 	return clc.HasDoubles(c.subject) || clc.HasDoubles(c.result) ||
 		slices.ContainsFunc(c.vars, func(v variable) bool { return v.kind != Value && clc.HasDoubles(v.element) })
 }
 
-// typeOf returns the Go type that matches what the code sees of a variable.
-func (c *code) typeOf(v variable) reflect.Type {
-	if v.kind == Value && v.element.Kind() == reflect.Float64 && !c.usesDoubles() {
-		return float32Type
-	}
-	return v.element
-}
-
 // appendShape appends all that the generated function depends on, and that its place in a Plan does not imply.
 func (c *code) appendShape(key []byte) []byte {
-	key = appendText(appendText(key, c.role), c.text)
+	key = appendText(appendText(key, c.title), c.text)
 	key = appendNumber(key, len(c.helpers))
 	for _, source := range c.helpers {
 		key = appendText(key, source)

@@ -13,6 +13,7 @@ import (
 	"github.com/clflow/clflow/internal/clc"
 	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/errs"
+	"github.com/clflow/clflow/internal/typed"
 )
 
 // MaxLen is the most elements that a sequence may have.
@@ -108,13 +109,18 @@ func Map[V ~map[string]any](out reflect.Type, in *Expr, text string, vars ...V) 
 }
 
 // Derive is Map for code that errors call by another name.
-func Derive[V ~map[string]any](role string, out reflect.Type, in *Expr, text string, vars ...V) *Expr {
-	return apply(mapped, &code{role: role, text: text, result: out}, in, vars)
+func Derive[V ~map[string]any](title string, out reflect.Type, in *Expr, text string, vars ...V) *Expr {
+	return apply(mapped, &code{title: title, text: text, result: out}, in, vars)
+}
+
+// Key is Derive for a key, which is rounded down if it is an integer and the code gives a float.
+func Key[V ~map[string]any](title string, out reflect.Type, in *Expr, text string, vars ...V) *Expr {
+	return apply(mapped, &code{title: title, text: text, result: out, role: typed.Key}, in, vars)
 }
 
 // Filter returns the elements for which the condition is not zero.
 func Filter[V ~map[string]any](in *Expr, cond string, vars ...V) *Expr {
-	return apply(kept, &code{role: "Filter's condition", text: cond, result: in.element, condition: true}, in, vars)
+	return apply(kept, &code{title: "Filter's condition", text: cond, result: in.element, role: typed.Condition}, in, vars)
 }
 
 func apply[V ~map[string]any](f form, c *code, in *Expr, vars []V) *Expr {
@@ -123,7 +129,7 @@ func apply[V ~map[string]any](f form, c *code, in *Expr, vars []V) *Expr {
 	}
 	c.subject, c.seesPosition = in.element, !in.filtered
 	if err := bind(c, in, vars); err != nil {
-		return &Expr{err: fmt.Errorf("%s %q: %w", c.role, c.text, err)}
+		return &Expr{err: fmt.Errorf("%s %q: %w", c.title, c.text, err)}
 	}
 	return &Expr{form: f, filtered: in.filtered || f == kept, element: c.result, n: in.n, first: in.first, in: in, code: c}
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/clflow/clflow/internal/clc"
 	"github.com/clflow/clflow/internal/errs"
-	"github.com/clflow/clflow/internal/layout"
 )
 
 // Op is how two values become one.
@@ -43,9 +42,9 @@ func (op *Op) Builtin() Builtin { return op.builtin }
 
 // Combine returns the Op whose code sees a, and the later b, both of type t.
 func Combine[V ~map[string]any](t reflect.Type, text string, identity any, vars ...V) *Op {
-	c := &code{role: "Combine's code", text: text, subject: t, result: t, binary: true}
+	c := &code{title: "Combine's code", text: text, subject: t, result: t, binary: true}
 	if err := bind(c, nil, vars); err != nil {
-		return &Op{err: fmt.Errorf("%s %q: %w", c.role, text, err)}
+		return &Op{err: fmt.Errorf("%s %q: %w", c.title, text, err)}
 	}
 	return &Op{code: c, identity: identity}
 }
@@ -79,27 +78,25 @@ func (b Builtin) define(t reflect.Type) *Op {
 	if b != Sum {
 		setExtreme(identity, b == Min)
 	}
-	op := Combine[map[string]any](t, b.text(t, name), identity.Interface())
+	op := Combine[map[string]any](t, b.text(name), identity.Interface())
 	op.builtin = b
 	return op
 }
 
-func (b Builtin) text(t reflect.Type, name string) string {
-	element, _ := layout.ElementOf(t)
+func (b Builtin) text(name string) string {
 	bits := strings.NewReplacer("float", "uint", "double", "ulong").Replace(name)
-	isFloat := bits != name
 	order, join := "<", "|"
 	if b == Max {
 		order, join = ">", "&"
 	}
 	switch {
-	case b == Sum && (element.Component == reflect.Int32 || element.Component == reflect.Int64):
-		return fmt.Sprintf("as_%[1]s(as_u%[1]s(a) + as_u%[1]s(b))", name) // signed overflow is undefined in C
 	case b == Sum:
 		return "a + b"
-	case isFloat:
-		// Joining the bits of equal numbers puts -0 below +0 whichever comes first.
-		return fmt.Sprintf("a == b ? as_%[1]s(as_%[2]s(a) %[3]s as_%[2]s(b)) : ((b %[4]s a) | (a != a)) ? b : a", name, bits, join, order)
+	case bits != name:
+		// Joining the bits of two zeros puts -0 below +0 whichever comes first. They are known by
+		// their bits, since a device that flushes denormals takes those to be equal too.
+		return fmt.Sprintf("((as_%[2]s(a) | as_%[2]s(b)) << 1) == 0 ? as_%[1]s(as_%[2]s(a) %[3]s as_%[2]s(b)) : ((b %[4]s a) | (a != a)) ? b : a",
+			name, bits, join, order)
 	}
 	return fmt.Sprintf("b %s a ? b : a", order)
 }

@@ -3,9 +3,11 @@ package expr
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/clflow/clflow/internal/clc"
+	"github.com/clflow/clflow/internal/typed"
 )
 
 // Source is the OpenCL C of a Plan. Kernels that follow it may use:
@@ -25,9 +27,21 @@ type Source struct {
 	Text       string
 	ParamBytes int  // the size of PARAMS and OP_PARAMS
 	Doubles    bool // some type holds doubles
+	// Faults has a message for each way in which the code can fail. If there is any, PARAMS and OP_PARAMS
+	// each end with a buffer of one uint, in which code stores 1 + the index of a message.
+	Faults []string
+	Floats map[string]bool // the parameters for float64 variables that a float must hold
 
-	bodyOffset int // of what follows the types
-	passages   []passage
+	pieces  map[*typed.Piece]*code
+	marks   []typed.Mark
+	codeEnd int // the offset in Text after the last piece
+}
+
+// Target is what a source is generated for.
+type Target struct {
+	Doubles    bool
+	Extensions []string
+	Unaligned  bool // some array of vectors is aligned only as their lanes are
 }
 
 // Preamble starts every source. Contraction is off so that code gives one result in every kernel that it is
@@ -40,25 +54,36 @@ const Preamble = `#pragma OPENCL FP_CONTRACT OFF
 #pragma clang diagnostic error "-Wreturn-type"
 #pragma clang diagnostic error "-Wint-conversion"
 #pragma clang diagnostic error "-Wimplicit-function-declaration"
+#pragma clang diagnostic error "-Wunsequenced"
+#pragma clang diagnostic error "-Wincompatible-pointer-types"
+#pragma clang diagnostic ignored "-Wincompatible-pointer-types-discards-qualifiers"
 `
 
 type generator struct {
 	Source
 	plan     *Plan
+	target   Target
+	unit     typed.Unit
+	usage    map[int]map[string]typed.Usage // of each piece, by name
 	types    clc.Types
 	typedefs strings.Builder
 	named    map[reflect.Type]string
 	body     strings.Builder
 	computed map[string]bool // the variables of fetch so far
+	flag     string          // the pointer for faults, within fetch
 	copies   int             // of arrays, that have been lent
 }
 
 // paramList is a list of parameters, and of their names.
 type paramList struct{ params, names []string }
 
-// Source generates the plan's source. It fails, with a *flow.BuildError, if some code is not even well bracketed.
-func (p *Plan) Source() (*Source, error) {
-	g := &generator{plan: p, named: map[reflect.Type]string{}, computed: map[string]bool{}}
+// Source generates the plan's source. For a mistake in some code, the error is a *flow.BuildError.
+func (p *Plan) Source(target Target) (*Source, error) {
+	g := &generator{
+		Source: Source{Floats: map[string]bool{}, pieces: map[*typed.Piece]*code{}}, plan: p, target: target,
+		usage: map[int]map[string]typed.Usage{}, named: map[reflect.Type]string{}, computed: map[string]bool{},
+	}
+	g.unit = typed.Unit{Doubles: target.Doubles, Extensions: target.Extensions, Spell: g.seen}
 	for i, e := range p.nodes {
 		if e.code != nil {
 			if err := g.function(i+1, e.code); err != nil {
@@ -70,11 +95,17 @@ func (p *Plan) Source() (*Source, error) {
 		if err := g.function(0, p.op.code); err != nil {
 			return nil, err
 		}
+	}
+	pieces := g.body.String()
+	g.body.Reset()
+	g.Faults = g.unit.Faults
+	if p.op != nil {
 		g.combine()
 	}
 	g.fetch()
-	head := Preamble + g.types.Source() + g.typedefs.String()
-	g.Text, g.bodyOffset = head+g.body.String(), len(head)
+	g.Text, g.marks = g.unit.Unmark(Preamble + g.types.Source() + g.typedefs.String() + pieces)
+	g.codeEnd = len(g.Text)
+	g.Text += g.body.String()
 	return &g.Source, nil
 }
 
@@ -88,7 +119,7 @@ func (g *generator) seen(t reflect.Type) string {
 }
 
 // held returns the C type in which a t is stored and copied. C cannot copy an array, so one goes in
-// a struct; and Go aligns a vector only as its lanes.
+// a struct. Go aligns a vector only as its lanes, and a GPU then has to load those one by one.
 func (g *generator) held(t reflect.Type) string {
 	name, ok := g.named[t]
 	if ok {
@@ -97,8 +128,10 @@ func (g *generator) held(t reflect.Type) string {
 	switch name = fmt.Sprint("__held", len(g.named)); {
 	case isArray(t):
 		fmt.Fprintf(&g.typedefs, "typedef %s %s;\n", g.seen(reflect.StructOf([]reflect.StructField{{Name: "Array", Type: t}})), name)
-	case clc.Lanes(t) > 1:
+	case clc.Lanes(t) > 1 && g.target.Unaligned:
 		fmt.Fprintf(&g.typedefs, "typedef %s __attribute__((aligned(%d))) %s;\n", g.seen(t), t.Align(), name)
+		// OpenCL does not promise that the attribute can lower an alignment. Where it cannot, this does not compile.
+		fmt.Fprintf(&g.typedefs, "typedef char %[1]s_is_unaligned[__alignof__(%[1]s) == %d ? 1 : -1];\n", name, t.Align())
 	default:
 		name = g.seen(t)
 	}
@@ -123,10 +156,10 @@ func opened(t reflect.Type) string {
 }
 
 // lend returns the argument that shows code a held value. C passes an array as a pointer, through which
-// code could change what later code sees. So it gets a copy, aligned for any element.
-func (g *generator) lend(t reflect.Type, value string) string {
-	if !isArray(t) {
-		return value
+// code could change what later code sees. So code that might gets a copy, aligned for any element.
+func (g *generator) lend(t reflect.Type, value string, usage typed.Usage) string {
+	if !isArray(t) || !usage.Exposed {
+		return value + opened(t)
 	}
 	g.copies++
 	name := fmt.Sprint("copy", g.copies)
@@ -161,7 +194,12 @@ func (g *generator) addVariables(l *paramList, id int, c *code) []string {
 	for i, v := range c.vars {
 		switch name := fmt.Sprintf("var%d_%s", id, v.name); v.kind {
 		case Value:
-			g.addValue(l, c.typeOf(v), name)
+			t, usage := v.element, g.usage[id][v.name]
+			if v.adapts() && !usage.AsDouble {
+				t = float32Type
+			}
+			g.Floats[name] = usage.AsFloat
+			g.addValue(l, t, name)
 			args[i] = name
 		case Table:
 			args[i] = fmt.Sprintf("(%s){%s, len_%s}", tableType(id, v.name), g.addArray(l, v.element, name), name)
@@ -169,6 +207,16 @@ func (g *generator) addVariables(l *paramList, id int, c *code) []string {
 		}
 	}
 	return args
+}
+
+// addFlag ends the parameters with the one for faults, if the code has any, and returns the pointer that pieces get.
+func (g *generator) addFlag(l *paramList, name string) string {
+	if len(g.Faults) == 0 {
+		return "0"
+	}
+	l.params, l.names = append(l.params, "global uint *"+name), append(l.names, name)
+	g.ParamBytes += 8
+	return name
 }
 
 func (g *generator) combine() {
@@ -182,6 +230,7 @@ func (g *generator) combine() {
 		}
 		args = append(args, value)
 	}
+	args = slices.Insert(args, 0, g.addFlag(&l, "op_fault"))
 	g.printf("typedef %s Value;\n#define OP_PARAMS %s\n#define OP_ARGS %s\n", g.held(c.result), commas(l.params), commas(l.names))
 	g.printf("%s Value __combine(OP_PARAMS, Value a, Value b) { return __code0(%s); }\n", inlined, commas(args))
 	g.printf("#define combine(a, b) __combine(OP_ARGS, a, b)\n")
@@ -203,6 +252,7 @@ func (g *generator) fetch() {
 			operands[e] = g.addVariables(&l, i+1, e.code)
 		}
 	}
+	g.flag = g.addFlag(&l, "fault")
 	g.printf("typedef %s Item;\n#define ZERO_ITEM %s\n", g.held(p.item.element), zeroOf(p.item.element))
 	g.printf("#define PARAMS %s\n#define ARGS %s\n", commas(l.params), commas(l.names))
 	if p.key == nil {
@@ -234,7 +284,8 @@ func (g *generator) compute(e *Expr, before bool, operands map[*Expr][]string) s
 		value = g.compute(e.in, true, operands)
 	case mapped, kept:
 		x := g.compute(e.in, before, operands)
-		args := []string{g.lend(e.in.element, x)}
+		usage := g.usage[id]
+		args := []string{g.flag, g.lend(e.in.element, x, usage["x"])}
 		if e.code.seesPosition {
 			args = append(args, "origin + "+position)
 		}
@@ -243,9 +294,9 @@ func (g *generator) compute(e *Expr, before bool, operands map[*Expr][]string) s
 			case Table:
 				args = append(args, operands[e][i])
 			case Sequence:
-				args = append(args, g.lend(v.element, g.compute(v.sequence, before, operands)))
+				args = append(args, g.lend(v.element, g.compute(v.sequence, before, operands), usage[v.name]))
 			default:
-				args = append(args, g.lend(v.element, operands[e][i]))
+				args = append(args, g.lend(v.element, operands[e][i], usage[v.name]))
 			}
 		}
 		if value = fmt.Sprintf("__code%d(%s)", id, commas(args)); e.form == kept {

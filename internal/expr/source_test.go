@@ -9,21 +9,12 @@ import (
 	"github.com/clflow/clflow/flow"
 )
 
-func TestOnlyDoublesBecomeFloats(t *testing.T) {
-	const code = `1.8 .5 2. 1e-3 1.5E+3 0x1.8p1 M_PI M_1_PI | 1 0xe 0x1e+1 1.8f 1.0h x1.y M_PI_F M_MINE "1.8" '.'`
-	const want = `1.8f .5f 2.f 1e-3f 1.5E+3f 0x1.8p1f M_PI_F M_1_PI_F | 1 0xe 0x1e+1 1.8f 1.0h x1 . y M_PI_F M_MINE "1.8" '.'`
-	ts, mistake := scan(code)
-	if got := strings.Join(new(scope).rewrite(ts), " "); mistake != nil || got != want {
-		t.Errorf("got  %s (%v)\nwant %s", got, mistake, want)
-	}
-}
-
 func TestASequenceThatIsUsedTwiceIsComputedOnce(t *testing.T) {
 	e := Range(1)
 	for range 60 {
 		e = Map(int64Type, e, "x + y", map[string]any{"y": e})
 	}
-	source, err := NewPlan(e, nil, nil).Source()
+	source, err := NewPlan(e, nil, nil).Source(Target{Doubles: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,8 +28,13 @@ func FuzzAnyComplaintIsExplained(f *testing.F) {
 	f.Add("min(x.a, n)", "enum { A, B };\n#define F(v) (v)", uint16(11))
 	f.Add("if (x) return 1.5; // °\r\n", "T f(T v) { return v; }", uint16(12))
 	f.Add("", "/* (", uint16(0))
+	f.Add("int h[4] = {1, [2] = n}, *p = h + 1; for (int k = 0; k < 4; k++) p[k] /= x << n; return sizeof(h) ? *p : ~x % 3u;", "", uint16(0))
+	f.Add("float2 z = (float2)(x, 1.5); z = cmul(z, 2) * .5; switch (n) { case 'a': z.x++; break; } return any(z > 0) && !fmax(z.y, M_PI);", "", uint16(0))
+	f.Add("s v = {{1, 2}, 3}; return f(v.a) + F(x, 1e9) == (v == v) + vload2(x, v.a).y + convert_int4((uchar4)(n) >> 1)[x] + abs(-x);",
+		"#if 1 && defined(A) || 2\n#define F(a, ...) clamp(a, 0, __VA_ARGS__)\n#endif\n"+
+			"typedef struct { int a[2]; union { half b; char c[3]; }; } s;\nint f(const int a[]) { return a[1] + \"ab\"[1]; }", uint16(0))
 	f.Fuzz(func(t *testing.T, code, helper string, line uint16) {
-		source, err := NewPlan(Map(int64Type, Range(1), code, Helpers(helper), map[string]any{"n": uint8(1)}), nil, nil).Source()
+		source, err := NewPlan(Map(int64Type, Range(1), code, Helpers(helper), map[string]any{"n": uint8(1)}), nil, nil).Source(Target{Doubles: true})
 		failures := []error{err}
 		if err == nil {
 			failures = nil

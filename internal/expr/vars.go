@@ -12,6 +12,7 @@ import (
 	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/errs"
 	"github.com/clflow/clflow/internal/layout"
+	"github.com/clflow/clflow/internal/typed"
 )
 
 var (
@@ -78,7 +79,7 @@ func bind[V ~map[string]any](c *code, in *Expr, vars []V) error {
 	if err := checkElement(c.result); err != nil {
 		return err
 	}
-	if !c.condition && isArray(c.result) {
+	if c.role != typed.Condition && isArray(c.result) {
 		return errs.Invalidf("%s cannot be a result; use an array of 2, 4, 8 or 16 numbers, or put it in a struct", c.result)
 	}
 	for _, set := range vars {

@@ -18,6 +18,11 @@ type Element struct {
 	components []reflect.Kind // all of them
 }
 
+// HasFloats reports whether any of its numbers is one.
+func (e *Element) HasFloats() bool {
+	return slices.Contains(e.components, reflect.Float32) || slices.Contains(e.components, reflect.Float64)
+}
+
 type checkedElement struct {
 	element *Element
 	err     error

@@ -30,6 +30,7 @@ type Type struct {
 	Lanes     int          // 1 for a scalar
 	Size      int          // 0 if unknown
 	Struct    bool         // or a union
+	AsFloat   bool         // the kernel uses the value as a float, which must hold it
 	Unsent    int          // bytes of padding at the end of a value, which the driver refuses
 
 	builtIn string // what a typedef stands for
@@ -79,6 +80,9 @@ func (t Type) storedLanes() int {
 
 // AppendValue appends to dst the bytes that pass v as a parameter of this type.
 func (t Type) AppendValue(dst []byte, v reflect.Value) ([]byte, error) {
+	if t.AsFloat && !FitsFloat(v.Float()) {
+		return dst, fmt.Errorf("a float cannot hold %v; cast what it meets with (double)", v)
+	}
 	if t.Known() && t.Lanes == 1 && !t.half && (v.CanInt() || v.CanUint() || v.CanFloat()) && !t.takesBitsOf(v.Kind()) {
 		bits, ok := t.convert(v)
 		if !ok {
@@ -104,6 +108,12 @@ func (t Type) AppendValue(dst []byte, v reflect.Value) ([]byte, error) {
 	}
 	dst = append(dst, bytesAt(v.Addr().UnsafePointer(), e.Size-t.Unsent)...)
 	return append(dst, make([]byte, padding)...), nil
+}
+
+// FitsFloat reports whether a float32 can hold f, with no loss but rounding.
+func FitsFloat(f float64) bool {
+	rounded := float64(float32(f))
+	return math.IsInf(rounded, 0) == math.IsInf(f, 0) && (rounded == 0) == (f == 0)
 }
 
 // title names the type in messages.

@@ -15,6 +15,14 @@
 #define BLOCK_START ((uint)BLOCK_ID * block)
 #define BLOCK_END min(BLOCK_START + block, n)
 
+// A float total that has grown large drops the digits of each small element. So on a CPU, where
+// blocks are long, they are folded in parts: STRETCH elements for each lane.
+#ifdef ROUNDS
+#define PART(lanes) (STRETCH * (lanes))
+#else
+#define PART(lanes) (long)block
+#endif
+
 #define GROUP_KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 #define LOCAL_ID ((uint)get_local_id(0))
 #define SYNC() barrier(CLK_LOCAL_MEM_FENCE)

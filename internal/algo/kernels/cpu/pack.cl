@@ -29,3 +29,5 @@ kernel void pack_blocks(PARAMS, uint block, SOURCE(counts), TARGET(dst), TARGET(
 		}
 	}
 }
+
+#include "moveback.cl"

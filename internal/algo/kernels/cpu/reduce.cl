@@ -1,10 +1,8 @@
 // Reduce on a CPU. Each work-item folds a contiguous block, and then one folds their totals.
 
-// A compiler may not reorder floats or an operator that it does not know. So a block is folded
+// A compiler may not reorder floats or an operator that it does not know. So elements are folded
 // in LANES independent totals, which it can keep in vector registers.
-kernel void reduce_blocks(PARAMS, OP_PARAMS, uint block, TARGET(totals)) {
-	VIEW(Item, totals);
-	long i = BLOCK_START, end = BLOCK_END;
+INLINE Item fold(PARAMS, OP_PARAMS, long i, long end) {
 	Item item, total = identity;
 #if LANES > 1
 	Item lanes[LANES];
@@ -17,6 +15,14 @@ kernel void reduce_blocks(PARAMS, OP_PARAMS, uint block, TARGET(totals)) {
 #endif
 	for (; i < end; i++)
 		if (fetch(i, &item)) total = combine(total, item);
+	return total;
+}
+
+kernel void reduce_blocks(PARAMS, OP_PARAMS, uint block, TARGET(totals)) {
+	VIEW(Item, totals);
+	Item total = identity;
+	for (long i = BLOCK_START, end = BLOCK_END; i < end; i += PART(LANES))
+		total = combine(total, fold(ARGS, OP_ARGS, i, min(i + PART(LANES), end)));
 	totals[BLOCK_ID] = total;
 }
 

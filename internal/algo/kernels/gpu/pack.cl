@@ -48,3 +48,5 @@ GROUP_KERNEL void pack_blocks(PARAMS, uint block, SOURCE(counts), TARGET(dst), T
 			if (kept >> j & 1) dst[places[j * GROUP + LOCAL_ID]] = items[j];
 	}
 }
+
+#include "moveback.cl"

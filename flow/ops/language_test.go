@@ -1,0 +1,204 @@
+package ops_test
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/cmplx"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/flow/ops"
+	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/cltest"
+)
+
+// sample has a field of each kind, and no float64, so that literals are floats where nothing else decides.
+type sample struct {
+	Big, Time, Least int64
+	Huge             uint64
+	Int, Minus, Most int32
+	Uint             uint32
+	Short            uint16
+	Byte             uint8
+	_                uint8
+	Float, Half, NaN float32
+	Src, Dst, Other  [16]byte
+	Z, W             complex64
+}
+
+var theSample = sample{
+	Big: 123456789, Time: 1_700_000_000_000_000_001, Least: math.MinInt64, Huge: 1 << 63, Int: 100, Minus: -7, Most: math.MaxInt32, Uint: 3,
+	Short: 65535, Byte: 255, Float: 0.1, Half: -0.5, NaN: float32(math.NaN()),
+	Src: [16]byte{15: 1}, Dst: [16]byte{15: 1}, Other: [16]byte{15: 2}, Z: 1 + 2i, W: 3 + 4i,
+}
+
+var sampleVars = ops.Vars{"minus": -1, "five": int32(5), "since": 123456788.5, "want": [16]byte{15: 1}, "w": [3]int32{10, 20, 30}}
+
+const sampleHelpers = `
+	#define SQUARE(v) ((v) * (v))
+	#define ALIAS SQUARE
+	#define JOIN(a, b) a##b
+	#define RATE 0.95
+	#if defined(RATE) && 2 > 1 && !defined NOTHING
+	#define BRANCH 1
+	#else
+	#define BRANCH 2
+	#endif
+	typedef struct { int a; int b[2]; long c; } mixed;
+	constant int table[] = {1, 2, 3, 4};
+	constant float third = 1.0/3;
+	long sum(const int *p, int n) { long s = 0; for (int k = 0; k < n; k++) s += p[k]; return s; }
+	void set(int *p) { *p = 7; }
+	long lookUp(long k) { return later(k); }
+	long later(long k) { return t(k) + t.len; }`
+
+// evaluate returns what each body gives for theSample. They share one program, as compiling is slow.
+func evaluate[T any](f *fixture, bodies []string) []T {
+	f.Helper()
+	code := "switch (i) {\n"
+	for i, body := range bodies {
+		if !strings.Contains(body, "return") {
+			body = "return " + body + ";"
+		}
+		code += fmt.Sprintf("case %d: { %s }\nbreak;\n", i, body)
+	}
+	in := upload(f, generate(len(bodies), func(int) sample { return theSample }))
+	table := ops.Vars{"t": ops.Table(upload(f, []int32{11, 22}).View)}
+	return stored(f, len(bodies), ops.Map[T](ops.Of(in.View), code+"}\nreturn 0;", sampleVars, table, ops.Helpers(sampleHelpers)))
+}
+
+func checkCode[T any](f *fixture, cases map[string]T, same func(got, want T) bool) {
+	f.Helper()
+	var bodies []string
+	for body := range cases {
+		bodies = append(bodies, body)
+	}
+	slices.Sort(bodies) // so that a driver's cache finds the program again
+	for i, got := range evaluate[T](f, bodies) {
+		if want := cases[bodies[i]]; !same(got, want) {
+			f.Errorf("%s is %v, want %v", bodies[i], got, want)
+		}
+	}
+}
+
+func identical[T comparable](got, want T) bool { return got == want }
+
+func TestIntegersInCodeAreAsInGo(t *testing.T) {
+	checkCode(setUp(t), map[string]int64{
+		"x.Huge > minus": 1, "minus < x.Uint": 1, "x.Huge == minus": 0, "x.Uint > x.Minus": 1, "x.Minus < 3u": 1,
+		"x.Uint - five": -2, "x.Uint * x.Minus": -21, "x.Int > 0 ? -1 : x.Uint": -1, "x.Uint - 5": 1<<32 - 2,
+		"abs(x.Minus) - 9": -2, "-abs(x.Minus)": -7, "abs(x.Minus) - 9 < 0": 1, "(abs(x.Minus) - 11) / 2": -2,
+		"1 << 40": 1 << 40, "1 << (x.Int - 60)": 1 << 40, "(1 << (x.Int - 60)) - 1": 1<<40 - 1, "x.Int << x.Int": 0, "x.Minus >> x.Int": -1,
+		"1000000 * 1000000": 1e12, "0xFFFFFFFF + 1": 1 << 32, "x.Least & ~0x80000000": math.MinInt64, "1_000 + 0o17 + 010": 1023,
+		"x.Most + 1 > x.Most": 0, "x.Most * 2 / 2": -1, "x.Short * x.Short": 65535 * 65535, "x.Byte + x.Byte": 510,
+		"x.Least / minus": math.MinInt64, "x.Least % minus": 0, "x.Minus / 2": -3, "x.Minus % five": -2, "x.Huge % five": 3,
+		`x.Byte == '\xff'`: 1, "'é'": 233, `'\0' + '\n'`: 10, "any(x.Int > 0) + all(x.Int > 0)": 2,
+		"min(x.Uint, minus)": -1, "clamp(x.Byte, -5, 300)": 255, "add_sat(x.Byte, 10)": 255, "max(x.Huge, 1) >> 63": 1,
+		"x.Time + 1e9": theSample.Time + 1e9, "x.Time > 1.7e18": 1, "x.Float == 0.1": 1, "(x.Byte + x.Byte) * 0.5": 255,
+		"x.Half": 0, "x.NaN": 0, "x.Float * 1e30": math.MaxInt64, "(uchar)(x.Float * 3000)": 255, "(uint)(x.Half * 4)": 0,
+		"t(x.Half)": 0, "t(x.NaN)": 0, "t(-x.Half)": 11, "lookUp(1)": 24,
+		"x.Src == x.Dst": 1, "x.Src != x.Dst": 0, "x.Src == x.Other": 0, "x.Src == want": 1, "want != x.Other": 1, "want == want": 1,
+		"x.Z == x.Z": 1, "x.Z != conj(x.Z)": 1, "all(x.Z == x.Z)": 1, "x.Z == conj(x.Z) ? 5 : 6": 6,
+		"ALIAS(x.Int + 1) + JOIN(1, 2) + BRANCH": 10214, "sizeof table / sizeof table[0]": 4,
+		"sum(w, 3) + sum(w + 1, 2) + table[x.Uint]": 114, "x.Int > 0 & x.Uint > 0": 1, "x.Byte << 8 | x.Byte": 65535,
+
+		"int v; set(&v); return v;":                                                                7,
+		"int h[4]; h[x.Uint]++; return h[0] + h[3];":                                               1,
+		"mixed m; m.a = 1; return m.a + m.b[1] + m.c;":                                             1,
+		"mixed m = {1, 2, 3, 4}, n = {b: {2, 3}, a: 1, c: 4}; return m == n;":                      1,
+		"int k = 0, h[2] = {5, 6}; h[k++] /= five; return 10*h[0] + k;":                            11,
+		"sample s = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}; return s.Float;":                          11,
+		"int r = 0; switch (x.Uint) { case 2: case 3: r++; fallthrough; default: r++; } return r;": 2,
+	}, identical)
+}
+
+func TestWideIntegersMeetLiteralsAsDoubles(t *testing.T) {
+	f := setUp(t, cltest.Describe(func(info *cl.DeviceInfo) { info.Doubles = false }))
+	for _, code := range []string{"x * 0.95", "x > since", "sqrt(x)", "i / 2.5", "(long)since"} {
+		err := f.refuses(ops.Store(output[int64](f, 1).View, ops.Map[int64](ops.Range(1), code, sampleVars)), code, "(float)")
+		if !errors.Is(err, clmem.ErrUnsupported) {
+			t.Errorf("got error %v", err)
+		}
+	}
+	checkCode(f, map[string]int64{"(float)x.Int * 0.25": 25, "x.Short * 0.5": 32767, "(int)2.5": 2}, identical)
+
+	f = setUp(t)
+	if !f.dev.Info().Doubles {
+		return
+	}
+	checkCode(f, map[string]int64{
+		"x.Big * 0.95": 117283949, "RATE * x.Big": 117283949, "x.Big * (1 - 0.05)": 117283949, "x.Big * (x.Int ? 0.95 : 0.5)": 117283949,
+		"x.Int * 0.29": 28, "(double)x.Big * 0.001 * 1000": 123456789, "x.Big > since": 1, "x.Big > since + 1": 0, "since": 123456788,
+		"fmax(x.Big, 0.5)": 123456789, "x.Big * sqrt(4.0)": 246913578, "pow(x.Big, 1)": 123456789, "round(x.Big * M_PI)": 387850941,
+		"long v = x.Big; v *= 0.95; return v;": 117283949, "double d = 0.1; return d == 0.1 && d != 0.1f;": 1,
+		"sizeof(x.Float * 0.1) + sizeof(x.Float * since) + sizeof(x.Short * 0.1)": 12,
+	}, identical)
+}
+
+func TestComplexNumbersInCode(t *testing.T) {
+	z, w := complex128(theSample.Z), complex128(theSample.W)
+	checkCode(setUp(t), map[string]complex64{
+		"cmul(x.Z, x.W)": -5 + 10i, "cdiv(x.Z, x.W)": complex64(z / w), "cdiv(x.W * 1e30, x.Z.yx * 1e30)": complex64(w / (2 + 1i)),
+		"cdiv(1, x.Z)": complex64(1 / z), "conj(x.Z)": 1 - 2i, "cexp(x.Z)": complex64(cmplx.Exp(z)),
+		"(T)(cabs(x.W), carg(x.W))": complex(5, float32(cmplx.Phase(w))), "x.Z + x.W * 2 - x.Z / 2": 6.5 + 9i, "x.Int > 0 ? -x.Z : 0": -1 - 2i,
+	}, func(got, want complex64) bool { return cmplx.Abs(complex128(got-want)) < 1e-5 })
+}
+
+func TestCodeThatWouldMisleadIsRefused(t *testing.T) {
+	f := setUp(t)
+	in := ops.Of(upload(f, []sample{{}}).View)
+	helpers := ops.Helpers("int f(int n) { return n ? g(n - 1) : 0; }\nint g(int n) { return f(n); }\nfloat first(float *p) { return p[0]; }")
+	refuses := func(cmd flow.Command, words string) {
+		t.Helper()
+		if _, ok := errors.AsType[*flow.BuildError](f.refuses(cmd, words)); !ok {
+			t.Errorf("the error with %q is no BuildError", words)
+		}
+	}
+	for words, all := range map[string][]string{
+		"add parentheses":  {"x.Int & 1 == 0", "x.Int<<8 + 1", "x.Int + 1 << 8", "x.Int | 1 ^ 2", "x.Int & 1 << 2", "x.Int & 3 + 1", "0 < x.Int < 5"},
+		"compare with ==":  {"(x.Int = 3) ? 1 : 0", "if (x.Int = 3) return 1; return 0;", "x.Byte > 0 && (x.Int = 3)"},
+		"uninitialized":    {"int s; s += x.Int; return s;", "int s; for (int k = 0; k < 3; k++) s += k; return s;", "float s; return s;"},
+		"calls itself":     {"f(x.Int)"},
+		"cmul":             {"(x.Z * x.W).x", "(x.Z + 1).x", "(1 / x.Z).x", "exp(x.Z).x", "x.Z == 1", "float2 z = x.Z; z *= z; return z.x;"},
+		"no order":         {"any(x.Z < x.W)"},
+		"cannot hold":      {"x.Float * 1e300", "x.Float > 1e-60", "uchar b = 300; return b;", "add_sat(x.Byte, 256)"},
+		"cast it with":     {"x.Huge == -1", "x.Int == 0xFFFFFFFF", "x.Int << 32"},
+		"64 bits":          {"1 << 64", "99999999999999999999"},
+		"thrown away":      {"x.Float * 0,5"},
+		"runs on":          {"int r = 0; switch (x.Int) { case 1: r = 5; case 2: r = 6; } return r;"},
+		"is not used":      {"x.Int + 1; return x.Int;"},
+		"too many values":  {"int a[2] = {1, 2, 3}; return a[0];"},
+		"division by zero": {"x.Int / 0", "x.Int % (2 - 2)"},
+		"out of range":     {"w[3]", "x.Src[-1]", "want[16]"},
+		"unsigned one":     {"x.Uint / -2"},
+		"cannot compare":   {"x.Src == w", `x.Src == "abc"`},
+		"position is i":    {"get_global_id(0)"},
+		"index the array":  {"int *p = w; p++; return *p;"},
+		"pointer types":    {"first(w)"},
+		"unsequenced":      {"int k = x.Int; return k++ + k;"},
+	} {
+		for _, code := range all {
+			refuses(ops.Store(output[float32](f, 1).View, ops.Map[float32](in, code, sampleVars, helpers)), words)
+		}
+	}
+	refuses(ops.Store(output[complex64](f, 1).View, ops.Map[complex64](in, "3")), "cmul")
+	refuses(ops.Store(output[complex64](f, 1).View, ops.Map[complex64](in, "x.Float")), "cmul")
+	refuses(ops.Pack(output[sample](f, 1).View, output[uint32](f, 1).View, ops.Filter(in, "x.Int = 3")), "compare with ==")
+	for _, v := range []float64{1e300, 1e-60} {
+		code := "x.Float * v + (float)x.Big"
+		_ = f.refuses(ops.Store(output[float32](f, 1).View, ops.Map[float32](in, code, ops.Vars{"v": v})), "a float cannot hold")
+	}
+}
+
+func TestKeysAreRoundedDown(t *testing.T) {
+	onBothFamilies(t, func(f *fixture, _ bool) {
+		keys := upload(f, []float32{-0.5, 0.5, 1.99, 2, float32(math.NaN()), 1e30, -1e30})
+		bins := upload(f, make([]uint32, 2))
+		f.run(ops.GroupBy(bins.View, ops.Of(keys.View), "x", "1", ops.Sum[uint32]()))
+		bins.holds([]uint32{1, 1})
+	})
+}

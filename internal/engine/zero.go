@@ -1,0 +1,42 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/clflow/clflow/internal/backend"
+	"github.com/clflow/clflow/internal/layout"
+)
+
+// zeroNewTemps adds a fill for each Temp that the step is the first of its job to use, unless it
+// overwrites all of it. The Temp's block would otherwise show the data of another job. It needs no lock.
+func (e *execution) zeroNewTemps(step Step, outer *Path) {
+	for _, a := range step.Accesses {
+		m := a.Memory
+		if m == nil || !m.Buffer.Pooled || m.Uninitialized || a.Span.Empty() || e.zeroed[m.Buffer] {
+			continue
+		}
+		if e.zeroed == nil {
+			e.zeroed = map[*backend.Buffer]bool{}
+		}
+		e.zeroed[m.Buffer] = true
+		seesOld := func(other Access) bool {
+			return other.Memory == m && (!other.Overwrites() || other.Shape.Bytes() < m.Bytes)
+		}
+		if step.Kind == Recovery || slices.ContainsFunc(step.Accesses, seesOld) {
+			e.add(Step{Command: m.zeroing(), Path: step.Path}, outer, e.commands)
+		}
+	}
+}
+
+// zeroing returns the command that fills m with zeros.
+func (m *Memory) zeroing() *Command {
+	c := &Command{Kind: Queued, Name: text("zero " + m.Name), Bytes: m.Bytes, Work: m.Device.Backend.NewWork()}
+	whole := layout.Linear(0, m.Bytes)
+	c.Use(m, Writes, &Footprint{Shape: whole, Name: text(m.Name)})
+	c.Work.Zero(m.Buffer, m.Bytes)
+	return c
+}
+
+type text string
+
+func (t text) String() string { return string(t) }

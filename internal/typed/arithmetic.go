@@ -1,0 +1,234 @@
+package typed
+
+import (
+	"fmt"
+	"math/big"
+	"strings"
+)
+
+// arithmetic applies + - * / % & | or ^.
+func (p *parser) arithmetic(op token, a, b value) value {
+	if a.typ.elem != nil && (op.text == "+" || op.text == "-") {
+		return p.offset(op, a, b)
+	}
+	x, y, t := p.alike(op, a, b)
+	if !strings.Contains("+-*/", op.text) && (t == nil || t.kind == floatKind) {
+		p.fail(op, fmt.Sprintf("'%s' is for integers", op.text), "cast the float, or use fmod")
+	}
+	var v value
+	switch {
+	case t == nil:
+		v = adapting(func(t *cType) string { return infix(textAs(a, t), op, textAs(b, t)) }, a, b)
+	case a.typ.complex || b.typ.complex:
+		return p.complexArithmetic(op, x, y)
+	case t.isInteger():
+		return p.integerArithmetic(op, x, y)
+	case t.kind == integerKind && (op.text == "/" || op.text == "%"):
+		return p.divide(op, x, y, t)
+	default:
+		v = derive(t, infix(x.text, op, y.text), x, y)
+	}
+	v.op, v.whole = op.text, wholeOf(op, a, b)
+	return v
+}
+
+func infix(a string, op token, b string) string { return a + " " + op.mark() + op.text + " " + b }
+
+func wraps(op token) bool { return op.text == "+" || op.text == "-" || op.text == "*" }
+
+// wholeOf returns the text of an operation on floats as one on longs, or "" if that would differ.
+func wholeOf(op token, a, b value) string {
+	var texts []string
+	for _, v := range []value{a, b} {
+		if v.typ.isInteger() {
+			v.whole = v.widened().text
+		}
+		if v.whole == "" || !wraps(op) {
+			return ""
+		}
+		texts = append(texts, "(ulong)("+v.whole+")")
+	}
+	return "(long)(" + infix(texts[0], op, texts[1]) + ")"
+}
+
+func (p *parser) integerArithmetic(op token, a, b value) value {
+	divides := op.text == "/" || op.text == "%"
+	if divides {
+		if b.isZero() {
+			p.failf(op, "division by zero")
+		}
+		a, b = a.widened(), b.widened()
+	}
+	t, exact := commonInteger(a.typ, b.typ), a.span.apply(op.text, b.span)
+	switch {
+	case a.untyped && b.untyped:
+		return p.folded(op, t, exact.lo, a)
+	case divides:
+		return p.divide(op, a, b, t)
+	case t == intType && !exact.fits(t) && (a.narrow || a.untyped) && (b.narrow || b.untyped):
+		// Small integers are computed in an int so that they do not overflow, but a product can.
+		a, t = a.cast(longType), longType
+	}
+	v := deriveInteger(t, infix(a.text, op, b.text), exact, a, b)
+	v.op, v.truth = op.text, a.truth && b.truth && !wraps(op)
+	if t.signed && wraps(op) && !exact.fits(t) { // C leaves the result undefined, where Go wraps around
+		unsigned := t.integer(false)
+		left := a.cast(unsigned).text
+		if a.modular != "" && a.typ == t {
+			left = a.modular
+		}
+		v.modular = infix(left, op, b.cast(unsigned).text)
+		v.text = fmt.Sprintf("(%s)(%s)", t.name, v.modular)
+	}
+	if t.bits == 32 && (a.wide != nil || b.wide != nil || wraps(op) && mixesSigns(a, b)) {
+		v.wide = new(p.integerArithmetic(op, a.widened().cast(longType), b.widened().cast(longType)))
+		if a.wide != nil && !b.constant && !wraps(op) || b.wide != nil && !a.constant && !wraps(op) {
+			v.wide = nil // bits that meet a variable's take its width
+		}
+	}
+	return v
+}
+
+// mixesSigns reports whether C makes a value unsigned that may be negative, and no unsigned literal asks for that.
+func mixesSigns(a, b value) bool {
+	loses := func(signed, unsigned value) bool {
+		return signed.span.mayBeNegative() && unsigned.typ == uintType && !unsigned.constant
+	}
+	return loses(a, b) || loses(b, a)
+}
+
+// folded returns the exact result of an operation on untyped constants, in C's type t if that holds it.
+func (p *parser) folded(op token, t *cType, n *big.Int, left value) value {
+	v := p.untyped(n, left.start, t, longType, ulongType)
+	v.op = op.text
+	return v
+}
+
+// divide applies / or % to integers, or to vectors of them.
+func (p *parser) divide(op token, a, b value, t *cType) value {
+	from := a.start
+	if t.isScalar() && !t.signed {
+		a, b = p.notNegative(a, t, from), p.notNegative(b, t, from)
+	}
+	bySpan := b.typ.isScalar()
+	if !bySpan || b.span.has(0) {
+		bad := "__v == 0"
+		if !bySpan {
+			bad = "any(__v == (" + t.name + ")(0))"
+		}
+		b.text = p.guard(b, b.typ, bad, "1", p.raise(from, "integer division by zero"))
+		b.constant = false
+	}
+	text := infix(a.text, op, b.text)
+	if t.signed && (!bySpan || b.span.has(-1)) && (t.isVector() || a.span.lo.Cmp(spanOf(t).lo) == 0) {
+		// The least number over -1 overflows, which stops a CPU.
+		byMinusOne := fmt.Sprintf("as_%[1]s((%[2]s)(0) - as_%[2]s(__a))", t.name, t.integer(false).name)
+		if op.text == "%" {
+			byMinusOne = "(" + t.name + ")(0)"
+		}
+		text = fmt.Sprintf("({ %[1]s __a = %[2]s, __b = %[3]s; __b == (%[1]s)(-1) ? %[4]s : __a %[5]s (__b == (%[1]s)(-1) ? (%[1]s)(1) : __b); })",
+			t.name, a.text, b.text, byMinusOne, op.text)
+	}
+	v := derive(t, text, a, b)
+	if t.isScalar() {
+		v = deriveInteger(t, text, a.span.apply(op.text, b.span), a, b)
+	}
+	v.op = op.text
+	return v
+}
+
+// notNegative converts v to the unsigned type t, where a negative number would become a huge one.
+func (p *parser) notNegative(v value, t *cType, from token) value {
+	if !v.span.mayBeNegative() {
+		return v
+	}
+	const what = "a negative number meets an unsigned one"
+	if v.constant {
+		p.fail(v.start, what, "cast the unsigned one with (long)")
+	}
+	v.text = p.guard(v, v.typ, "__v < 0", "1", p.raise(from, what+"; cast one of them"))
+	v.span = v.span.greatest(exactly(zero)).join(exactly(one))
+	return v.cast(t)
+}
+
+// shift applies << or >>. As in Go, a count of the width or more shifts all bits out, where OpenCL takes its low bits.
+func (p *parser) shift(op token, a, b value) value {
+	if a.typ.kind != integerKind || b.typ.kind != integerKind || b.typ.isVector() && b.typ.lanes != a.typ.lanes {
+		p.failf(op, "invalid operands to '%s': '%s' and '%s'", op.text, a.typ.name, b.typ.name)
+	}
+	t := a.typ.promoted()
+	counts := between(0, t.bits-1)
+	if a.untyped && b.known() != nil && b.span.within(between(0, 128)) {
+		return p.folded(op, t, a.span.apply(op.text, b.span).lo, a)
+	}
+	if b.known() != nil && !b.span.within(counts) {
+		p.fail(op, fmt.Sprintf("a %s cannot be shifted by %v", t.name, b.known()), "to have 64 bits, cast it with (long)")
+	}
+	text, exact := infix(a.text, op, b.text), spanOf(t)
+	if b.typ.isScalar() && b.span.within(counts) {
+		if t.isScalar() {
+			exact = a.span.apply(op.text, b.span)
+		}
+	} else {
+		count, out := "ulong __n = "+b.text, "("+t.name+")(0)"
+		if b.typ.isVector() {
+			count = fmt.Sprintf("%[1]s __n = convert_%[1]s_sat(as_%[2]s(%[3]s))", t.integer(false).name, b.typ.integer(false).name, b.text)
+		}
+		if op.text == ">>" && t.signed {
+			out = fmt.Sprint("__a >> ", t.bits-1)
+		}
+		limit := fmt.Sprintf("(%s)%d", t.integer(false).scalar().name, t.bits)
+		text = fmt.Sprintf("({ %s __a = %s; %s; __n < %s ? __a %s __n : %s; })", t.name, a.text, count, limit, op.text, out)
+	}
+	v := derive(t, text, a, b)
+	if t.isScalar() {
+		v = deriveInteger(t, text, exact, a, b)
+	}
+	v.op = op.text
+	if a.untyped && t.bits == 32 && op.text == "<<" && !(exact.fits(t) && b.span.within(counts)) {
+		v.wide = new(p.shift(op, a.cast(longType), b)) // in Go, the 1 of 1 << k has the type that its context needs
+	}
+	return v
+}
+
+// negate applies the unary - or ~.
+func (p *parser) negate(op token, v value) value {
+	if !v.typ.isNumber() || op.text == "~" && v.typ.kind != integerKind {
+		p.failf(op, "invalid operand to '%s': '%s'", op.text, v.typ.name)
+	}
+	prefix := func(text string) string { return "(" + op.mark() + op.text + "(" + text + "))" }
+	result := derive(v.typ.promoted(), prefix(v.text), v)
+	switch {
+	case v.adapt != nil:
+		result = adapting(func(t *cType) string { return prefix(v.adapt(t)) }, v)
+	case v.typ.isInteger():
+		// -v is 0 - v, and ~v is -1 - v.
+		left := p.untyped(big.NewInt(map[string]int64{"-": 0, "~": -1}[op.text]), op, intType)
+		if !v.untyped {
+			left = left.cast(v.typ.promoted())
+			left.untyped = v.narrow
+		}
+		minus := op
+		minus.text = "-"
+		result = parenthesised(p.integerArithmetic(minus, left, parenthesised(v)))
+	}
+	if v.whole != "" {
+		result.whole = "(long)" + prefix("(ulong)("+v.whole+")")
+	}
+	if v.typ.isFloat() && v.span.lo != nil {
+		result.span = exactly(new(big.Int).Neg(v.span.lo))
+	}
+	result.start = op
+	return result
+}
+
+func parenthesised(v value) value {
+	if inner := v.adapt; inner != nil {
+		v.adapt = func(t *cType) string { return "(" + inner(t) + ")" }
+	}
+	if v.wide != nil {
+		v.wide = new(parenthesised(*v.wide))
+	}
+	v.text, v.op, v.modular = v.grouped(), "", ""
+	return v
+}

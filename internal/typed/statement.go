@@ -1,0 +1,219 @@
+package typed
+
+import "strings"
+
+// statement returns a translation, and whether the statement never lets the next one run.
+func (p *parser) statement() (text string, jumps bool) {
+	defer p.nest()()
+	start := p.peek()
+	text, jumps = p.bareStatement()
+	return start.pragma + text, jumps
+}
+
+func (p *parser) bareStatement() (text string, jumps bool) {
+	switch t := p.peek(); {
+	case t.text == "{":
+		return p.block()
+	case t.text == "if":
+		return p.ifStatement()
+	case t.text == "for":
+		return p.forLoop(), false
+	case t.text == "while":
+		p.take()
+		defer p.enterLoop()()
+		return "while " + p.condition() + p.body(), false
+	case t.text == "do":
+		p.take()
+		defer p.enterLoop()()
+		text = "do" + p.body() + p.expect("while").text + p.condition()
+	case t.text == "switch":
+		return p.switchStatement(), false
+	case t.text == "return":
+		text, jumps = p.take().mark()+"return", true
+		if !p.at(";") {
+			text += " " + p.resultOf(p.expression())
+		}
+	case t.text == "break", t.text == "continue":
+		text, jumps = t.mark()+p.take().text, true
+	case t.text == "goto":
+		text, jumps = p.take().text+" "+t.mark()+p.own(p.expectWord().text), true
+	case t.text == "fallthrough" && p.ahead(1) == ";", t.text == "__attribute__" && p.ahead(3) == "fallthrough":
+		p.attributes()
+		p.accept("fallthrough")
+		jumps = true
+	case t.text == "case", t.text == "default":
+		p.failf(t, "this '%s' is not directly within a switch", t.text)
+	case isWord(t.text) && p.ahead(1) == ":":
+		p.take()
+		p.take()
+		if p.at("=") {
+			p.fail(t, "C has no :=", "declare the variable with its type")
+		}
+		return p.own(t.text) + ": ;", false
+	case p.startsType(0):
+		return p.declaration(), false
+	case isWord(t.text) && isWord(p.ahead(1)) && p.lookUp(t.text) == nil:
+		p.failf(t, "unknown type name '%s'", t.text)
+	case t.text != ";":
+		text = p.effect()
+	}
+	p.expect(";")
+	return text + ";", jumps
+}
+
+// effect reads an expression whose value is not used.
+func (p *parser) effect() string {
+	v := p.settled(p.expression())
+	if !v.effects && v.op != "" {
+		p.fail(v.start, "the result of this is not used", "assign it with =, or return it")
+	}
+	return v.text
+}
+
+// resultOf converts what a function returns.
+func (p *parser) resultOf(v value) string {
+	switch p.role {
+	case Condition:
+		return p.truth(v).text
+	case Key:
+		return p.key(v, p.result).text
+	}
+	return p.assignable(v, p.result).text
+}
+
+func (p *parser) block() (text string, jumps bool) {
+	defer p.open()()
+	p.expect("{")
+	text, jumps = p.statementsUntil("}")
+	return "{\n" + text + p.take().mark() + "}", jumps
+}
+
+func (p *parser) statementsUntil(ends ...string) (text string, jumps bool) {
+	var all strings.Builder
+	for !p.at(ends...) {
+		text, jumps = p.statement()
+		all.WriteString(text + "\n")
+	}
+	return all.String(), jumps
+}
+
+// body reads the statement that another controls.
+func (p *parser) body() string {
+	text, _ := p.statement()
+	return " { " + text + " } "
+}
+
+func (p *parser) condition() string {
+	p.expect("(")
+	v := p.truth(p.expression())
+	p.expect(")")
+	return "(" + v.text + ")"
+}
+
+func (p *parser) ifStatement() (text string, jumps bool) {
+	jumps = true
+	for {
+		text += p.take().text + " " + p.condition()
+		branch, branchJumps := p.statement()
+		text, jumps = text+" { "+branch+" }", jumps && branchJumps
+		if !p.accept("else") {
+			return text, false
+		}
+		text += " else "
+		if !p.at("if") {
+			branch, branchJumps = p.statement()
+			return text + "{ " + branch + " }", jumps && branchJumps
+		}
+	}
+}
+
+// enterLoop counts a loop. The caller defers the result.
+func (p *parser) enterLoop() func() {
+	p.loops++
+	return func() { p.loops-- }
+}
+
+func (p *parser) forLoop() string {
+	defer p.open()()
+	p.take()
+	p.expect("(")
+	first, _ := p.bareStatement()
+	defer p.enterLoop()()
+	if counted, ok := p.countingLoop(); ok {
+		return "for (" + first + counted
+	}
+	var condition, step string
+	if !p.at(";") {
+		condition = p.truth(p.expression()).text
+	}
+	p.expect(";")
+	if !p.at(")") {
+		step = p.effect()
+	}
+	p.expect(")")
+	return "for (" + first + condition + "; " + step + ")" + p.body()
+}
+
+// countingLoop reads the rest of a loop of the form for (int k = a; k < b; k++), if it is one.
+// Unless the body changes k, it then knows k's span, so that indexing an array with k needs no check.
+func (p *parser) countingLoop() (text string, ok bool) {
+	name := p.peek().text
+	counter := p.scopes[len(p.scopes)-1][name]
+	if counter == nil || counter.unset || !counter.value.typ.isInteger() || p.ahead(1) != "<" && p.ahead(1) != "<=" {
+		return "", false
+	}
+	start := p.next
+	for !p.at(";", "", "?", ",", "&&", "||", "|", "^", "&", "==", "!=") {
+		p.skip()
+	}
+	step := p.ahead(0) + p.ahead(1) + p.ahead(2) + p.ahead(3)
+	p.next = start
+	if step != ";"+name+"++)" && step != ";++"+name+")" {
+		return "", false
+	}
+	first := counter.value.span
+	counter.value.span = spanOf(counter.value.typ)
+	k, op := p.name(), p.take()
+	limit := p.binary(precedences["<<"].inC)
+	condition := p.compare(op, k, limit)
+	for _, want := range []string{";", p.ahead(1), p.ahead(2), ")"} {
+		p.expect(want)
+	}
+	if limit.typ.isInteger() && p.keepsValue(counter.id) {
+		last := limit.widened().span.hi
+		if op.text == "<" {
+			last = plus(last, -1)
+		}
+		if counted := around(first.lo, last); exactly(plus(counted.hi, 1)).fits(k.typ) {
+			counter.value.span = counted
+		}
+	}
+	return condition.text + "; " + k.text + "++)" + p.body(), true
+}
+
+// switchStatement refuses a case that runs into the next, which in Go it would not.
+func (p *parser) switchStatement() string {
+	defer p.open()()
+	p.take()
+	p.expect("(")
+	text := "switch (" + p.settled(p.expression()).text + ") {\n"
+	p.expect(")")
+	p.expect("{")
+	for !p.accept("}") {
+		if !p.at("case", "default") {
+			p.expect("case")
+		}
+		label := p.take()
+		text += label.mark() + label.text
+		if label.text == "case" {
+			text += " " + p.settled(p.conditional()).text
+		}
+		p.expect(":")
+		body, jumps := p.statementsUntil("case", "default", "}")
+		if body != "" && !jumps && !p.at("}") {
+			p.fail(label, "this case runs on into the next", "end it with break; or with fallthrough;")
+		}
+		text += ": ;" + body
+	}
+	return text + "}"
+}
