@@ -37,8 +37,8 @@ func From[T any](d *Device, data []T, opts ...BufferOption) (*Buffer[T], error) 
 // touched only through a mapping, until [Buffer.Released] is closed. It then holds the buffer's contents.
 //
 // A device with unified memory works on the slice itself, most surely if it starts on a
-// 4096-byte boundary. Others keep a copy. A kernel's pointer to a vector type refuses a
-// slice that is not aligned to the vector's size; a vector inside a struct is not checked.
+// 4096-byte boundary. Others keep a copy. A kernel's pointer refuses a slice that is
+// less aligned than its type, as a vector or a struct that holds one may be.
 func Wrap[T any](d *Device, data []T, opts ...BufferOption) (*Buffer[T], error) {
 	return newBuffer(d, engine.Spec{Dims: [3]int{len(data), 1, 1}, Flags: cl.UseHostPtr}, data, opts)
 }

@@ -12,8 +12,8 @@ import (
 // Temp returns a buffer of n elements that has memory only within a job. It never blocks or
 // fails: a mistake surfaces when a command that uses it is started. It needs no Close, and has no Subs.
 //
-// Each job that names it gets memory of its own from a pool, with unspecified contents. So two starts of one
-// graph do not wait for each other on its account, and its spoiled bytes end with the job. Queued jobs reuse memory
+// Each job that names it gets memory of its own from a pool, which holds zeros unless it is [Uninitialized].
+// They cost nothing if its first use overwrites it all. So two starts of one graph do not wait for each other on its account, and its spoiled bytes end with the job. Queued jobs reuse memory
 // in order, so that a thousand take about what a few do.
 //
 // It counts in [Usage] and against the [Budget] while a job has it. If there is no room, the job waits for what running

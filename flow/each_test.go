@@ -58,6 +58,21 @@ func TestEachServesViewsGraphsAndRefs(t *testing.T) {
 	})
 }
 
+func TestEachShowsAKernelItsWholeLaunch(t *testing.T) {
+	f := setUp(t)
+	program := f.build(`
+		#define LENGTH get_global_size(0)
+		uint last(void) { return LENGTH - 1; }
+		kernel void count_down(global uint *x) { x[get_global_id(0)] = last() - get_global_id(0); }`)
+	const n = 1000
+	x, want := zeros[uint32](f, "x", n), make([]uint32, n)
+	for i := range want {
+		want[i] = uint32(n - 1 - i)
+	}
+	f.run(program.Kernel("count_down").Each(n).With(x))
+	sameElements(f, "x", fetch(f, x), want)
+}
+
 func TestOfEachAndOverTheLastWins(t *testing.T) {
 	f := setUp(t)
 	x := f.buffer("x", 0)

@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/clflow/clflow/internal/command"
+	"github.com/clflow/clflow/internal/errs"
 	"github.com/clflow/clflow/internal/trace"
 )
 
@@ -50,6 +51,9 @@ func (g *Graph) Steps() []Step {
 
 // WriteDOT writes the graph in Graphviz's language, with buffers and host slices as nodes and commands as edges.
 func (g *Graph) WriteDOT(w io.Writer) error {
+	if w == nil {
+		return fmt.Errorf("flow: write DOT: %w", errs.Invalidf("the writer is nil"))
+	}
 	nodes, edges := g.edges()
 	if err := trace.WriteDOT(w, g.id.String(), nodes, edges); err != nil {
 		return fmt.Errorf("flow: write DOT: %w", err)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/engine"
+	"github.com/clflow/clflow/internal/errs"
 )
 
 // Job is the commands of one [Start]. A job that nobody waits for still completes and leaves nothing behind.
@@ -54,6 +55,9 @@ func (j *Job) Err() error { return j.job.Err() }
 // Wait blocks until the job is done and returns its error. If ctx ends first it returns
 // ctx's error: the job then goes on, and may still be using its host slices.
 func (j *Job) Wait(ctx context.Context) error {
+	if ctx == nil {
+		return fmt.Errorf("flow: %w", errs.Invalidf("the context is nil"))
+	}
 	select {
 	case <-j.Done():
 	case <-ctx.Done():

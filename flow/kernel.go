@@ -33,9 +33,9 @@ func (k Kernel) Over(global ...int) Kernel {
 	return k
 }
 
-// Each runs exactly n work-items, grouped as suits the device. It is for kernels that use only
-// get_global_id(0), which then need no guard. Any length is fast, and the number of times that the driver
-// compiles does not grow with the number of lengths. Of Each and Over, the last wins. With Local, Offset,
+// Each runs exactly n work-items, grouped as suits the device. The kernel needs no guard. If it uses only
+// get_global_id(0), any length is fast, and the number of times that the driver compiles does not grow
+// with the number of lengths; any other runs as with Over(n). Of Each and Over, the last wins. With Local, Offset,
 // [Scratch] or a reqd_work_group_size it is clmem.ErrInvalid.
 func (k Kernel) Each(n int) Kernel {
 	k.sizes.Global, k.sizes.Each = []int{n}, true
@@ -73,7 +73,7 @@ func (k Kernel) MaxLocal() (int, error) {
 //   - A scalar takes any Go number, or a [Ref] to one. Floats may round, and integers must be exact.
 //   - A vector takes an array of its component type, and a float2 also a complex64.
 //   - A typedef of a built-in type counts as that type. A struct, or a pointer to one, takes a Go struct
-//     of the same size, whose bytes are passed as they are; [Struct] makes the two agree.
+//     of the same layout, whose bytes are passed as they are; [Struct] makes the two agree.
 func (k Kernel) With(args ...any) Command {
 	bound := make([]command.Arg, len(args))
 	for i, arg := range args {

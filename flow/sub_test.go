@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/clflow/clflow/clmem"
@@ -186,6 +187,20 @@ func TestCopyBetweenOverlappingSiblingsIsJudgedByItsBytes(t *testing.T) {
 	f.refuses(flow.Copy(high.Slice(0, 4), parent.Slice(unit-3, unit+1)), clmem.ErrInvalid, "overlap in parent")
 	f.refuses(flow.Copy(parent.Slice(unit, 3*unit), high.Buffer), clmem.ErrInvalid, "overlap in parent")
 	parent.verify(f, "parent")
+}
+
+func TestTheNameOfASubBufferDoesNotGrowWithItsDepth(t *testing.T) {
+	f := setUp(t)
+	unit := subUnit(f)
+	sub := zeros[uint32](f, "x", 101*unit)
+	for range 100 {
+		var err error
+		sub, err = sub.Sub(unit, sub.Len())
+		f.check(err)
+	}
+	if name := sub.Info().Name; len(name) > 100 || !strings.HasPrefix(name, "x[") {
+		t.Errorf("got the name %s", name)
+	}
 }
 
 func TestSubBufferOutlivesItsClosedParent(t *testing.T) {

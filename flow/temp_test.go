@@ -40,6 +40,23 @@ func TestATempsSpoilageAndMemoryEndWithItsJob(t *testing.T) {
 	f.holds(other, 0)
 }
 
+func TestATempNeverShowsTheDataOfAnotherJob(t *testing.T) {
+	onBothKinds(t, func(f *fixture) {
+		x, temp := f.buffer("x", 1), clmem.Temp[uint32](f.dev, size)
+		for _, first := range []flow.Command{flow.Group("nothing"), flow.Fill(temp.Slice(0, 1), 0), f.add(temp, temp, 0), flow.Recover(temp)} {
+			f.run(flow.Fill(temp, 7))
+			f.run(first, flow.Copy(x, temp))
+			f.holds(x, 0)
+		}
+		var trace flow.Trace
+		uninitialized := clmem.Temp[uint32](f.dev, size, clmem.Uninitialized())
+		f.check(flow.Run(flow.WithTrace(f.ctx, &trace), flow.Copy(temp, x), f.add(temp, temp, 1), flow.Copy(x, uninitialized)))
+		if spans := trace.Spans(); len(spans) != 3 {
+			f.Errorf("a Temp that needs no zeros got them: %v", spans)
+		}
+	})
+}
+
 func TestBadTempsSurfaceAtStart(t *testing.T) {
 	f := setUp(t)
 	for want, temp := range map[string]*clmem.Buffer[uint32]{

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/clflow/clflow/internal/engine"
+	"github.com/clflow/clflow/internal/errs"
 	"github.com/clflow/clflow/internal/hazard"
 	"github.com/clflow/clflow/internal/trace"
 )
@@ -74,6 +75,9 @@ func (t *Trace) WriteJSON(w io.Writer) error { return t.write(w, "JSON", trace.W
 func (t *Trace) WriteSVG(w io.Writer) error { return t.write(w, "SVG", trace.WriteSVG) }
 
 func (t *Trace) write(w io.Writer, format string, write func(io.Writer, []trace.Span) error) error {
+	if w == nil {
+		return fmt.Errorf("flow: write trace as %s: %w", format, errs.Invalidf("the writer is nil"))
+	}
 	if err := write(w, t.snapshot()); err != nil {
 		return fmt.Errorf("flow: write trace as %s: %w", format, err)
 	}

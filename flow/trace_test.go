@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
@@ -73,6 +74,23 @@ func TestTraceWithoutProfileIsEstimated(t *testing.T) {
 }
 
 // The two reads of x are ordered only through a command of another trace, so in this one neither implies the other.
+func TestNoSpanStartsBeforeThoseThatItWaitsForHaveEnded(t *testing.T) {
+	f := setUp(t, cltest.Discrete())
+	const n = 1 << 18 // so that each kind of command has its own queue
+	x, host := zeros[uint32](f, "x", n), make([]uint32, n)
+	var trace flow.Trace
+	f.check(flow.Run(flow.WithTrace(f.ctx, &trace), flow.Write(x, host), f.add(x, x, 1), flow.Read(host, x), flow.Fill(x, 0)))
+	ends := map[int64]time.Duration{}
+	for _, span := range trace.Spans() {
+		for _, id := range span.WaitsFor {
+			if span.Start < ends[id] {
+				t.Errorf("%s starts at %v, and waits for a span that ends at %v", span.Name, span.Start, ends[id])
+			}
+		}
+		ends[span.ID] = span.End
+	}
+}
+
 func TestTraceKeepsAWaitThatOnlyAnotherTraceImplies(t *testing.T) {
 	f := setUp(t)
 	x, y, z := f.buffer("x", 0), f.buffer("y", 0), f.buffer("z", 0)

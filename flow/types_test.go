@@ -30,9 +30,23 @@ typedef union { int i; float f; } either;
 typedef struct { long x; int y; } padded;
 typedef struct pair row[2];
 typedef void anything;
+typedef bool flag;
+#define SIDES ushort w, h
+typedef struct {
+	SIDES;
+	colour tint;
+#ifdef NEVER
+	double lost;
+#endif
+	struct { int id; float weight; } parts[2];
+	char name[4];
+	union { int i; float f; };
+} shape;
 
 #define TAKES(T) kernel void T##s(global T *p) {} kernel void one_##T(global uint *out, T v) { out[0] = *(uint *)&v; }
-TAKES(real) TAKES(word) TAKES(pixel) TAKES(point) TAKES(triple) TAKES(colour) TAKES(body) TAKES(either)
+TAKES(real) TAKES(word) TAKES(pixel) TAKES(point) TAKES(triple) TAKES(colour) TAKES(body) TAKES(either) TAKES(shape)
+kernel void flags(global flag *p) {}
+kernel void bools(global bool *p) {}
 kernel void pairs(global struct pair *p) {}
 kernel void inputs(constant input *p) {}
 kernel void tinys(global tiny *p) {}
@@ -60,6 +74,16 @@ type (
 		First goPair
 		Rest  [2]goPair
 	}
+	goShape[Side, Weight any] struct {
+		W, H  Side
+		Tint  int32
+		Parts [2]struct {
+			ID     int32
+			Weight Weight
+		}
+		Name [4]byte
+		F    float32
+	}
 	labelled struct {
 		X, Y, Z float32
 		ID      int32
@@ -81,9 +105,6 @@ func (f *fixture) answers(cmd flow.Command, says string) {
 func TestTypedefsAndStructsAreChecked(t *testing.T) {
 	f := setUp(t)
 	program := f.build(typedefSource)
-	if strings.Contains(program.Log(), "not checked") {
-		t.Fatal(program.Log())
-	}
 
 	t.Run("pointers", func(t *testing.T) {
 		for _, c := range []struct {
@@ -91,20 +112,29 @@ func TestTypedefsAndStructsAreChecked(t *testing.T) {
 			buffer any
 			says   string
 		}{
-			{"reals", of[float32](f), ""}, {"reals", of[complex64](f), ""}, {"reals", of[goBody](f), ""}, {"reals", of[byte](f), ""},
-			{"reals", of[float64](f), "real* (float) needs elements made of float32, of 4 bytes, not float64, of 8; to pass the bytes as they are, use clmem.Cast"},
+			{"reals", of[float32](f), ""}, {"reals", of[complex64](f), ""}, {"reals", of[goBody](f), ""}, {"reals", of[byte](f), "not uint8"},
+			{"reals", of[float64](f), "real* (float) needs elements made of float32, not float64; to pass the bytes as they are, use clmem.Cast"},
 			{"reals", of[int32](f), "not int32"}, {"reals", of[labelled](f), "labelled"}, {"inputs", of[int32](f), "not int32"},
-			{"words", of[int32](f), ""}, {"words", of[[3]byte](f), ""}, {"words", of[uint16](f), "not uint16"}, {"words", of[float32](f), "not float32"},
-			{"pixels", of[uint32](f), ""}, {"pixels", of[[4]int8](f), ""}, {"pixels", of[uint16](f), "not uint16"}, {"pixels", of[float32](f), "not float32"},
-			{"points", of[labelled](f), ""}, {"points", of[uint64](f), "not uint64"},
-			{"triples", of[[4]float32](f), ""}, {"triples", of[[12]byte](f), ""}, {"triples", of[[3]float32](f), "steps by four"},
+			{"words", of[uint32](f), ""}, {"words", of[int32](f), "not int32"}, {"words", of[uint16](f), "not uint16"},
+			{"pixels", of[[4]byte](f), ""}, {"pixels", of[uint32](f), "not uint32"}, {"pixels", of[[4]int8](f), "not [4]int8"},
+			{"points", of[labelled](f), "labelled"}, {"triples", of[[4]float32](f), ""}, {"triples", of[[3]float32](f), "steps by four"},
 			{"tinys", of[uint16](f), ""}, {"tinys", of[float32](f), "not float32"},
-			{"colours", of[int32](f), ""}, {"colours", of[int64](f), "not int64"},
+			{"colours", of[int32](f), ""}, {"colours", of[uint32](f), ""}, {"colours", of[int64](f), "not int64"},
+			{"bools", of[byte](f), ""}, {"bools", of[int32](f), "not int32"}, {"flags", of[int8](f), ""}, {"flags", of[uint32](f), "not uint32"},
 			{"bodys", of[paddedBody](f), ""}, {"bodys", of[byte](f), ""}, {"bodys", of[[3]float32](f), ""}, {"bodys", of[[3]paddedBody](f), ""},
 			{"bodys", of[goBody](f), "body* points to structs of 32 bytes, but flow_test.goBody has 16; declare it with flow.Struct"},
+			{"bodys", of[int32](f), "no field of int32"},
+			{"bodys", of[struct {
+				Mass float32
+				Pos  [7]float32
+			}](f), "field Pos is at byte 4"},
 			{"pairs", of[twoPair](f), ""}, {"pairs", of[goBody](f), "8 bytes"}, {"pairs", of[[3]goBody](f), "8 bytes"},
+			{"pairs", of[struct{ B, A int32 }](f), "field B is at byte 0"}, {"pairs", of[struct{ Both int64 }](f), "where C has a int"},
+			{"pairs", of[struct{ A, B uint32 }](f), "is a uint32"}, {"pairs", of[struct{ A, _ int32 }](f), ""},
+			{"shapes", of[goShape[uint16, float32]](f), ""}, {"shapes", of[goShape[int16, float32]](f), "field W"},
+			{"shapes", of[goShape[uint16, int32]](f), "field Parts.Weight"},
 			{"eithers", of[float32](f), ""}, {"eithers", of[goPair](f), "4 bytes"},
-			{"rows", of[goPair](f), ""},
+			{"rows", of[goPair](f), ""}, {"rows", of[labelled](f), "field X"},
 		} {
 			// An empty launch is checked like any other, and spares the driver a compile for each kernel.
 			f.with(t).answers(program.Kernel(c.kernel).Over(0).With(c.buffer), c.says)
@@ -114,9 +144,9 @@ func TestTypedefsAndStructsAreChecked(t *testing.T) {
 
 	t.Run("local memory", func(t *testing.T) {
 		scratch := program.Kernel("scratch").Over(0)
-		f.with(t).answers(scratch.With(flow.Scratch[int32](1), flow.Scratch[[3]goBody](1)), "")
-		f.with(t).answers(scratch.With(flow.Scratch[uint16](1), flow.Scratch[byte](32)), "not uint16")
-		f.with(t).answers(scratch.With(flow.Scratch[byte](4), flow.Scratch[goBody](1)), "32 bytes")
+		f.with(t).answers(scratch.With(flow.Scratch[float32](1), flow.Scratch[paddedBody](1)), "")
+		f.with(t).answers(scratch.With(flow.Scratch[float64](1), flow.Scratch[byte](32)), "not float64")
+		f.with(t).answers(scratch.With(flow.Scratch[float32](4), flow.Scratch[goBody](1)), "32 bytes")
 	})
 
 	t.Run("values", func(t *testing.T) {
@@ -128,13 +158,13 @@ func TestTypedefsAndStructsAreChecked(t *testing.T) {
 			bits   uint32
 			says   string
 		}{
-			{"real", int32(3), three, ""}, {"real", 3.0, three, ""}, {"real", flow.Ref(&variable), three, ""}, {"real", [4]byte{1}, 1, ""},
-			{"real", [1]int32{3}, 0, "real (float) needs float32, of 4 bytes, not [1]int32, of 4"},
-			{"word", float32(3), 3, ""}, {"word", 7, 7, ""}, {"word", int32(-1), math.MaxUint32, ""}, {"word", -1, 0, "word (uint) cannot hold -1"},
-			{"pixel", uint32(0x01020304), 0x01020304, ""}, {"pixel", float32(1), 0, "needs [4]uint8"}, {"pixel", [2]byte{}, 0, "of 2"},
+			{"real", int32(3), three, ""}, {"real", 3.0, three, ""}, {"real", flow.Ref(&variable), three, ""},
+			{"real", [1]int32{3}, 0, "real (float) needs float32, not [1]int32"},
+			{"word", float32(3), 3, ""}, {"word", 7, 7, ""}, {"word", int32(-1), 0, "cannot hold -1"}, {"colour", -1, math.MaxUint32, ""}, {"word", -1, 0, "word (uint) cannot hold -1"},
+			{"pixel", [4]byte{4, 3, 2, 1}, 0x01020304, ""}, {"pixel", uint32(1), 0, "needs [4]uint8"}, {"pixel", [2]byte{}, 0, "not [2]uint8"},
 			{"triple", [3]float32{3}, three, ""}, {"triple", [4]int32{}, 0, "not [4]int32"},
 			{"body", goBody{}, 0, "body has 32 bytes, but flow_test.goBody has 16; declare it with flow.Struct"},
-			{"body", paddedBody{Mass: 3}, three, ""}, {"body", [8]float32{3}, three, ""},
+			{"body", paddedBody{Mass: 3}, three, ""}, {"body", [8]float32{3}, three, ""}, {"body", [2]labelled{}, 0, "does not match"},
 		} {
 			if f.answers(program.Kernel("one_"+c.kernel).Over(1).With(out, c.value), c.says); c.says == "" {
 				f.holds(out, c.bits)
@@ -173,7 +203,7 @@ func TestBuildCompilesAgainOnlyToMeasureTypes(t *testing.T) {
 		})
 	}))
 	for text, want := range map[string]int32{
-		source: 1, typedefSource: 2,
+		source: 1, "typedef struct { int a; } s; typedef int n; kernel void k(global s *a, n b) {}": 2,
 		"typedef float real; kernel void k(global float4 *a, global void *b) { real x = 1; a[0] = x; }": 1,
 		"kernel void k(global pair *a, pair b) { a[0] = b; }":                                           1,
 	} {
@@ -199,11 +229,22 @@ func TestTypesWithoutASizeLeaveOthersChecked(t *testing.T) {
 	f.answers(program.Kernel("k").Over(0).With(of[goBody](f), of[float32](f)), "not float32")
 }
 
-func TestTypesThatCannotBeMeasuredAreTrustedWithAWarning(t *testing.T) {
+func TestTypesThatCannotBeMeasuredAreRefused(t *testing.T) {
 	f := setUp(t)
-	program := f.build("typedef int n; kernel void k(global n *b) {} kernel void clflow_measure() {}")
-	f.answers(program.Kernel("k").Over(0).With(of[float32](f)), "")
-	f.mentions(program.Log(), "arguments for n are not checked")
+	program := f.build("typedef int n; kernel void k(global n *b) {} kernel void clflow_probe_of_types() {}")
+	f.answers(program.Kernel("k").Over(0).With(of[float32](f)), "could not be measured")
+}
+
+func TestAWrappedSliceMustBeAlignedForItsStruct(t *testing.T) {
+	f := setUp(t)
+	k := f.build("typedef struct { float4 v; } s; kernel void k(global s *p) { p->v *= 2; }").Kernel("k").Over(1)
+	type vector struct{ V [4]float32 }
+	floats := make([]float32, 64) // a block of 256 bytes is aligned to its size
+	for skip, says := range map[int]string{16: "", 1: "needs an alignment of 16 bytes"} {
+		wrapped, err := clmem.Wrap(f.dev, unsafe.Slice((*vector)(unsafe.Pointer(&floats[skip])), 1))
+		f.check(err)
+		f.answers(k.With(wrapped), says)
+	}
 }
 
 type (
@@ -258,6 +299,7 @@ func TestStructGivesKernelsGosLayout(t *testing.T) {
 		}
 	}
 	f.answers(program.Kernel("k").Over(3).With(of[inner](f), in, value, size), "but flow_test.inner has 16")
+	f.answers(program.Kernel("k").Over(3).With(of[struct{ All [unsafe.Sizeof(value)]int8 }](f), in, value, size), "does not match")
 }
 
 func TestStructRefusesWhatCannotBeDeclared(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 )
 
@@ -23,6 +24,10 @@ func TestKernelsThatShareAVariableRunInOrder(t *testing.T) {
 			f.mentions(err.Error(), "program scope variable")
 			f.Skip("the driver has no variables at program scope")
 		}
+		if f.copiesVariables() {
+			f.fails(err, clmem.ErrUnsupported, "its own copy")
+			return
+		}
 		f.check(err)
 
 		from, to := f.buffer("from", 7), f.buffer("to", 0)
@@ -31,12 +36,32 @@ func TestKernelsThatShareAVariableRunInOrder(t *testing.T) {
 		get := f.start(program.Kernel("get").Over(size).With(to))
 		f.pending(get)
 		m.Unmap()
-		if f.isPoCL() && strings.HasPrefix(f.dev.Info().Driver, "3.") {
-			f.check(f.wait(get)) // each kernel has a copy of its own there, so only the order can be checked
-			return
-		}
 		f.holds(to, 7)
 	})
+}
+
+func (f *fixture) copiesVariables() bool {
+	return f.isPoCL() && strings.HasPrefix(f.dev.Info().Driver, "3.")
+}
+
+func TestOneKernelKeepsItsVariable(t *testing.T) {
+	f := setUp(t)
+	const text = "global uint n; kernel void count(global uint *to) { if (get_global_id(0) == 0) *to = ++n; }"
+	program, err := flow.Build(f.dev, text, flow.Flags("-cl-std=CL2.0"))
+	if errors.Is(err, clmem.ErrInvalid) {
+		f.Skip("the driver has no variables at program scope")
+	}
+	f.check(err)
+	to, count := zeros[uint32](f, "to", 1), program.Kernel("count")
+	f.run(count.Over(1).With(to), count.Over(1).With(to))
+	sameElements(f, "the count", fetch(f, to), []uint32{2})
+	if err := f.try(count.Over(2).With(to)); f.copiesVariables() {
+		f.fails(err, clmem.ErrUnsupported, "size of launch")
+		_, err = flow.Build(f.dev, "kernel void k(global uint *to) { static global uint n; *to = ++n; }", flow.Flags("-cl-std=CL2.0"))
+		f.fails(err, clmem.ErrUnsupported, "static")
+	} else {
+		sameElements(f, "the count", fetch(f, to), []uint32{3})
+	}
 }
 
 func TestKernelsThatShareAConstantDoNotWaitForOneAnother(t *testing.T) {

@@ -59,16 +59,16 @@ const sampleHelpers = `
 // evaluate returns what each body gives for theSample. They share one program, as compiling is slow.
 func evaluate[T any](f *fixture, bodies []string) []T {
 	f.Helper()
-	code := "switch (i) {\n"
+	var code strings.Builder
 	for i, body := range bodies {
 		if !strings.Contains(body, "return") {
 			body = "return " + body + ";"
 		}
-		code += fmt.Sprintf("case %d: { %s }\nbreak;\n", i, body)
+		fmt.Fprintf(&code, "case %d: { %s }\nbreak;\n", i, body)
 	}
 	in := upload(f, generate(len(bodies), func(int) sample { return theSample }))
 	table := ops.Vars{"t": ops.Table(upload(f, []int32{11, 22}).View)}
-	return stored(f, len(bodies), ops.Map[T](ops.Of(in.View), code+"}\nreturn 0;", sampleVars, table, ops.Helpers(sampleHelpers)))
+	return stored(f, len(bodies), ops.Map[T](ops.Of(in.View), "switch (i) {\n"+code.String()+"}\nreturn 0;", sampleVars, table, ops.Helpers(sampleHelpers)))
 }
 
 func checkCode[T any](f *fixture, cases map[string]T, same func(got, want T) bool) {
@@ -124,7 +124,7 @@ func TestWideIntegersMeetLiteralsAsDoubles(t *testing.T) {
 			t.Errorf("got error %v", err)
 		}
 	}
-	checkCode(f, map[string]int64{"(float)x.Int * 0.25": 25, "x.Short * 0.5": 32767, "(int)2.5": 2}, identical)
+	checkCode(f, map[string]int64{"(float)x.Int * 0.25": 25, "x.Short * 0.5": 32767, "(int)2.5": 2, "x.Big + 1e9": 1123456789}, identical)
 
 	f = setUp(t)
 	if !f.dev.Info().Doubles {

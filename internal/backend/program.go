@@ -1,6 +1,8 @@
 package backend
 
 import (
+	"sync/atomic"
+
 	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/compile"
 )
@@ -14,7 +16,8 @@ type Program struct {
 // Kernel is a kernel object. Only one Encoder may launch it.
 type Kernel struct {
 	compile.Kernel
-	set []setArg // what the object holds now
+	FirstShape atomic.Pointer[cl.Range] // if it has OneShape
+	set        []setArg                 // what the object holds now
 }
 
 // Build compiles a program.

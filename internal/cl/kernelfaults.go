@@ -16,6 +16,7 @@ type KernelFaults struct {
 	StrayFlags        bool // it crashes on a flag that is not an option
 	PartlyQuotedFlags bool // it crashes on -DNAME="text"
 	FalseVariables    bool // under -cl-std=CL2.0 it compiles variables at program scope, and then aborts
+	CopiedVariables   bool // each kernel, and each shape of launch, gets its own copy of the variables at program scope
 	NestedArrays      bool // it miscounts the size of an array of arrays in a struct
 	MaxGroups         int  // it counts the work-groups of a launch in 32 bits; 0 if not
 	MaxIndex          int  // or the work-items in each dimension
@@ -39,7 +40,7 @@ func (d *DeviceInfo) KernelFaults() KernelFaults {
 	var faults KernelFaults
 	switch d.Platform {
 	case poclPlatform:
-		faults = KernelFaults{QuotedFolders: version < 7, MaxGroups: math.MaxUint32}
+		faults = KernelFaults{QuotedFolders: version < 7, CopiedVariables: version < 4, MaxGroups: math.MaxUint32}
 		if d.isRemote() || affordableStack() == 0 {
 			faults.SafeLocal = 256 // 32 KiB each, of the usual 8 MiB
 		}

@@ -1,8 +1,8 @@
 package clc
 
 import (
+	"regexp"
 	"slices"
-	"strings"
 )
 
 // Survey is what a program's text shows and no driver tells. Conditions are not evaluated, save
@@ -13,31 +13,35 @@ type Survey struct {
 	HasState bool
 	Prints   bool
 
-	defined map[string]bool   // words before a brace, among them the tags of complete structs
-	aliases map[string]string // typedefs, to the tag or the typedef that they rename
+	definitions
+	mentions map[string]map[string]bool // the words in each function and macro
+	lost     bool                       // the text could not be followed
 }
 
-// Resolve follows typedefs to the type that they rename, as far as it can.
-func (s Survey) Resolve(name string) string {
-	for range len(s.aliases) { // as branches may make a cycle
-		if s.aliases[name] == "" {
-			break
+// aboutLaunch matches the built-in functions that show how a launch is cut up, and the operator that could spell one.
+var aboutLaunch = regexp.MustCompile(`^(?:get_(?:global_(?:size|offset|linear_id)|local_\w+|group_id|num_\w+|enqueued_\w+|\w*sub_group_\w+)` +
+	`|barrier|\w*(?:work|sub)_group_\w+|##)$`)
+
+// SeesLaunch reports whether a kernel may learn more of its launch than its own global ID.
+func (s Survey) SeesLaunch(kernel string) bool {
+	seen := map[string]bool{kernel: true}
+	for pending := []string{kernel}; len(pending) > 0; pending = pending[1:] {
+		for word := range s.mentions[pending[0]] {
+			if !seen[word] && aboutLaunch.MatchString(word) && s.mentions[word] == nil {
+				return true
+			}
+			if !seen[word] {
+				seen[word], pending = true, append(pending, word)
+			}
 		}
-		name = s.aliases[name]
 	}
-	return name
-}
-
-// Incomplete reports whether the named type is a struct or a union that has no body.
-func (s Survey) Incomplete(name string) bool {
-	keyword, tag, _ := strings.Cut(s.Resolve(name), " ")
-	return (keyword == "struct" || keyword == "union") && !s.defined[tag]
+	return s.lost || s.mentions[kernel] == nil
 }
 
 // TakeSurvey reads a program, whose headers must be in its text.
 func TakeSurvey(text string) Survey {
 	s := surveyor{
-		Survey: Survey{defined: map[string]bool{}, aliases: map[string]string{}},
+		Survey: Survey{definitions: definitions{map[string][]string{}, map[string]alias{}}, mentions: map[string]map[string]bool{}},
 		macros: map[string][]Macro{}, expanding: map[string]bool{}, budget: 1<<20 + 8*len(text),
 	}
 	lines, _ := Lex(text)
@@ -52,7 +56,8 @@ func TakeSurvey(text string) Survey {
 		}
 	}
 	s.read(run)
-	s.HasState = s.HasState || s.depth != 0 || s.budget < 0
+	s.lost = s.lost || s.depth != 0 || s.budget < 0
+	s.HasState = s.HasState || s.lost
 	return s.Survey
 }
 
@@ -65,10 +70,10 @@ type surveyor struct {
 	branches []int // the depth at each open #if, where each of its branches starts
 	skipping int   // len(branches) within #if 0, else 0
 
-	depth      int // of braces
-	inFunction bool
-	statement  []string // so far, at program scope
-	previous   string
+	depth     int      // of braces
+	function  string   // that the braces belong to, if any
+	statement []string // so far, at program scope, with a lone brace for all that is within braces
+	whole     []string // the same with all of that, unless it is a function
 }
 
 func (s *surveyor) follow(l Line) {
@@ -92,23 +97,23 @@ func (s *surveyor) follow(l Line) {
 	switch {
 	case s.skipping != 0 || len(operands) == 0:
 	case name == "include" && operands[0][0] != '"' && operands[0] != "<":
-		s.HasState, s.Prints = true, true // macros name the header, so it was not read
+		s.lost, s.Prints = true, true // macros name the header, so it was not read
 	case name == "define":
 		m := ParseMacro(l)
 		if !slices.ContainsFunc(s.macros[operands[0]], func(other Macro) bool { return slices.Equal(other.body, m.body) }) {
 			s.macros[operands[0]] = append(s.macros[operands[0]], m)
 		}
 		for i := range m.body { // since macros are not expanded within functions
-			s.inspect(m.body[i:])
+			s.inspect(operands[0], m.body[i:])
 		}
 	}
 }
 
-// read expands the macros at program scope, each to all of its definitions.
+// read expands the macros outside functions, each to all of its definitions.
 func (s *surveyor) read(tokens []string) {
 	for ; len(tokens) > 0 && s.budget >= 0; tokens = tokens[1:] {
 		name := tokens[0]
-		if s.depth > 0 || s.macros[name] == nil || s.expanding[name] {
+		if s.depth > 0 && s.function != "" || s.macros[name] == nil || s.expanding[name] {
 			s.take(tokens)
 			continue
 		}
@@ -131,8 +136,12 @@ func (s *surveyor) read(tokens []string) {
 	}
 }
 
-// inspect looks at the first token as a part of a function.
-func (s *surveyor) inspect(tokens []string) {
+// inspect looks at the first token as a part of the named function or macro.
+func (s *surveyor) inspect(within string, tokens []string) {
+	if s.mentions[within] == nil {
+		s.mentions[within] = map[string]bool{}
+	}
+	s.mentions[within][tokens[0]] = true
 	s.Prints = s.Prints || tokens[0] == "printf"
 	start := tokens[:1]
 	for _, m := range s.macros[tokens[0]] {
@@ -152,37 +161,39 @@ const maxQualifiers = 8
 // take follows the first token.
 func (s *surveyor) take(tokens []string) {
 	token := tokens[0]
+	if s.depth == 0 || s.function == "" {
+		s.whole = append(s.whole, token)
+	}
 	switch {
 	case token == "{":
-		s.defined[s.previous] = true
 		s.openBrace()
 	case token == "}":
-		if s.depth = max(s.depth-1, 0); s.depth == 0 && s.inFunction {
-			s.statement = s.statement[:0]
+		s.depth = max(s.depth-1, 0)
+		if s.depth == 0 && s.function != "" {
+			s.inspect(s.function, tokens)
+			s.statement, s.whole, s.function = nil, nil, ""
 		}
 	case s.depth > 0:
-		s.inspect(tokens)
+		s.inspect(s.function, tokens)
 	case token == ";":
 		s.HasState = s.HasState || declaresState(s.statement)
-		words := slices.DeleteFunc(s.statement, func(word string) bool { return word == "const" || word == "volatile" })
-		if n := len(words); n > 2 && words[0] == "typedef" && !slices.Contains(words, "{") {
-			s.aliases[words[n-1]] = strings.Join(words[1:n-1], " ")
-		}
-		s.statement = s.statement[:0]
+		s.note(s.whole[:len(s.whole)-1])
+		s.statement, s.whole = nil, nil
 	default:
 		s.statement = append(s.statement, token)
 	}
-	s.previous = token
 }
 
 func (s *surveyor) openBrace() {
 	if s.depth == 0 {
 		words := withoutDecoration(s.statement)
 		if slices.Contains(words, `"C"`) || slices.Contains(words, "namespace") { // what follows is still at program scope
-			s.statement = s.statement[:0]
+			s.statement, s.whole = nil, nil
 			return
 		}
-		s.inFunction = len(words) > 0 && words[len(words)-1] == ")" && !slices.Contains(words, "=")
+		if open := slices.Index(words, "("); open > 0 && words[len(words)-1] == ")" && !slices.Contains(words, "=") {
+			s.function = words[open-1]
+		}
 		s.statement = append(s.statement, "{")
 	}
 	s.depth++

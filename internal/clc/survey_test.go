@@ -83,10 +83,27 @@ func TestSurveyGivesUpOnMacrosThatExplode(t *testing.T) {
 }
 
 func TestSurveyKnowsWhichStructsHaveNoBody(t *testing.T) {
-	s := TakeSurvey("typedef struct a a; typedef const a b; typedef struct c c; struct d { union c { int i; } x; }; typedef x y; typedef y x;")
+	s := TakeSurvey("typedef struct a a; typedef const a b; typedef struct c c; struct d { struct c { int i; } x; }; typedef x y; typedef y x;")
 	for name, want := range map[string]bool{"struct a": true, "b": true, "c": false, "struct d": false, "x": false, "unknown": false} {
 		if s.Incomplete(name) != want {
 			t.Errorf("Incomplete(%q) is %v", name, !want)
+		}
+	}
+}
+
+func TestSurveyKnowsWhichKernelsSeeTheirLaunch(t *testing.T) {
+	s := TakeSurvey(`
+		#define WAIT barrier(CLK_LOCAL_MEM_FENCE)
+		#define ASK(what) get_##what(0)
+		int size(void) { return get_global_size(0); }
+		kernel void plain(global int *p) { p[get_global_id(0)] = 1; }
+		kernel void empty() {}
+		kernel __attribute__((vec_type_hint(int))) void calls(global int *p) { *p = size(); }
+		kernel void waits() { WAIT; }
+		kernel void pastes(global int *p) { *p = ASK(local_id); }`)
+	for name, want := range map[string]bool{"plain": false, "empty": false, "calls": true, "waits": true, "pastes": true, "unknown": true} {
+		if s.SeesLaunch(name) != want {
+			t.Errorf("SeesLaunch(%q) is %v", name, !want)
 		}
 	}
 }

@@ -85,7 +85,9 @@ func (ts *Types) Lookup(name string) (layout.Type, bool) {
 		builtIn, _ := ts.Name(t)
 		return layout.Typedef(name, builtIn), true
 	}
-	return layout.Type{Name: name, Size: int(t.Size()), Struct: t.Kind() == reflect.Struct}, true
+	found := layout.Composite(layout.PartOf(t), int(t.Size()), false)
+	found.Name, found.Align, found.IsArray = name, t.Align(), t.Kind() == reflect.Array
+	return found, true
 }
 
 // Lanes returns 1 for a real number, and the length of the vector for a complex number or an

@@ -148,7 +148,7 @@ func (l *launcher) bindScratch(i int, arg *Arg) error {
 	if err != nil {
 		return err
 	}
-	if err := l.launch.Kernel.Types[i].CheckScratch(element); err != nil {
+	if err := l.launch.Kernel.Types[i].CheckPointee(element); err != nil {
 		return err
 	}
 	size, err := layout.Volume([3]int{arg.Count, 1, 1}, element.Size)
@@ -228,9 +228,14 @@ func checkPointer(t layout.Type, r Region) error {
 	if err := t.CheckPointee(r.element); err != nil {
 		return fmt.Errorf("%s: %w", m.Name, err)
 	}
-	if t.Known() && r.shape.Bytes() > 0 && m.WrappedAt%uintptr(t.Size) != 0 {
+	align := uintptr(max(t.Align, 1))
+	switch {
+	case r.shape.Bytes() == 0:
+	case m.WrappedAt%align != 0:
 		return errs.Invalidf("%s needs an alignment of %d bytes, and the slice that %s wraps starts %d past it; use From, or an aligned slice",
-			t.Name, t.Size, m.Name, m.WrappedAt%uintptr(t.Size))
+			t.Name, align, m.Name, m.WrappedAt%align)
+	case t.Align > m.Device.Backend.Info.Align && (m.Offset+r.shape.Offset)%t.Align != 0:
+		return errs.Invalidf("%s needs an alignment of %d bytes, and %s starts at byte %d", t.Name, align, Describe(r), m.Offset+r.shape.Offset)
 	}
 	return m.CheckAligned(r.shape.Offset, r.shape.Bytes())
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/clflow/clflow/internal/backend"
+	"github.com/clflow/clflow/internal/compile"
 	"github.com/clflow/clflow/internal/engine"
 	"github.com/clflow/clflow/internal/errs"
 )
@@ -66,6 +67,10 @@ func Launch(p *engine.Program, name string, sizes Sizes, args []Arg) *Node {
 		for i := range l.Accesses {
 			l.Accesses[i].Span.Hi = 0
 		}
+		return l.done()
+	}
+	if k.OneShape && !k.FirstShape.CompareAndSwap(nil, &l.launch.Ranges[0]) && *k.FirstShape.Load() != l.launch.Ranges[0] {
+		l.Err = compile.ErrCopiedVariables
 		return l.done()
 	}
 	l.launch.Windows = make([]backend.Window, len(l.windows))

@@ -43,6 +43,9 @@ func (s Sizes) ranges(k *backend.Kernel, c *backend.Context, args []Arg) ([]cl.R
 	if n == 0 {
 		return nil, nil
 	}
+	if k.SeesLaunch && !s.OwnKernel {
+		return Sizes{Global: s.Global}.ranges(k, c, args)
+	}
 	// Whole groups of a fixed size, and the rest in groups of one, since some drivers compile for each size.
 	group := eachGroup(n, k, c)
 	whole := n / group * group

@@ -8,9 +8,11 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/clc"
+	"github.com/clflow/clflow/internal/errs"
 	"github.com/clflow/clflow/internal/layout"
 )
 
@@ -45,7 +47,15 @@ type Kernel struct {
 	cl.KernelInfo
 	Types  []layout.Type // of its parameters
 	Limits layout.LaunchLimits
+	// SeesLaunch means that it may use the size of its launch or its group, so that the launch cannot be cut in two.
+	SeesLaunch bool
+	// OneShape means that all its launches must have one index space; see ErrCopiedVariables.
+	OneShape bool
 }
+
+// ErrCopiedVariables refuses what would show the driver's fault of that name.
+var ErrCopiedVariables = errs.Unsupportedf("this driver gives each kernel, and each size of launch, its own copy of a variable " +
+	"at program scope, and keeps no static one; pass a buffer, or use PoCL 4 or later")
 
 // SourceError is the compiler's rejection of the source.
 type SourceError struct{ Log string }
@@ -73,6 +83,17 @@ func (t Target) Build(r Request) (*Program, error) {
 		p.Log = log + "\n"
 	}
 	p.SharesState = survey.HasState
+	var copied, static bool
+	if survey.HasState && t.Device.KernelFaults().CopiedVariables {
+		copied, static = t.findVariables(unit.Text, options)
+	}
+	if static || copied && len(p.Kernels) > 1 {
+		return nil, errors.Join(ErrCopiedVariables, t.release(p))
+	}
+	for i := range p.Kernels {
+		k := &p.Kernels[i]
+		k.SeesLaunch, k.OneShape = copied || survey.SeesLaunch(k.Name), copied
+	}
 	if survey.Prints {
 		cl.UnbufferOutput()
 	}
@@ -102,6 +123,18 @@ func (t Target) compile(source, options string) (*Program, string, error) {
 	return p, log, nil
 }
 
+// findVariables asks the compiler, which refuses variables at program scope in OpenCL C 3.0. A survey reads branches that are not taken.
+func (t Target) findVariables(source, options string) (atProgramScope, inFunctions bool) {
+	if !strings.Contains(options, "-cl-std=CL2.0") {
+		return false, false
+	}
+	p, log, err := t.compile(source, strings.ReplaceAll(options, "-cl-std=CL2.0", "-cl-std=CL3.0"))
+	if err == nil {
+		_ = t.release(p) // it was only a trial
+	}
+	return strings.Contains(log, "program scope variable"), strings.Contains(log, "static local variable")
+}
+
 // explain finds whose fault a failed build is.
 func (t Target) explain(err error, log, flags string) error {
 	if unlinked, ok := errors.AsType[*cl.UnlinkedError](err); ok {
@@ -111,6 +144,9 @@ func (t Target) explain(err error, log, flags string) error {
 	case cl.InvalidBuildOptions:
 		return flagsError(flags, err)
 	case cl.BuildProgramFailure:
+		if strings.Contains(log, "Too many open files") {
+			return fmt.Errorf("%w: %w", err, syscall.EMFILE)
+		}
 		if !slices.ContainsFunc(clc.Diagnostics(log), func(d clc.Diagnostic) bool { return d.Severity == "error" }) {
 			if unusable := t.Device.CheckCache(); unusable != nil {
 				return fmt.Errorf("%w: %w", err, unusable)

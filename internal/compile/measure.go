@@ -11,6 +11,7 @@ import (
 
 	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/clc"
+	"github.com/clflow/clflow/internal/layout"
 )
 
 // resolveTypes learns what the typedefs and structs among the parameters are. Without that, a
@@ -40,34 +41,51 @@ func (t Target) resolveTypes(p *Program, declared *clc.Types, survey clc.Survey,
 	}
 	slices.Sort(names) // so that the driver's cache finds the probe again
 	names = slices.Compact(names)
-	probe, log, err := t.compile(source+clc.Probe(names), options+" -w")
-	if cl.Code(err) == cl.BuildProgramFailure {
-		p.Log += fmt.Sprintf("warning: arguments for %s are not checked, as those types could not be measured: %s\n",
-			strings.Join(names, ", "), clc.FirstError(log).Message)
-		return nil
+	probe := &clc.Probe{Names: names}
+	for _, name := range names {
+		probe.Members = append(probe.Members, survey.Describe(name))
 	}
-	measures := make([]clc.Measure, len(names))
-	if err == nil {
-		err = errors.Join(t.runProbe(probe, measures), t.release(probe))
-	}
+	types, err := t.measure(probe, source, options)
 	if err != nil {
 		return fmt.Errorf("measuring %s: %w", strings.Join(names, ", "), err)
 	}
 	for _, u := range uses {
 		at, _ := slices.BinarySearch(names, u.name)
 		param, resolved := u.kernel.Params[u.index], &u.kernel.Types[u.index]
-		if *resolved = measures[at].Type(param.Type); resolved.Struct && param.Space == cl.Private {
-			resolved.Unsent = t.refusedPadding(u.kernel.Handle, u.index, measures[at])
+		*resolved = types[at]
+		resolved.Name = param.Type
+		if resolved.Struct && param.Space == cl.Private {
+			resolved.Unsent = t.refusedPadding(u.kernel.Handle, u.index, types[at])
 		}
 	}
 	return nil
+}
+
+// measure builds and runs the probe. The text shows every branch's members, so it may take several builds.
+func (t Target) measure(probe *clc.Probe, source, options string) ([]layout.Type, error) {
+	for {
+		text, n := probe.Source()
+		built, log, err := t.compile(source+text, options+" -w")
+		switch {
+		case err == nil:
+			measures := make([]clc.Measure, n)
+			if err := errors.Join(t.runProbe(built, measures), t.release(built)); err != nil {
+				return nil, err
+			}
+			return probe.Types(measures), nil
+		case cl.Code(err) != cl.BuildProgramFailure:
+			return nil, err
+		case !probe.Reduce(log):
+			return slices.Repeat([]layout.Type{{Unmeasured: clc.FirstError(log).Message}}, len(probe.Names)), nil
+		}
+	}
 }
 
 // measurable returns the type of a value or of what a pointer points to, unless it would keep the probe from compiling.
 func measurable(param cl.Param, survey clc.Survey) (string, bool) {
 	name, isPointer := strings.CutSuffix(param.Type, "*")
 	switch name = strings.TrimSpace(name); {
-	case !clc.Measurable(name):
+	case !clc.Measurable(name), survey.Resolve(name) == "void":
 		return "", false
 	case isPointer:
 		return name, !survey.Incomplete(name)
@@ -77,9 +95,9 @@ func measurable(param cl.Param, survey clc.Survey) (string, bool) {
 
 // refusedPadding returns how many bytes at the end of a struct the driver does not count.
 // Rusticl 22 leaves out the padding there. More than that would mean that it has moved fields.
-func (t Target) refusedPadding(k cl.Kernel, index int, m clc.Measure) int {
+func (t Target) refusedPadding(k cl.Kernel, index int, m layout.Type) int {
 	value := make([]byte, m.Size)
-	for padding := range int(min(m.Align, m.Size)) {
+	for padding := range min(m.Align, m.Size) {
 		size := len(value) - padding
 		if t.Driver.SetArg(k, index, size, value[:size]) == nil {
 			return padding

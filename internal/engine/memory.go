@@ -39,6 +39,7 @@ type Memory struct {
 	WrappedAt uintptr // the address of the slice that Root wraps, or 0
 	Released  chan struct{}
 
+	namesake *Memory // the ancestor whose name its own starts with
 	charge   charge
 	mappings int
 	openSubs int   // used only in a Root
@@ -153,8 +154,14 @@ func (m *Memory) Sub(lo, hi int, spec Spec) (*Owner, error) {
 	case lo < 0 || hi < lo || hi > m.Bytes/size:
 		return nil, errs.Invalidf("[%d:%d] is outside its %d elements", lo, hi, m.Bytes/size)
 	}
-	spec.Name, spec.Dims = cmp.Or(spec.Name, fmt.Sprintf("%s[%d:%d]", m.Name, lo, hi)), [3]int{hi - lo, 1, 1}
+	var namesake *Memory
+	if spec.Name == "" {
+		namesake = cmp.Or(m.namesake, m)
+		spec.Name = m.subName(namesake, lo, hi)
+	}
+	spec.Dims = [3]int{hi - lo, 1, 1}
 	sub, err := d.describe(spec, "")
+	sub.namesake = namesake
 	if err == nil {
 		err = m.CheckAligned(lo*size, sub.Bytes)
 	}
@@ -179,6 +186,16 @@ func (m *Memory) Sub(lo, hi int, spec Spec) (*Owner, error) {
 	}
 	d.adopt(&sub.resource, sub.dispose)
 	return sub.newOwner(), nil
+}
+
+// subName adds the bounds to m's name. A name that has many already starts again from the namesake's, or memory would grow with the square of the depth.
+func (m *Memory) subName(namesake *Memory, lo, hi int) string {
+	const longestBounds = 40
+	if len(m.Name)-len(namesake.Name) < longestBounds {
+		return fmt.Sprintf("%s[%d:%d]", m.Name, lo, hi)
+	}
+	before := (m.Offset - namesake.Offset) / m.Element.Size
+	return fmt.Sprintf("%s[%d:%d]", namesake.Name, before+lo, before+hi)
 }
 
 // CheckAligned checks that a sub-buffer could start at the offset.

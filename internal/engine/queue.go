@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -67,7 +68,7 @@ func (d *Device) makeQueues() {
 		} else if d.Backend.Info.Unified {
 			name = fmt.Sprint("queue ", i+1)
 		}
-		d.queues = append(d.queues, &queue{device: d, index: i, name: name, backend: q, wake: make(chan struct{}, 1)})
+		d.queues = append(d.queues, &queue{device: d, index: i, name: name, backend: q, wake: make(chan struct{}, 1), lastEnd: math.MinInt64})
 		d.waiters.Go(d.queues[i].serve)
 	}
 }

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/clflow/clflow/internal/clock"
@@ -14,7 +16,11 @@ import (
 type tracedAccess struct {
 	id    int64
 	chain *spanChain
+	end   *spanEnd
 }
+
+// spanEnd is when the latest span of a command ended.
+type spanEnd struct{ atomic.Int64 }
 
 // spanChain is a line of commands in one trace, each of which waits for the one
 // before. Of those that a later command conflicts with, it needs to list only the last.
@@ -54,6 +60,8 @@ type opTrace struct {
 	id       int64
 	waitsFor []int64
 	issued   time.Duration
+	end      *spanEnd
+	after    []*spanEnd // of those that it waits for
 }
 
 func (o *op) beginTrace() {
@@ -61,12 +69,13 @@ func (o *op) beginTrace() {
 	if o.Kind == Mapped {
 		phases += unmapPhase
 	}
-	t := &opTrace{id: newSpanIDs(phases)}
+	t := &opTrace{id: newSpanIDs(phases), end: new(spanEnd)}
+	t.end.Store(math.MinInt64)
 	var chain *spanChain
 	for i := range o.accesses {
 		a := &o.accesses[i]
 		for _, earlier := range a.Space.traced.Conflicts(nil, a.Span, a.Writes()) {
-			t.waitsFor = append(t.waitsFor, earlier.id)
+			t.waitsFor, t.after = append(t.waitsFor, earlier.id), append(t.after, earlier.end)
 			if c := earlier.chain; c.last == earlier.id && c.trace == o.exec.recorders.trace && (chain == nil || c.last > chain.last) {
 				chain = c
 			}
@@ -78,7 +87,7 @@ func (o *op) beginTrace() {
 	chain.last = t.id + phases - 1
 	for i := range o.accesses {
 		a := &o.accesses[i]
-		a.Space.traced.Record(a.Span, a.Writes(), tracedAccess{chain.last, chain})
+		a.Space.traced.Record(a.Span, a.Writes(), tracedAccess{chain.last, chain, t.end})
 	}
 	slices.Sort(t.waitsFor)
 	o.trace, t.waitsFor = t, slices.Compact(t.waitsFor)
@@ -105,23 +114,33 @@ func (o *op) traceOnHost(phase int64, lane string, began time.Duration, err erro
 	if o.trace != nil {
 		span := o.span(phase)
 		span.Lane, span.Start, span.End = lane, began, clock.Now()
-		o.exec.recorders.record(span, err)
+		o.record(span, err)
 	}
 }
 
-func (o *op) traceOnDevice(err error) {
+// record moves the span's start after the ends of those that it waited for. They may have been seen late, or on another clock.
+func (o *op) record(span trace.Span, err error) time.Duration {
+	for _, end := range append(o.trace.after, o.trace.end) {
+		span.Start = max(span.Start, time.Duration(end.Load()))
+	}
+	span.End = max(span.End, span.Start)
+	o.trace.end.Store(int64(span.End))
+	o.exec.recorders.record(span, err)
+	return span.End
+}
+
+func (o *op) traceOnDevice(seen time.Duration, err error) {
 	d, q := o.Device, o.queue
 	span := o.span(firstPhase)
 	if o.unmaps {
 		span = o.span(unmapPhase)
 	}
 	span.Device, span.Lane = d.Label, q.name
-	span.Start, span.End, span.Estimated = max(o.trace.issued, q.lastEnd), clock.Now(), true
+	span.Start, span.End, span.Estimated = max(o.trace.issued, q.lastEnd), seen, true
 	if err == nil {
 		if start, end, ok := d.Backend.Times(o.event, o.trace.issued); ok {
 			span.Start, span.End, span.Estimated = start, end, false
 		}
 	}
-	q.lastEnd = span.End
-	o.exec.recorders.record(span, cmp.Or(o.err, err))
+	q.lastEnd = o.record(span, cmp.Or(o.err, err))
 }

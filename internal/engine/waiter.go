@@ -40,8 +40,9 @@ func (q *queue) watchUnlocking(through uint64) {
 		unlock()
 
 		err := d.Backend.Await(q.backend, event)
+		var seen time.Duration
 		if o.trace != nil {
-			o.traceOnDevice(err)
+			seen = clock.Now()
 		}
 
 		lock()
@@ -55,6 +56,11 @@ func (q *queue) watchUnlocking(through uint64) {
 				startDispatchers(false)
 				d.progress.Wait()
 			}
+		}
+		if o.trace != nil {
+			unlock()
+			o.traceOnDevice(seen, err)
+			lock()
 		}
 		q.retireThrough(o)
 	}

@@ -23,16 +23,22 @@ func (e *execution) zeroNewTemps(step Step, outer *Path) {
 			return other.Memory == m && (!other.Overwrites() || other.Shape.Bytes() < m.Bytes)
 		}
 		if step.Kind == Recovery || slices.ContainsFunc(step.Accesses, seesOld) {
-			e.add(Step{Command: m.zeroing(), Path: step.Path}, outer, e.commands)
+			e.add(Step{Command: m.zeroingBefore(step.Command), Path: step.Path}, outer, e.commands)
 		}
 	}
 }
 
-// zeroing returns the command that fills m with zeros.
-func (m *Memory) zeroing() *Command {
+// zeroingBefore returns the command that fills m with zeros. It waits for the same buffers as next does,
+// or it would take the Temp's memory long before next could use it.
+func (m *Memory) zeroingBefore(next *Command) *Command {
 	c := &Command{Kind: Queued, Name: text("zero " + m.Name), Bytes: m.Bytes, Work: m.Device.Backend.NewWork()}
 	whole := layout.Linear(0, m.Bytes)
 	c.Use(m, Writes, &Footprint{Shape: whole, Name: text(m.Name)})
+	for _, a := range next.Accesses {
+		if a.Memory != nil && a.Memory.Device == m.Device && !a.Memory.Buffer.Pooled {
+			c.Accesses = append(c.Accesses, Access{Space: a.Space, Span: a.Span, Mode: a.Mode, Footprint: new(Footprint)})
+		}
+	}
 	c.Work.Zero(m.Buffer, m.Bytes)
 	return c
 }

@@ -3,79 +3,64 @@ package layout
 import (
 	"fmt"
 	"reflect"
-	"slices"
 )
+
+const castAdvice = "to pass the bytes as they are, use clmem.Cast"
 
 // CheckPointee checks that a pointer of this type may point to elements of type e.
 func (t Type) CheckPointee(e *Element) error {
 	switch {
-	case t.Struct && !madeOfStructs(e.Type, t.Size) && holdsStruct(e.Type):
+	case t.Unmeasured != "" && e.Component != reflect.Uint8:
+		return t.unmeasured()
+	case t.composite != nil && holdsStruct(e.Type) && !madeOfStructs(e.Type, t.Size) && t.Struct && !t.IsArray:
 		return fmt.Errorf("%s points to structs of %d bytes, but %s has %d; declare it with flow.Struct, or use clmem.Cast",
 			t.Name, t.Size, e.Type, e.Size)
+	case t.composite != nil:
+		return t.checkLayout(e)
 	case !t.Known():
 		return nil
-	case t.builtIn != "" && !t.accepts(e):
-		return fmt.Errorf("%s needs elements made of %s, of %d bytes, not %s, of %d; to pass the bytes as they are, use clmem.Cast",
-			t.title(), t.Component, scalarSizes[t.Component], e.Type, e.Size)
 	case !t.accepts(e):
-		return fmt.Errorf("%s needs elements made of %s, not %s", t.Name, t.Component, e.Type)
+		return fmt.Errorf("%s needs elements made of %s, not %s; %s", t.title(), t.Component, e.Type, castAdvice)
 	case t.lacksFourthLane(e):
 		return fmt.Errorf("%s steps by four components, but %s has three; use [4]%s, or vload3", t.title(), e.Type, t.Component)
 	}
 	return nil
 }
 
-// CheckScratch is CheckPointee for local memory. No value passes between Go and that memory, so for
-// a typedef or a struct it is enough that the elements are not too small.
-func (t Type) CheckScratch(e *Element) error {
-	if t.Struct && e.Size >= t.Size || t.builtIn != "" && (e.Size >= t.Size || e.Size == scalarSizes[t.Component]) {
-		return nil
-	}
-	return t.CheckPointee(e)
-}
-
 func (t Type) checkValue(e *Element, padding int) error {
 	switch {
+	case t.Unmeasured != "":
+		return t.unmeasured()
+	case t.composite != nil && e.Size == t.Size:
+		return t.checkLayout(e)
 	case t.Size == 0, e.Size+padding == t.Size && (!t.Known() || t.accepts(e)):
 		return nil
-	case t.builtIn != "":
-		return fmt.Errorf("%s needs %s, of %d bytes, not %s, of %d", t.title(), t.goName(), t.Size, e.Type, e.Size)
 	case t.Known():
-		return fmt.Errorf("%s needs %s, not %s", t.Name, t.goName(), e.Type)
+		return fmt.Errorf("%s needs %s, not %s", t.title(), t.goName(), e.Type)
 	}
 	return fmt.Errorf("%s has %d bytes, but %s has %d; declare it with flow.Struct, or pad the Go type to the same layout",
 		t.Name, t.Size, e.Type, e.Size)
 }
 
-// accepts reports whether the numbers in e serve as this Known type's. A typedef may be chosen at
-// build time, so it also takes what programs pass on purpose to stay clear of that choice.
-func (t Type) accepts(e *Element) bool {
-	if t.builtIn == "" {
-		return e.Component == t.Component
+func (t Type) checkLayout(e *Element) error {
+	if err := t.composite.check(e); err != nil {
+		return fmt.Errorf("%s does not match %s: %w; declare it with flow.Struct, or use clmem.Cast", e.Type, t.Name, err)
 	}
-	alike := func(kind reflect.Kind) bool {
-		return isInteger(kind) == isInteger(t.Component) && scalarSizes[kind] == scalarSizes[t.Component]
-	}
-	switch {
-	case !slices.ContainsFunc(e.components, func(kind reflect.Kind) bool { return !alike(kind) }):
-		return true
-	case e.Component == reflect.Invalid: // such as three coordinates and an ID in a float4
-		return e.Size == t.Size && slices.ContainsFunc(e.components, alike)
-	}
-	return e.Component == reflect.Uint8 || e.Component == reflect.Int8 || t.takesBitsOf(e.Component)
+	return nil
 }
 
-// takesBitsOf reports whether this is a typedef of integers, and kind is an integer of its whole size.
-func (t Type) takesBitsOf(kind reflect.Kind) bool {
-	return t.builtIn != "" && isInteger(t.Component) && isInteger(kind) && scalarSizes[kind] == t.Size
+func (t Type) unmeasured() error {
+	return fmt.Errorf("%s cannot be checked, as it could not be measured (%s); use a built-in type, or flow.Struct", t.Name, t.Unmeasured)
+}
+
+// accepts reports whether the numbers in e serve as this Known type's.
+func (t Type) accepts(e *Element) bool {
+	return cell{kind: t.Component, eitherSign: t.EitherSign}.holds(e.Component)
 }
 
 // lacksFourthLane reports whether e is three components for a type that stores its three in the room of four.
 func (t Type) lacksFourthLane(e *Element) bool {
-	if !t.Known() || t.Lanes != 3 || e.Size != t.Size/4*3 {
-		return false
-	}
-	return e.Component != reflect.Invalid && scalarSizes[e.Component] == scalarSizes[t.Component]
+	return t.Known() && t.Lanes == 3 && e.Size == t.Size/4*3 && t.accepts(e)
 }
 
 func isInteger(kind reflect.Kind) bool { return reflect.Int8 <= kind && kind <= reflect.Uint64 }

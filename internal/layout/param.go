@@ -25,22 +25,30 @@ var scalarSizes = [...]int{
 
 // Type is an OpenCL C type, or what a pointer points to.
 type Type struct {
-	Name      string       // as the driver reports it, with any star
-	Component reflect.Kind // reflect.Invalid unless it is built in, or a typedef of such a type
-	Lanes     int          // 1 for a scalar
-	Size      int          // 0 if unknown
-	Struct    bool         // or a union
-	AsFloat   bool         // the kernel uses the value as a float, which must hold it
-	Unsent    int          // bytes of padding at the end of a value, which the driver refuses
+	Name       string       // as the driver reports it, with any star
+	Component  reflect.Kind // reflect.Invalid unless it is built in, or a typedef of such a type
+	Lanes      int          // 1 for a scalar
+	Size       int          // 0 if unknown
+	Align      int          // that a pointer to it needs; 0 if unknown
+	Struct     bool         // or a union, or an array of either
+	IsArray    bool
+	EitherSign bool   // it is an enum or a bool
+	AsFloat    bool   // the kernel uses the value as a float, which must hold it
+	Unsent     int    // bytes of padding at the end of a value, which the driver refuses
+	Unmeasured string // why nothing is known of a typedef or a struct
 
-	builtIn string // what a typedef stands for
-	half    bool
+	composite *composite
+	builtIn   string // what a typedef stands for
+	half      bool
 }
 
 // ParseType reads a type name that the driver reported.
 func ParseType(name string) Type {
 	t := Type{Name: name}
-	vector := strings.TrimRight(name, "* ")
+	vector := strings.TrimPrefix(strings.TrimRight(name, "* "), "atomic_")
+	if vector == "bool" || vector == "_Bool" {
+		vector, t.EitherSign = "uchar", true
+	}
 	scalar := strings.TrimRight(vector, "0123456789")
 	switch lanes := vector[len(scalar):]; lanes {
 	case "":
@@ -50,12 +58,14 @@ func ParseType(name string) Type {
 	default:
 		return t
 	}
-	if t.half = scalar == "half"; t.half {
+	t.half = scalar == "half"
+	if t.half {
 		scalar = "ushort" // Go has only the bits
 	}
 	for kind, known := range scalarNames {
 		if known == scalar {
 			t.Component, t.Size = kind, scalarSizes[kind]*t.storedLanes()
+			t.Align = t.Size
 		}
 	}
 	return t
@@ -83,7 +93,7 @@ func (t Type) AppendValue(dst []byte, v reflect.Value) ([]byte, error) {
 	if t.AsFloat && !FitsFloat(v.Float()) {
 		return dst, fmt.Errorf("a float cannot hold %v; cast what it meets with (double)", v)
 	}
-	if t.Known() && t.Lanes == 1 && !t.half && (v.CanInt() || v.CanUint() || v.CanFloat()) && !t.takesBitsOf(v.Kind()) {
+	if t.Known() && t.Lanes == 1 && !t.half && (v.CanInt() || v.CanUint() || v.CanFloat()) {
 		bits, ok := t.convert(v)
 		if !ok {
 			return dst, fmt.Errorf("%s cannot hold %v", t.title(), v)
@@ -157,7 +167,11 @@ func (t Type) convert(v reflect.Value) (bits uint64, ok bool) {
 		}
 	}
 	width := 8 * t.Size
-	switch signed := t.Component <= reflect.Int64; {
+	signed := t.Component <= reflect.Int64
+	if t.EitherSign {
+		signed = f < 0
+	}
+	switch {
 	case f < 0:
 		return bits, signed && int64(bits)>>(width-1) == -1
 	case signed:

@@ -141,7 +141,7 @@ func (g *generator) action(t *rapid.T) action {
 	return a
 }
 
-// tempFills gives most of the commands' Temps contents. Those of the others are unknown, as is all that is made from them.
+// tempFills gives most of the commands' Temps contents. The others hold zeros.
 func tempFills(t *rapid.T, commands []*command) (fills []*command) {
 	for _, c := range commands {
 		for _, r := range []*region{c.dst, c.src} {

@@ -93,7 +93,7 @@ func (m *model) at(r *region) []*cell {
 	root := r.root()
 	if m.cells[root] == nil {
 		for i := range root.len() {
-			m.cells[root] = append(m.cells[root], cell{value: root.initial(i), unknown: root.kind == temp})
+			m.cells[root] = append(m.cells[root], cell{value: root.initial(i)})
 		}
 	}
 	cells := make([]*cell, r.len())

@@ -3,7 +3,6 @@ package typed
 import (
 	"fmt"
 	"math/big"
-	"strings"
 )
 
 // arithmetic applies + - * / % & | or ^.
@@ -11,8 +10,14 @@ func (p *parser) arithmetic(op token, a, b value) value {
 	if a.typ.elem != nil && (op.text == "+" || op.text == "-") {
 		return p.offset(op, a, b)
 	}
+	mixed := a.isWideInteger() && b.adapt != nil || b.isWideInteger() && a.adapt != nil
+	if mixed && !p.Doubles && wholeOf(op, a, b) != "" { // it needs no double if it becomes a long
+		v := adapting(func(*cType) string { panic(p.noDoubles(a)) }, a, b)
+		v.op, v.whole = op.text, wholeOf(op, a, b)
+		return v
+	}
 	x, y, t := p.alike(op, a, b)
-	if !strings.Contains("+-*/", op.text) && (t == nil || t.kind == floatKind) {
+	if !wraps(op) && op.text != "/" && (t == nil || t.kind == floatKind) {
 		p.fail(op, fmt.Sprintf("'%s' is for integers", op.text), "cast the float, or use fmod")
 	}
 	var v value
@@ -185,7 +190,7 @@ func (p *parser) shift(op token, a, b value) value {
 		v = deriveInteger(t, text, exact, a, b)
 	}
 	v.op = op.text
-	if a.untyped && t.bits == 32 && op.text == "<<" && !(exact.fits(t) && b.span.within(counts)) {
+	if a.untyped && t.bits == 32 && op.text == "<<" && (!exact.fits(t) || !b.span.within(counts)) {
 		v.wide = new(p.shift(op, a.cast(longType), b)) // in Go, the 1 of 1 << k has the type that its context needs
 	}
 	return v

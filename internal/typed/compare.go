@@ -135,7 +135,8 @@ func (p *parser) logical(op token, a, b value) value {
 		a, b = p.truth(a), p.truth(b)
 		v = truthValue(infix(a.text, op, b.text), a, b)
 		if a.known() != nil && b.known() != nil {
-			v = v.folded(op.text == "&&" && !a.isZero() && !b.isZero() || op.text == "||" && !(a.isZero() && b.isZero()))
+			both, either := !a.isZero() && !b.isZero(), !a.isZero() || !b.isZero()
+			v = v.folded(both || either && op.text == "||")
 		}
 	}
 	v.op = op.text

@@ -57,7 +57,7 @@ func (p *parser) callComplex(name token, f complexFunction, args []value) value 
 		bits = p.usualFloat().bits
 	}
 	t := complexTypes[bits]
-	text := "({ "
+	var arguments strings.Builder
 	for i, v := range args {
 		switch {
 		case v.typ.isScalar():
@@ -67,9 +67,9 @@ func (p *parser) callComplex(name token, f complexFunction, args []value) value 
 		default:
 			p.failf(v.start, "%s takes complex numbers, not '%s'", name.text, v.typ.name)
 		}
-		text += fmt.Sprintf("%s __%c = %s; ", t.name, 'a'+i, v.text)
+		fmt.Fprintf(&arguments, "%s __%c = %s; ", t.name, 'a'+i, v.text)
 	}
-	text += strings.NewReplacer("COMPLEX", t.name, "REAL", t.scalar().name).Replace(f.body) + "; })"
+	text := "({ " + arguments.String() + strings.NewReplacer("COMPLEX", t.name, "REAL", t.scalar().name).Replace(f.body) + "; })"
 	if f.isReal {
 		t = t.scalar()
 	}

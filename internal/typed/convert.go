@@ -33,7 +33,7 @@ func (p *parser) floatFor(v value) *cType {
 		return v.typ.scalar()
 	case v.typ == doubleType:
 		return doubleType
-	case v.typ.isInteger() && !v.narrow && !v.constant:
+	case v.isWideInteger():
 		p.needDoubles(v)
 		return doubleType
 	}
@@ -41,18 +41,21 @@ func (p *parser) floatFor(v value) *cType {
 }
 
 func (p *parser) needDoubles(v value) {
-	if p.Doubles {
-		return
+	if !p.Doubles {
+		panic(p.noDoubles(v))
 	}
+}
+
+func (p *parser) noDoubles(v value) *Error {
 	name := "…"
-	if isWord(v.start.text) && v.variable != nil && v.variable.value.typ == v.typ {
+	if v.variable != nil && v.variable.value.typ == v.typ {
 		name = v.start.text
 	}
-	panic(&Error{
+	return &Error{
 		Place: Place{p.files[v.start.file], v.start.offset}, NeedsDoubles: true,
 		Message: "this needs a double to keep its digits, and the device has none",
-		Advice:  fmt.Sprintf("if 7 digits will do, cast it: (float)%s", name),
-	})
+		Advice:  fmt.Sprintf("if 7 digits will do, cast the integer: (float)%s", name),
+	}
 }
 
 const complexAdvice = "make a complex number with (float2)(re, im), and use cmul, cdiv, conj, cabs, carg and cexp"

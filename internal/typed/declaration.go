@@ -52,7 +52,8 @@ func (p *parser) specifiers() (s specifiers) {
 		case word == "struct", word == "union":
 			s.typ, text = p.structure()
 		case word == "enum":
-			s.typ, text = intType, p.enumeration()
+			p.enumeration()
+			s.typ, text = intType, "int"
 		case word == "typeof", word == "__typeof", word == "__typeof__":
 			p.take()
 			v := p.unevaluatedOperand()
@@ -145,13 +146,13 @@ func (p *parser) fields(of *cType) string {
 }
 
 // enumeration reads an enum. Its constants become literals, and the type is int.
-func (p *parser) enumeration() string {
+func (p *parser) enumeration() {
 	p.take()
 	if !p.at("{") {
 		p.expectWord()
 	}
 	if !p.accept("{") {
-		return "int"
+		return
 	}
 	for next := 0; !p.accept("}"); next++ {
 		name := p.expectWord()
@@ -163,7 +164,6 @@ func (p *parser) enumeration() string {
 			p.expect(",")
 		}
 	}
-	return "int"
 }
 
 // declarator is one name in a declaration, with what is around it.
@@ -235,7 +235,7 @@ func (p *parser) typeName() (*cType, string) {
 func (p *parser) declaration() string {
 	s := p.specifiers()
 	var texts []string
-	var rooms string
+	var rooms strings.Builder
 	for !p.at(";") && (texts == nil || p.accept(",")) {
 		d := p.declarator(s.typ, true)
 		text := d.spell(p.own(d.name.text))
@@ -245,13 +245,13 @@ func (p *parser) declaration() string {
 			initial := p.variable(s, d)
 			text += " = " + initial.text
 			if d.typ.kind == pointerKind {
-				rooms += fmt.Sprintf(" long %s = %s;", p.roomOf(d.name.text), initial.room)
+				fmt.Fprintf(&rooms, " long %s = %s;", p.roomOf(d.name.text), initial.room)
 			}
 		}
 		texts = append(texts, text)
 	}
 	p.expect(";")
-	return s.text() + " " + strings.Join(texts, ", ") + ";" + rooms
+	return s.text() + " " + strings.Join(texts, ", ") + ";" + rooms.String()
 }
 
 func (p *parser) roomOf(pointer string) string {

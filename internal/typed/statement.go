@@ -196,7 +196,8 @@ func (p *parser) switchStatement() string {
 	defer p.open()()
 	p.take()
 	p.expect("(")
-	text := "switch (" + p.settled(p.expression()).text + ") {\n"
+	var text strings.Builder
+	text.WriteString("switch (" + p.settled(p.expression()).text + ") {\n")
 	p.expect(")")
 	p.expect("{")
 	for !p.accept("}") {
@@ -204,16 +205,16 @@ func (p *parser) switchStatement() string {
 			p.expect("case")
 		}
 		label := p.take()
-		text += label.mark() + label.text
+		text.WriteString(label.mark() + label.text)
 		if label.text == "case" {
-			text += " " + p.settled(p.conditional()).text
+			text.WriteString(" " + p.settled(p.conditional()).text)
 		}
 		p.expect(":")
 		body, jumps := p.statementsUntil("case", "default", "}")
 		if body != "" && !jumps && !p.at("}") {
 			p.fail(label, "this case runs on into the next", "end it with break; or with fallthrough;")
 		}
-		text += ": ;" + body
+		text.WriteString(": ;" + body)
 	}
-	return text + "}"
+	return text.String() + "}"
 }

@@ -112,6 +112,9 @@ func (v value) known() *big.Int {
 	return nil
 }
 
+// isWideInteger reports whether v may have more digits than a float, and is no literal.
+func (v value) isWideInteger() bool { return v.typ.isInteger() && !v.narrow && !v.constant }
+
 func (v value) isZero() bool { return v.known() != nil && v.known().Sign() == 0 }
 
 // grouped returns text that any operator can take as its operand.
