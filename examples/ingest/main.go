@@ -70,7 +70,7 @@ func (c *command) filter(ctx, interrupt context.Context) (err error) {
 
 	console := newConsole(c.stdout, c.stderr)
 	d := &dataflow{
-		Pipeline: stage.New(devs[0], stage.Also(devs[1:]...), stage.Progress(console.progress)),
+		Pipeline: stage.New(devs[0], stage.Also(devs[1:]...), stage.Progress(console.progress), stage.OnError(console.passOver)),
 		chunkLen: int(c.chunk) + 1, // the longest line and its newline
 		filters:  make(map[*clmem.Device]*filter),
 		console:  console,

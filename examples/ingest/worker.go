@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
+	"github.com/clflow/clflow/stage"
 	"github.com/clflow/clflow/stage/jetstream"
 )
 
@@ -102,12 +103,20 @@ func streamFor(ctx context.Context, js natsjs.JetStream, subject string, console
 	return name, nil
 }
 
-func (c *console) report(trouble error) {
-	advice := ""
-	if large, ok := errors.AsType[*jetstream.TooLargeError](trouble); ok && large.Subject == "" {
-		advice = "; raise -chunk"
+func (c *console) report(trouble error) { c.say("%v", trouble) }
+
+// passOver keeps one large message from stopping every worker. Any other failure ends the run.
+func (c *console) passOver(_ *stage.Chunk, failure error) error {
+	large, ok := errors.AsType[*jetstream.TooLargeError](failure)
+	if !ok {
+		return failure
 	}
-	c.say("%v%s", trouble, advice)
+	advice := ""
+	if large.Subject == "" {
+		advice = " (raise -chunk)"
+	}
+	c.say("%v%s; it stays in the stream, and comes again", large, advice)
+	return nil
 }
 
 func (c *console) countAdded(messages []natsjs.Msg) {

@@ -25,10 +25,15 @@ func TestWorkerPublishesEachMessagesMatchingLines(t *testing.T) {
 	must(t, err)
 
 	broker.Publish("logs.web", "", "xy bare", "ends in x", "y starts", strings.Repeat("xy", 600), "xy ended\n", "a\nxy 1\nb\nxy 2\n")
+	broker.Until("the others are published", func() bool { return broker.Count("found") == 3 })
+	r.interrupt()
+	r.want(t, "", "created stream found", "message 5 of stream logs__ takes 1201 bytes", "raise -chunk", "8 lines, 4 matches, 47 bytes")
+
+	r = start(t, nil, append(flags, "-publish", "found", "-chunk", "2K")...)
 	broker.UntilSettled(consumer)
 	r.interrupt()
-	r.want(t, "", "created stream found", "message 5 of stream logs__ is terminated", "raise -chunk", "8 lines, 4 matches, 47 bytes")
-	if got, want := broker.Payloads("found"), []string{"xy bare", "xy ended\n", "xy 1\nxy 2\n"}; !slices.Equal(got, want) {
+	r.want(t, "", "1 line, 1 match")
+	if got, want := broker.Payloads("found"), []string{"xy bare", "xy ended\n", "xy 1\nxy 2\n", strings.Repeat("xy", 600)}; !slices.Equal(got, want) {
 		t.Errorf("published %q; want %q", got, want)
 	}
 

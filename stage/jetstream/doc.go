@@ -12,8 +12,11 @@
 // particular order.
 //
 // However long a chunk takes, the server is told that its messages are in progress and does not
-// redeliver them. Those of a chunk that fails are handed back at once. A message that can never fit
-// is terminated and reported as a [*TooLargeError], and the stream goes on.
+// redeliver them. Those of a run that fails are handed back at once.
+//
+// The messages of a chunk that [stage.OnError] drops come again after a delay, in smaller chunks, until
+// a bad one fails alone. No message is ever terminated: one that is too large fails its chunk with a
+// [*TooLargeError], and stays in its stream.
 //
 // While the connection is down, the source and the sinks wait for it, and only cancelling the run
 // makes a sink give up. The run fails if the connection is closed, so connect with

@@ -20,12 +20,38 @@ const (
 // minAppetite keeps a passing stall from shrinking the requests to nothing.
 const minAppetite = 64
 
-// fill waits for one message, and adds those that are ready behind it. It fetches nothing ahead, so
-// every message that a worker holds is in a chunk.
+// fill waits for one message, and adds those that are ready behind it. It fetches nothing ahead, and
+// nothing while there is a backlog.
 func (s *Source) fill(ctx context.Context, c *stage.Chunk, dst []byte) (int, error) {
 	s.fetching.Lock()
 	defer s.fetching.Unlock()
+	if s.suspect != nil {
+		select {
+		case <-s.suspect.settled:
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+
 	b := s.batches.At(c)
+	b.intake, b.settled, b.company = ctx, make(chan struct{}), s.limits.messages
+	s.backlog.offer(func(msg natsjs.Msg) bool { return s.pack(b, dst, msg) })
+	if len(b.messages) > 0 {
+		b.keepAlive(s.limits.renewal())
+	} else if err := s.fetch(ctx, b, dst); err != nil {
+		return 0, err
+	}
+
+	// If this chunk ends the run, those behind it are given up, and may have no delivery to spare.
+	s.suspect = nil
+	if s.info.Config.MaxDeliver > 0 && s.travelsAlone(b.messages[0]) {
+		s.suspect = b
+	}
+	return b.size(), nil
+}
+
+// fetch gives an empty batch at least one message.
+func (s *Source) fetch(ctx context.Context, b *batch, dst []byte) error {
 	retry := retrier{source: s, doing: "fetching from consumer " + s.info.Name, probe: func(ctx context.Context) error {
 		_, err := s.consumer.Info(ctx)
 		return err
@@ -36,12 +62,13 @@ func (s *Source) fill(ctx context.Context, c *stage.Chunk, dst []byte) (int, err
 			break
 		}
 		if err := retry.after(ctx, err); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	b.keepAlive(ctx, s.limits.shortestWait/3)
+	b.keepAlive(s.limits.renewal())
 	s.fetchRest(ctx, b, dst)
-	return b.size(), nil
+	s.backlog.keepAlive(ctx, s.limits.renewal())
+	return nil
 }
 
 // fetchFirst sets no limit on the bytes, or a message that is too large would block the stream.
@@ -75,7 +102,7 @@ func (s *Source) fetchRest(ctx context.Context, b *batch, dst []byte) {
 	if first.NumDelivered > 1 { // others may be due again too, and NumPending leaves those out
 		ready += s.appetite
 	}
-	count, room := min(ready, s.appetite, s.limits.messages-1), min(len(dst)-b.size(), s.limits.bytes)
+	count, room := min(ready, s.appetite, b.company-1), min(len(dst)-b.size(), s.limits.bytes)
 	if count == 0 || room == 0 {
 		return
 	}
@@ -108,7 +135,9 @@ func (s *Source) packAll(ctx context.Context, b *batch, dst []byte, messages <-c
 				began = time.Now()
 			}
 			flowed = time.Since(began)
-			s.pack(b, dst, msg)
+			if !s.pack(b, dst, msg) {
+				s.backlog.add(msg)
+			}
 		case <-giveUp:
 			go func() { // ends with the request, in about a second
 				for late := range messages {
@@ -133,22 +162,27 @@ func (s *Source) endRequests(ctx context.Context) {
 	}
 }
 
-// pack ignores errors in answering the server, which then delivers the message again.
-func (s *Source) pack(b *batch, dst []byte, msg natsjs.Msg) {
+// pack adds msg to the chunk, and reports whether it could. An empty batch takes any message: one that
+// is too large then fails the chunk.
+func (s *Source) pack(b *batch, dst []byte, msg natsjs.Msg) bool {
 	size := len(msg.Data())
 	if s.lacksTerminator(msg) {
 		size++
 	}
-	switch room := dst[b.size():]; {
-	case size > len(dst):
-		_ = msg.Term()
-		s.reportTooLarge(msg, "", size, len(dst))
-	case size > len(room): // from a server too old to limit a request's bytes
-		_ = msg.Nak()
+	company, room := min(b.company, s.company(msg)), dst[b.size():]
+	switch {
+	case len(b.messages) == 0 && size > len(dst):
+		b.messages, b.company = []natsjs.Msg{msg}, 1
+		b.tooLarge = s.tooLarge(msg, "", size, len(dst))
+	case len(b.messages) >= company || size > len(room):
+		return false
 	default:
-		if n := copy(room, msg.Data()); n < size {
+		n := copy(room, msg.Data())
+		if n < size {
 			room[n] = s.terminator
 		}
+		b.company = company
 		b.add(msg, size)
 	}
+	return true
 }

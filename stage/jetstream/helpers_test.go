@@ -56,7 +56,12 @@ type worker struct {
 
 func (f *fixture) worker(chunkLen int, opts ...jetstream.Option) *worker {
 	f.t.Helper()
-	w := &worker{Pipeline: stage.New(f.dev), f: f, troubles: make(chan error, 100), ended: make(chan error, 1)}
+	return f.workerOn(stage.New(f.dev), chunkLen, opts...)
+}
+
+func (f *fixture) workerOn(p *stage.Pipeline, chunkLen int, opts ...jetstream.Option) *worker {
+	f.t.Helper()
+	w := &worker{Pipeline: p, f: f, troubles: make(chan error, 100), ended: make(chan error, 1)}
 	opts = append(opts, jetstream.Report(func(err error) { w.troubles <- err }))
 	var err error
 	w.Source, err = jetstream.FromConsumer(f.ctx, w.Pipeline, f.JS, f.consumer, chunkLen, opts...)

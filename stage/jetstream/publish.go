@@ -33,13 +33,20 @@ var errOnlyNoted = errors.New("the stream has noted a result's ID, but has not s
 //
 // The sink finishes a chunk when all its results are stored. It retries while the server is away or
 // the stream or its account is full. A result's ID is made from the message, the consumer and the
-// subject, so call Publish once for each subject.
+// subject, so a second Publish on one subject is refused. A result that the server or the stream
+// would not take fails its chunk with a [*TooLargeError].
 //
 // Call it while declaring the pipeline. It blocks, until ctx ends, to ask the server for the stream
 // that stores subject. That stream's duplicate window must be at least twice the consumer's
 // acknowledgement wait, or the error is [clmem.ErrInvalid]. After an error the pipeline is unchanged.
 func (s *Source) Publish(ctx context.Context, subject string, data *stage.Stream[byte], ends *stage.Stream[uint32]) error {
 	switch {
+	case s == nil || s.js == nil:
+		return invalid("publishing on %s: the source is nil, or not from FromConsumer", subject)
+	case ctx == nil:
+		return invalid("publishing on %s: the context is nil", subject)
+	case slices.Contains(s.subjects, subject):
+		return invalid("publishing on %s twice: a message's second result would be dropped as a duplicate; use another subject", subject)
 	case data == nil || ends == nil:
 		return invalid("publishing on %s: a stream is nil", subject)
 	case !isLiteral(subject):
@@ -54,6 +61,7 @@ func (s *Source) Publish(ctx context.Context, subject string, data *stage.Stream
 		return err
 	}
 	p.maxSize = within(int(s.js.Conn().MaxPayload()), int(stream.MaxMsgSize))
+	s.subjects = append(s.subjects, subject)
 
 	// A sink has one stream, so one sink hands each chunk's ends to the other.
 	handOver := make(chan []uint32)
@@ -106,7 +114,11 @@ func (p *publisher) publish(ctx context.Context, b *batch, data []byte, ends []u
 	}}
 	for len(results) > 0 {
 		results, err = p.store(ctx, results)
-		if err := retry.after(ctx, err); err != nil {
+		err = retry.after(ctx, err)
+		if errors.Is(err, natsjs.ErrStreamNotFound) || errors.Is(err, nats.ErrConnectionClosed) {
+			b.endRun(err) // dropping chunk after chunk would only use up their deliveries
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -138,9 +150,7 @@ func (p *publisher) results(b *batch, data []byte, ends []uint32) ([]*nats.Msg, 
 			return nil, err
 		}
 		if size := headerSize + len(id) + len(result); size > p.maxSize {
-			b.reject(i)
-			p.source.reportTooLarge(msg, p.subject, size, p.maxSize)
-			continue
+			return nil, p.source.tooLarge(msg, p.subject, size, p.maxSize)
 		}
 		results = append(results, &nats.Msg{Subject: p.subject, Header: nats.Header{natsjs.MsgIDHeader: {id}}, Data: result})
 	}

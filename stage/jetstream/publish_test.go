@@ -92,27 +92,6 @@ func TestFullAccountHoldsTheWorkerBackAndLosesNothing(t *testing.T) {
 	f.wantOutput(sent...)
 }
 
-func TestResultThatCanNeverBeStoredIsTerminatedAndReported(t *testing.T) {
-	for name, streamLimit := range map[string]int32{"the server's limit": -1, "the stream's limit": 500} {
-		t.Run(name, func(t *testing.T) {
-			f := newFixture(t, natsjs.ConsumerConfig{})
-			f.Stream(natsjs.StreamConfig{Name: "out", Duplicates: time.Hour, MaxMsgSize: streamLimit})
-			limit := int(streamLimit)
-			if limit < 0 {
-				limit = int(f.JS.Conn().MaxPayload())
-			}
-			headers := len("NATS/1.0\r\nNats-Msg-Id: in.workers.1.0123456789abcdef.out\r\n\r\n")
-			fits := strings.Repeat("x", limit-headers)
-			f.Publish("in", fits+"x", fits, "after")
-			w := f.worker(limit).echo()
-			w.start(f.ctx).finish()
-
-			f.wantOutput(fits, "after")
-			w.wantTooLarge(jetstream.TooLargeError{Stream: "in", Sequence: 1, Subject: "out", Size: limit + 1, Limit: limit})
-		})
-	}
-}
-
 func TestBadEndsFailTheRun(t *testing.T) {
 	f := newFixture(t, natsjs.ConsumerConfig{MaxAckPending: 1})
 	f.Publish("in", "abc")
@@ -146,6 +125,7 @@ func TestUnsafeOutputIsRefused(t *testing.T) {
 	wantInvalid(t, w.Publish(f.ctx, "logs.web.raw.a.b", w.Data, w.Ends), "its own results")
 	must(t, w.Publish(f.ctx, "logs.web.raw", w.Data, w.Ends))
 	must(t, w.Publish(f.ctx, "logs.web.clean.a", w.Data, w.Ends))
+	wantInvalid(t, w.Publish(f.ctx, "logs.web.raw", w.Data, w.Ends), "twice")
 }
 
 func TestAClosingChunkPublishesNothing(t *testing.T) {

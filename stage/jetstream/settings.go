@@ -24,6 +24,9 @@ type limits struct {
 	shortestWait, longestWait time.Duration // before a message is delivered again
 }
 
+// renewal is how often the server is told that a message is in progress.
+func (l limits) renewal() time.Duration { return l.shortestWait / 3 }
+
 // checkConsumer sets s.limits, or says why the guarantees cannot hold.
 func (s *Source) checkConsumer(chunkLen int) error {
 	config, name := s.info.Config, s.info.Name
@@ -46,13 +49,15 @@ func (s *Source) checkConsumer(chunkLen int) error {
 			name, config.AckPolicy)
 	case config.HeadersOnly:
 		return invalid("consumer %s delivers no payloads; unset HeadersOnly", name)
+	case len(config.PriorityGroups) > 0:
+		return invalid("consumer %s serves only requests that name a priority group; use one without PriorityGroups", name)
 	case s.limits.shortestWait < minWait:
 		return invalid("consumer %s waits %v for an acknowledgement; set AckWait and BackOff to at least %v",
 			name, s.limits.shortestWait, minWait)
 	case s.limits.idleWait < minWait:
 		return invalid("consumer %s lets a request wait %v; set MaxRequestExpires to at least %v", name, s.limits.idleWait, minWait)
 	case config.MaxDeliver > 0:
-		s.report(fmt.Errorf("jetstream: consumer %s has MaxDeliver %d, so a message is dropped if that many workers fail with it",
+		s.report(fmt.Errorf("jetstream: consumer %s has MaxDeliver %d, so it gives up a message that has failed that often",
 			name, config.MaxDeliver))
 	}
 	return nil

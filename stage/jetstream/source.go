@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"reflect"
+	"slices"
 	"sync"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
@@ -32,8 +34,12 @@ type Source struct {
 
 	pullSubject string // where requests for messages go, if known
 
+	subjects []string // of the calls of Publish
+
 	fetching sync.Mutex // held while a request may be open
 	appetite int        // the most messages to ask for at once
+	suspect  *batch     // if not nil, the next chunk waits until it is settled
+	backlog  backlog
 
 	reporting sync.Mutex
 }
@@ -60,16 +66,16 @@ func Terminator(b byte) Option {
 	return func(o *options) { o.terminated, o.terminator = true, b }
 }
 
-// Report has fn told of trouble that does not end the run: a [*TooLargeError], a failure that is
-// being retried, or a setting that weakens the guarantees. The calls come one at a time, and hold up
-// the pipeline. The default logs a warning through [slog].
+// Report has fn told of trouble that does not end the run: a failure that is being retried, a message
+// that has used up MaxDeliver, or a setting that weakens the guarantees. The calls come one at a time, and
+// hold up the pipeline. The default logs a warning through [slog].
 func Report(fn func(error)) Option {
 	return func(o *options) { o.onTrouble = fn }
 }
 
-// A TooLargeError reports a message that was terminated, because it does not fit in a chunk or its
-// result cannot be stored. The consumer never delivers it again. A stream that retains by limits
-// still holds it.
+// A TooLargeError fails the chunk of a message that does not fit in one, or whose result cannot be stored.
+// It ends the run unless [stage.OnError] says otherwise. Either way the message stays in its stream and comes
+// again, until a worker can take it or it is deleted there.
 type TooLargeError struct {
 	Stream      string
 	Sequence    uint64 // of the message in Stream
@@ -79,10 +85,11 @@ type TooLargeError struct {
 
 func (e *TooLargeError) Error() string {
 	if e.Subject == "" {
-		return fmt.Sprintf("jetstream: message %d of stream %s is terminated: it takes %d bytes, and a chunk has %d",
+		return fmt.Sprintf("jetstream: message %d of stream %s takes %d bytes, and a chunk has %d; use longer chunks",
 			e.Sequence, e.Stream, e.Size, e.Limit)
 	}
-	return fmt.Sprintf("jetstream: message %d of stream %s is terminated: its result takes %d bytes, and %s allows %d",
+	return fmt.Sprintf("jetstream: the result of message %d of stream %s takes %d bytes with its ID, and %s allows %d; "+
+		"raise the server's max_payload or the output stream's MaxMsgSize",
 		e.Sequence, e.Stream, e.Size, e.Subject, e.Limit)
 }
 
@@ -99,12 +106,23 @@ func FromConsumer(ctx context.Context, p *stage.Pipeline, js natsjs.JetStream, c
 		maxMessages: 4096,
 		onTrouble:   func(err error) { slog.Warn(err.Error()) },
 	}}
+	if slices.ContainsFunc(opts, func(opt Option) bool { return opt == nil }) {
+		return nil, invalid("an option is nil")
+	}
 	for _, opt := range opts {
 		opt(&s.options)
 	}
 	switch {
-	case p == nil || js == nil || consumer == nil || s.onTrouble == nil:
-		return nil, invalid("the pipeline, JetStream, the consumer and the Report function must not be nil")
+	case ctx == nil:
+		return nil, invalid("the context is nil")
+	case p == nil:
+		return nil, invalid("the pipeline is nil")
+	case isNil(js) || js.Conn() == nil:
+		return nil, invalid("the JetStream or its connection is nil")
+	case isNil(consumer):
+		return nil, invalid("the consumer is nil")
+	case s.onTrouble == nil:
+		return nil, invalid("Report: the function is nil")
 	case chunkLen < 1 || chunkLen > math.MaxInt32:
 		return nil, invalid("a chunk of %d bytes; it must hold from 1 to %d", chunkLen, math.MaxInt32)
 	case s.maxMessages < 1:
@@ -125,25 +143,37 @@ func FromConsumer(ctx context.Context, p *stage.Pipeline, js natsjs.JetStream, c
 	s.appetite = min(s.limits.messages, 16*minAppetite)
 	s.Data = stage.FromFunc(p, chunkLen, s.fill)
 	s.Ends = stage.NewStream[uint32](p, s.limits.messages)
-	p.Step("message ends", func(c *stage.Chunk) flow.Command {
-		b := s.batches.At(c)
-		b.adopted.Store(true)
-		return flow.Write(s.Ends.Resize(c, len(b.ends)), b.ends)
-	})
-	p.AfterSinks(func(ctx context.Context, c *stage.Chunk, failure error) error {
-		if failure != nil {
-			s.endRequests(ctx)
-		}
-		s.batches.At(c).settle(ctx, s.js.Conn(), failure == nil)
-		return nil
-	})
+	p.Step("message ends", s.writeEnds)
+	p.AfterSinks(s.settle)
 	return s, nil
+}
+
+// isNil also sees a nil pointer in an interface.
+func isNil(value any) bool {
+	v := reflect.ValueOf(value)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
+}
+
+func (s *Source) writeEnds(c *stage.Chunk) flow.Command {
+	b := s.batches.At(c)
+	b.adopted.Store(true)
+	write := flow.Write(s.Ends.Resize(c, len(b.ends)), b.ends)
+	if b.tooLarge == nil {
+		return write
+	}
+	return flow.Group("", write, flow.Func("fetch", func(context.Context) error { return b.tooLarge }))
 }
 
 // Messages returns the messages of chunk c, in the order of Ends, for their subjects, headers and
 // metadata. Steps and sinks may call it at the same time. They must neither change the messages nor
-// acknowledge them.
-func (s *Source) Messages(c *stage.Chunk) []natsjs.Msg { return s.batches.At(c).messages }
+// acknowledge them. A nil chunk has none.
+func (s *Source) Messages(c *stage.Chunk) []natsjs.Msg {
+	if s == nil || c == nil {
+		return nil
+	}
+	b := s.batches.At(c)
+	return b.messages[:len(b.ends)]
+}
 
 func (s *Source) lacksTerminator(msg natsjs.Msg) bool {
 	data := msg.Data()
@@ -156,12 +186,8 @@ func (s *Source) report(trouble error) {
 	s.onTrouble(trouble)
 }
 
-func (s *Source) reportTooLarge(msg natsjs.Msg, subject string, size, limit int) {
-	trouble := &TooLargeError{Stream: s.info.Stream, Subject: subject, Size: size, Limit: limit}
-	if meta, err := msg.Metadata(); err == nil {
-		trouble.Sequence = meta.Sequence.Stream
-	}
-	s.report(trouble)
+func (s *Source) tooLarge(msg natsjs.Msg, subject string, size, limit int) error {
+	return &TooLargeError{Stream: s.info.Stream, Sequence: sequence(msg), Subject: subject, Size: size, Limit: limit}
 }
 
 func invalid(format string, args ...any) error {

@@ -118,30 +118,6 @@ func TestMessagesOfAFailedRunGoToTheNextWorkerAtOnce(t *testing.T) {
 	}
 }
 
-func TestMessageThatCanNeverFitIsTerminatedAndReported(t *testing.T) {
-	f := newFixture(t, natsjs.ConsumerConfig{})
-	fits := strings.Repeat("x", 299) + "\n"
-	f.Publish("in", "before", strings.Repeat("x", 300), fits, strings.Repeat("x", 100_000), "after")
-	w := f.worker(300, jetstream.Terminator('\n')).echo()
-	w.start(f.ctx).finish()
-
-	f.wantOutput("before", fits, "after")
-	w.wantTooLarge(jetstream.TooLargeError{Stream: "in", Sequence: 2, Size: 301, Limit: 300})
-	w.wantTooLarge(jetstream.TooLargeError{Stream: "in", Sequence: 4, Size: 100_001, Limit: 300})
-}
-
-func (w *worker) wantTooLarge(want jetstream.TooLargeError) {
-	w.f.t.Helper()
-	for {
-		if got, ok := errors.AsType[*jetstream.TooLargeError](receive(w.f, w.troubles)); ok {
-			if *got != want {
-				w.f.t.Errorf("reported %+v; want %+v", *got, want)
-			}
-			return
-		}
-	}
-}
-
 func TestConsumersLimitsAreKeptTo(t *testing.T) {
 	f := newFixture(t, natsjs.ConsumerConfig{MaxAckPending: 40, MaxRequestBatch: 8, MaxRequestMaxBytes: 5000, MaxRequestExpires: time.Second})
 	w := f.worker(1 << 16).echo().start(f.ctx)
@@ -226,7 +202,9 @@ func TestUnsafeConsumerIsRefused(t *testing.T) {
 		_, err := jetstream.FromConsumer(f.ctx, stage.New(f.dev), f.JS, f.Consumer("in", config), 100)
 		wantInvalid(t, err, fix)
 	}
-	_, err := jetstream.FromConsumer(f.ctx, stage.New(f.dev), f.JS, f.consumer, 0)
+	_, err := jetstream.FromConsumer(f.ctx, stage.New(f.dev), f.JS, prioritized{f.consumer}, 100)
+	wantInvalid(t, err, "PriorityGroups")
+	_, err = jetstream.FromConsumer(f.ctx, stage.New(f.dev), f.JS, f.consumer, 0)
 	wantInvalid(t, err, "0 bytes")
 	_, err = jetstream.FromConsumer(f.ctx, stage.New(f.dev), f.JS, f.consumer, 100, jetstream.MaxMessages(0))
 	wantInvalid(t, err, "MaxMessages")
@@ -234,6 +212,40 @@ func TestUnsafeConsumerIsRefused(t *testing.T) {
 	f.consumer = f.Consumer("in", natsjs.ConsumerConfig{Durable: "limited", MaxDeliver: 3})
 	if warning := receive(f, f.worker(100).troubles); !strings.Contains(warning.Error(), "MaxDeliver 3") {
 		t.Errorf("reported %v; want MaxDeliver", warning)
+	}
+}
+
+// prioritized stands in for a consumer that servers before 2.11 cannot make.
+type prioritized struct{ natsjs.Consumer }
+
+func (c prioritized) Info(context.Context) (*natsjs.ConsumerInfo, error) {
+	info := *c.CachedInfo()
+	info.Config.PriorityGroups = []string{"east"}
+	return &info, nil
+}
+
+func TestNilArgumentsAreRefused(t *testing.T) {
+	f := newFixture(t, natsjs.ConsumerConfig{})
+	var noContext context.Context
+	from := func(ctx context.Context, p *stage.Pipeline, js natsjs.JetStream, consumer natsjs.Consumer, opts ...jetstream.Option) error {
+		_, err := jetstream.FromConsumer(ctx, p, js, consumer, 100, opts...)
+		return err
+	}
+	p, w := stage.New(f.dev), f.worker(100)
+	wantInvalid(t, from(noContext, p, f.JS, f.consumer), "context is nil")
+	wantInvalid(t, from(f.ctx, nil, f.JS, f.consumer), "pipeline is nil")
+	wantInvalid(t, from(f.ctx, p, nil, f.consumer), "JetStream")
+	wantInvalid(t, from(f.ctx, p, (*struct{ natsjs.JetStream })(nil), f.consumer), "JetStream")
+	wantInvalid(t, from(f.ctx, p, f.JS, nil), "consumer is nil")
+	wantInvalid(t, from(f.ctx, p, f.JS, (*prioritized)(nil)), "consumer is nil")
+	wantInvalid(t, from(f.ctx, p, f.JS, f.consumer, nil), "option is nil")
+	wantInvalid(t, from(f.ctx, p, f.JS, f.consumer, jetstream.Report(nil)), "Report")
+	wantInvalid(t, w.Publish(noContext, "out", w.Data, w.Ends), "context is nil")
+	wantInvalid(t, w.Publish(f.ctx, "out", nil, w.Ends), "stream is nil")
+	wantInvalid(t, w.Publish(f.ctx, "out", w.Data, nil), "stream is nil")
+	wantInvalid(t, (*jetstream.Source)(nil).Publish(f.ctx, "out", w.Data, w.Ends), "source is nil")
+	if got := w.Messages(nil); got != nil {
+		t.Errorf("a nil chunk has %v", got)
 	}
 }
 
