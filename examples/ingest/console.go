@@ -92,14 +92,24 @@ func (c *console) erase() {
 	}
 }
 
-func (c *console) totals() string {
-	var sum totals
+func (c *console) matched() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.sum().Matches > 0
+}
+
+func (c *console) sum() (sum totals) {
 	for _, t := range c.devices {
 		sum.Lines += t.Lines
 		sum.Matches += t.Matches
 		sum.Bytes += t.Bytes
 	}
 	sum.Bytes -= min(c.added.Load(), sum.Bytes)
+	return sum
+}
+
+func (c *console) totals() string {
+	sum := c.sum()
 	return fmt.Sprintf("%s, %s, %s", count(sum.Lines, "line", "lines"), count(sum.Matches, "match", "matches"),
 		count(sum.Bytes, "byte", "bytes"))
 }

@@ -53,6 +53,9 @@ func (c *command) filterInputs(ctx, interrupt context.Context, d *dataflow) erro
 		return err
 	case readErr == nil && skipped:
 		return errReported
+	case readErr == nil && m.binaryInput != "" && !d.console.matched():
+		return fmt.Errorf("nothing matches, but %s is binary; if it is UTF-16, convert it with iconv -f UTF-16LE -t UTF-8, or UTF-16BE",
+			m.binaryInput)
 	default:
 		return readErr
 	}

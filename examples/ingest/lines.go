@@ -30,11 +30,15 @@ func (m *merger) add(ctx context.Context, in input) error {
 	offset, err := m.read(ctx, in)
 	switch {
 	case errors.Is(err, errLongLine):
-		err = fmt.Errorf("the line at offset %d is %w of %d bytes; raise -chunk", offset, errLongLine, m.chunkLen-1)
+		err = m.longLine(offset)
 	case ctx.Err() != nil:
 		err = nil // the same Ctrl-C may have cut off the program that was writing to us
 	}
 	return err
+}
+
+func (m *merger) longLine(offset int64) error {
+	return fmt.Errorf("the line at offset %d is %w of %d bytes; raise -chunk", offset, errLongLine, m.chunkLen-1)
 }
 
 // read returns how much of the text it has passed on.
@@ -54,18 +58,24 @@ func (m *merger) read(ctx context.Context, in input) (offset int64, err error) {
 	}
 	for err == nil {
 		var n int64
-		n, err = m.putNext(text, in.connection)
+		var long []byte
+		n, long, err = m.putNext(text, in.connection)
 		offset += n
+		if in.connection && errors.Is(err, errLongLine) { // its sender cannot be asked for the rest again
+			m.console.say("%s: %v; that line is left out", in.name, m.longLine(offset))
+			n, err = skipLine(text, long)
+			offset += n
+		}
 	}
 	return offset, packed.explain(unlessEOF(err))
 }
 
 // putNext passes on the whole lines that have arrived, or else waits for one. An input that may keep
-// it waiting must not hold the chunk meanwhile.
-func (m *merger) putNext(text *bufio.Reader, connection bool) (int64, error) {
-	arrived, _ := text.Peek(text.Buffered())
+// it waiting must not hold the chunk meanwhile. With errLongLine, long is what has been read of that line.
+func (m *merger) putNext(text *bufio.Reader, connection bool) (n int64, long []byte, err error) {
+	arrived, _ := text.Peek(min(text.Buffered(), m.chunkLen))
 	lines := wholeLines(arrived)
-	_, err := text.Discard(len(lines))
+	_, err = text.Discard(len(lines))
 	if len(lines) == 0 {
 		lines, err = text.ReadSlice('\n')
 	}
@@ -80,7 +90,21 @@ func (m *merger) putNext(text *bufio.Reader, connection bool) (int64, error) {
 		}
 	}
 	n, putErr := m.put(context.Background(), bytes.NewReader(lines), 0)
-	return n, cmp.Or(putErr, err)
+	return n, lines[n:], cmp.Or(putErr, err)
+}
+
+// skipLine passes over the rest of the line that began with start, and returns its whole length.
+func skipLine(text *bufio.Reader, start []byte) (int64, error) {
+	length := int64(len(start))
+	for part := start; !bytes.HasSuffix(part, []byte("\n")); {
+		var err error
+		part, err = text.ReadSlice('\n')
+		length += int64(len(part))
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return length, err
+		}
+	}
+	return length, nil
 }
 
 func unlessEOF(err error) error {

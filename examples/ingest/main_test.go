@@ -87,7 +87,25 @@ func TestBadFilesAreReportedAndTheRestRead(t *testing.T) {
 	start(t, strings.NewReader(gzipped(t, "x piped")), "-match", "x", "1", "missing", "2", ".", "3", "4", "5", "6", "7", "8", "-").
 		wantFailure(t, "x one\nx split\nx cut\nx before its checksum\nx checked\nx piped\n",
 			"ingest: missing: ", "ingest: .: ", "2: the gzip data is cut off", "3: the text is UTF-16", "4: the text is UTF-16",
-			"5: the text is UTF-32", "6: this looks like UTF-16LE", "7: gzip: invalid header", "8: the gzip data is cut off", "6 matches")
+			"5: the text is UTF-32", "7: gzip: invalid header", "8: the gzip data is cut off", "6 matches")
+}
+
+func TestNoMatchInBinaryInputIsAnError(t *testing.T) {
+	writeFiles(t, "a\x00n\x00 \x00e\x00r\x00r\x00o\x00r\x00\n\x00", strings.Repeat("\x00", 5000)+"an error after a hole\n")
+	start(t, nil, "-match", "error", "1").wantFailure(t, "", "1 is binary", "iconv -f UTF-16LE")
+	start(t, nil, "-match", "error", "2").want(t, grep(t, "error", "2"))
+}
+
+func TestLongLineCostsAConnectionOnlyThatLine(t *testing.T) {
+	r := start(t, nil, "-match", "x", "-chunk", "100", "-listen", ":0")
+	address := "127.0.0.1:" + r.stderr.waitFor(t, "listening on 127.0.0.1:")
+	text := "x 1\n" + strings.Repeat("x", 101) + "\nx 2\n" + strings.Repeat("x", 100_000) + "\nx 3\n"
+	dial(t, address, text)
+	r.stdout.waitFor(t, "x 3\n")
+	dial(t, address, gzipped(t, text+"x 4\n"))
+	r.stdout.waitFor(t, "x 4\n")
+	r.interrupt()
+	r.want(t, "x 1\nx 2\nx 3\nx 1\nx 2\nx 3\nx 4\n", "the line at offset 4 ", "the line at offset 110 ", "raise -chunk")
 }
 
 func TestLongLineEndsTheRunAfterTheEarlierMatches(t *testing.T) {

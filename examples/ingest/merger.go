@@ -27,6 +27,8 @@ type merger struct {
 	abandoned chan struct{} // closed when no more chunks are wanted
 
 	longLines chan struct{} // holds a token for every connection that is in the middle of a long line
+
+	binaryInput string // the last file that did not start as text does, if any
 }
 
 type usedRoom struct {

@@ -50,24 +50,29 @@ func TestEveryKindOfInputGivesTheSameLines(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	for range 200 {
 		chunkLen := []int{2, 10, 100, 3 * readSize}[random.IntN(4)]
-		text := ("." + randomLines(random, 3*chunkLen, 1+chunkLen/(1+random.IntN(5))))[:random.IntN(3*chunkLen)]
-		var want strings.Builder
+		text := ("........"[:min(chunkLen-1, 8)] + "\n.\n.\n.\n" + randomLines(random, 3*chunkLen, 1+chunkLen/(1+random.IntN(5))))[:random.IntN(3*chunkLen)]
+		var want, wantAll strings.Builder
 		wantErr := "<nil>"
 		for line := range strings.Lines(text) {
-			if line = strings.TrimSuffix(line, "\n"); len(line) >= chunkLen {
+			if line = strings.TrimSuffix(line, "\n"); len(line) < chunkLen {
+				wantAll.WriteString(line + "\n")
+			} else if wantErr == "<nil>" {
 				wantErr = fmt.Sprintf("the line at offset %d is longer", want.Len())
-				break
 			}
-			want.WriteString(line + "\n")
+			if wantErr == "<nil>" {
+				want.WriteString(line + "\n")
+			}
 		}
+		got, err := mergedInput(t, chunkLen, input{Reader: iotest.HalfReader(strings.NewReader(text)), connection: true})
+		must(t, err)
+		wantText(t, got, wantAll.String())
 
 		const skipped = "read by another program"
 		file, err := os.Open(writeFiles(t, skipped+text)[0])
 		must(t, err)
 		for name, in := range map[string]input{
-			"file":       {Reader: strings.NewReader(text), file: file, start: int64(len(skipped))},
-			"pipe":       {Reader: iotest.DataErrReader(strings.NewReader(text))},
-			"connection": {Reader: iotest.HalfReader(strings.NewReader(text)), connection: true},
+			"file": {Reader: strings.NewReader(text), file: file, start: int64(len(skipped))},
+			"pipe": {Reader: iotest.DataErrReader(strings.NewReader(text))},
 		} {
 			got, err := mergedInput(t, chunkLen, in)
 			if wantText(t, got, want.String()); !strings.HasPrefix(fmt.Sprint(err), wantErr) || t.Failed() {

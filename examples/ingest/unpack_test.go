@@ -1,6 +1,7 @@
 package main
 
 import (
+	"compress/zlib"
 	"strings"
 	"testing"
 )
@@ -56,22 +57,48 @@ func TestZerosAfterGzipArePadding(t *testing.T) {
 	}
 }
 
-func TestOtherPackingIsNamed(t *testing.T) {
-	for name, data := range map[string]string{
-		"is zip":            "PK\x03\x04\x14\x00",
-		"is lzma":           "\x5d\x00\x00\x80\x00\xff\xff\xff\xff",
-		"is 7z":             "7z\xbc\xaf\x27\x1c\x00\x04",
-		"is compress (.Z)":  "\x1f\x9d\x90x",
-		"is xz inside gzip": gzipped(t, packedLogs["xz"]),
-	} {
+func TestSkippableFramesArePassedOver(t *testing.T) {
+	for _, name := range []string{"zstd", "lz4"} {
+		for first := byte(0x50); first <= 0x5f; first++ {
+			frame := string(first) + "*M\x18\x03\x00\x00\x00abc"
+			if got, err := merged(t, 1000, frame+frame+packedLogs[name]+frame+packedLogs[name]); got != plainLog+plainLog || err != nil {
+				t.Errorf("%s after %q gives %q, %v", name, frame, got, err)
+			}
+			if _, err := merged(t, 1000, frame[:10]); err == nil {
+				t.Errorf("%q is taken for whole", frame[:10])
+			}
+		}
+	}
+}
+
+func TestOtherPackingIsRefused(t *testing.T) {
+	want := map[string]string{
+		"PK\x03\x04\x14\x00":                   "is zip",
+		"7z\xbc\xaf\x27\x1c\x00\x04":           "is 7z",
+		"LZIP\x01\x0c\x00":                     "is lzip",
+		gzipped(t, packedLogs["xz"]):           "is xz inside gzip",
+		"\x5d\x00\x00\x80\x00\xff\xff\xff\xff": "is binary", // lzma
+		"\x1f\x9d\x90x":                        "is binary", // compress
+		"\x89LZO\x00\r\n\x1a\n":                "is binary",
+		"\xff\x06\x00\x00sNaPpY":               "is binary",
+	}
+	for level := range zlib.BestCompression + 1 {
+		var packed strings.Builder
+		w, err := zlib.NewWriterLevel(&packed, level)
+		must(t, err)
+		send(t, w, plainLog)
+		must(t, w.Close())
+		want[packed.String()] = "is zlib"
+	}
+	for data, name := range want {
 		if got, err := merged(t, 1000, data); got != "" || err == nil || !strings.Contains(err.Error(), name) {
-			t.Errorf("got %q, %v; want an error with %q", got, err, name)
+			t.Errorf("%q gives %q, %v; want an error with %q", data, got, err, name)
 		}
 	}
 }
 
 func TestTextThatStartsLikeASignatureIsText(t *testing.T) {
-	for _, text := range []string{"BZh9 is a level\n", "BZh\n", "PK\n", "LZIP 1.23\n", "Rar!\n", "x\n", "(\n", "P*M\n", "]\n"} {
+	for _, text := range []string{"BZh9 is a level\n", "BZh\n", "PK\n", "LZIP 1.23\n", "Rar!\n", "x\n", "(\n", "P*M\n", "]\n", "MZ\n", "x^2\n", "%PDF-1.4\n", "{}\n"} {
 		if got, err := merged(t, 1000, text); got != text || err != nil {
 			t.Errorf("%q gives %q, %v", text, got, err)
 		}
