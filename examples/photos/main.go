@@ -20,7 +20,6 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -35,9 +34,6 @@ import (
 
 //go:embed shrink.cl
 var source string
-
-// jpegName leaves out hidden files, such as the "._" ones that macOS puts beside photos.
-var jpegName = regexp.MustCompile(`(?is)^[^.].*\.(jpe?g|jpe|jfif)$`)
 
 // A command is one run of the program.
 type command struct {
@@ -69,24 +65,24 @@ func (c *command) run(interrupt context.Context, args []string, stdout io.Writer
 	flags := flag.NewFlagSet("photos", flag.ContinueOnError)
 	flags.StringVar(&c.out, "o", "thumbnails", "write to `FOLDER`, under the photos' own names")
 	flags.IntVar(&c.size, "size", 256, "make the longer side at most `N` pixels")
-	flags.IntVar(&c.workers, "workers", runtime.GOMAXPROCS(0), "decode and encode `N` photos at once")
+	flags.IntVar(&c.workers, "workers", min(runtime.GOMAXPROCS(0), 1024), "decode and encode `N` photos at once")
 	flags.IntVar(&c.megapixels, "max", 120, "skip photos of more than `N` megapixels")
 	demo := flags.Bool("demo", false, "make up some photos, in the folder originals within that of -o")
 	folders, done, err := c.Parse(flags, args, "Usage: photos [flags] FOLDER\n\nMakes thumbnails of the JPEGs in a folder.\n\n", stdout)
 	switch {
 	case done:
 		return err
-	case c.size < 8 || c.size > 4096 || c.workers < 1 || c.megapixels < 1 || c.megapixels > 500:
-		return errors.New("-size must be from 8 to 4096, -max from 1 to 500, and -workers at least 1")
+	case c.size < 8 || c.size > 4096 || c.workers < 1 || c.workers > 1024 || c.megapixels < 1 || c.megapixels > 500:
+		return errors.New("-size must be from 8 to 4096, -max from 1 to 500, and -workers from 1 to 1024")
 	case *demo == (len(folders) > 0) || len(folders) > 1:
 		return errors.New("name one folder, or give -demo; -h lists the flags")
 	case *demo:
 		folders, err = writeDemo(c.out)
 	}
 	c.in = folders[0]
-	files, listErr := os.ReadDir(c.in)
-	if files = slices.DeleteFunc(files, func(f os.DirEntry) bool { return !jpegName.MatchString(f.Name()) }); cmp.Or(err, listErr) != nil || len(files) == 0 {
-		return cmp.Or(err, listErr, fmt.Errorf("%s has no JPEG files", c.in))
+	files, listErr := listPhotos(c.in)
+	if err != nil || listErr != nil {
+		return cmp.Or(err, listErr)
 	}
 	dev, err := c.OpenOne()
 	if err != nil {
@@ -172,5 +168,5 @@ func (c *command) encode(_ context.Context, chunk *stage.Chunk, pixels []byte) e
 	if err = cmp.Or(err, cli.CheckOutputs(original, path)); err != nil {
 		return err
 	}
-	return cli.WriteFile(path, func(w io.Writer) error { return jpeg.Encode(w, img, &jpeg.Options{Quality: 85}) })
+	return writeThumbnail(path, img)
 }

@@ -49,7 +49,7 @@ func TestThumbnailsAreThoseOfPlainGo(t *testing.T) {
 		t.Fatalf("%v, after %q; the thumbnails are %q", err, said, namesIn(t, out))
 	}
 	for name, img := range want {
-		if got, err := os.ReadFile(filepath.Join(out, name)); err != nil || !bytes.Equal(got, encoded(t, img)) {
+		if got, err := os.ReadFile(filepath.Join(out, name)); err != nil || string(got) != mark+string(encoded(t, img)[2:]) {
 			t.Errorf("the thumbnail of %s is not that of plain Go; error %v", name, err)
 		}
 	}
@@ -68,12 +68,12 @@ func TestBrokenPhotosAreReportedAndCostNothingElse(t *testing.T) {
 	}), t.TempDir()
 	check(t, os.Mkdir(filepath.Join(in, "folder.jpg"), 0o700))
 	said, err := photos(cltest.Context(t), "-size", "16", "-o", out, in)
-	if err == nil || !strings.Contains(err.Error(), "only 3 of 9") {
+	if err == nil || !strings.Contains(err.Error(), "only 3 of 8") {
 		t.Errorf("the error is %v; want a count", err)
 	}
 	for _, want := range []string{
 		`"absurd.jpg": it claims to be 65535 by 65535 pixels, and -max is 120 megapixels`, `"cut.jpg": `, `"empty.jpg": unexpected EOF`,
-		`"flat.jpg": it claims to be 32 by 0`, `"png.jpg": invalid JPEG format`, `"folder.jpg": `,
+		`"flat.jpg": it claims to be 32 by 0`, `"png.jpg": invalid JPEG format`,
 	} {
 		if !strings.Contains(said, "skipped "+want) {
 			t.Errorf("no %s in\n%s", want, said)
@@ -90,6 +90,25 @@ func TestOriginalsAreNeverOverwritten(t *testing.T) {
 	said, err := photos(cltest.Context(t), "-size", "16", "-o", in+"/.", in)
 	if after, _ := os.ReadFile(filepath.Join(in, "a.jpg")); err == nil || !strings.Contains(said, "is the input") || !bytes.Equal(after, original) {
 		t.Errorf("%v, after %q; the photo has %d of its %d bytes", err, said, len(after), len(original))
+	}
+}
+
+func TestOnlyThumbnailsAreReplaced(t *testing.T) {
+	photo, other := encoded(t, rings(image.Pt(32, 24))), encoded(t, rings(image.Pt(8, 8)))
+	in := folderOf(t, map[string][]byte{"a.jpg": photo, "b.jpg": photo})
+	out := folderOf(t, map[string][]byte{"a.jpg": other})
+	for _, size := range []int{16, 8} {
+		said, err := photos(cltest.Context(t), "-size", fmt.Sprint(size), "-o", out, in)
+		if err == nil || !strings.Contains(said, "a.jpg is in the way") {
+			t.Errorf("%v, after %q; want a refusal", err, said)
+		}
+		kept, err := os.ReadFile(filepath.Join(out, "a.jpg"))
+		check(t, err)
+		thumbnail, err := os.ReadFile(filepath.Join(out, "b.jpg"))
+		check(t, err)
+		if width := decoded(t, thumbnail).Bounds().Dx(); width != size || !bytes.Equal(kept, other) {
+			t.Errorf("the thumbnail is %d wide, want %d; the other photo has %d of its %d bytes", width, size, len(kept), len(other))
+		}
 	}
 }
 
@@ -125,7 +144,7 @@ func TestMistakesNameTheirCause(t *testing.T) {
 	t.Chdir(folderOf(t, map[string][]byte{"notes.txt": nil}))
 	for args, want := range map[string]string{
 		"": "name one folder", "a b": "name one folder", "-demo a": "name one folder", "-size 0 .": "-size must",
-		"-workers 0 .": "-workers", "nowhere": "nowhere", ".": "has no JPEG files",
+		"-workers 0 .": "-workers", "-workers 9223372036854775807 .": "-workers", "nowhere": "nowhere", ".": "has no JPEG files",
 	} {
 		if _, err := photos(t.Context(), strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("photos %s: %v; want %q", args, err, want)
