@@ -75,6 +75,9 @@ func (c *command) run(interrupt context.Context, args []string, in io.Reader, st
 		defer f.Close()
 		in = f
 	}
+	if err := cli.CheckOutputs(cli.Stat(in), c.Trace); err != nil {
+		return err
+	}
 	dev, err := c.OpenOne()
 	if err != nil {
 		return err
@@ -97,7 +100,7 @@ func (c *command) receive(interrupt context.Context, dev *clmem.Device, in io.Re
 	}
 
 	p := stage.New(dev)
-	samples := stage.Map[complex64](stage.FromReader[[2]byte](p, in, c.chunk), "convert_float2(x) - 127.5f")
+	samples := stage.Map[complex64](stage.FromReader[[2]byte](p, &checked{r: in}, c.chunk), "convert_float2(x) - 127.5f")
 	station := stage.Windows(samples, "tune", stage.Window{Size: tuning.Len(), Hop: tuneHop, Out: 1},
 		func(_ *stage.Chunk, n int, in, out clmem.View[complex64]) flow.Command {
 			return prog.Kernel("tune").Each(n).With(in, tuneHop, tuning, tuning.Len(), out)
