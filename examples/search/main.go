@@ -98,7 +98,7 @@ func (s *service) run(interrupt context.Context, args []string, stdout io.Writer
 		in, err = os.Open(files[0])
 	}
 	dev, openErr := s.OpenOne()
-	if err := cmp.Or(err, openErr); err != nil {
+	if err := cmp.Or(err, openErr, cli.CheckOutputs(cli.Stat(in), s.Trace)); err != nil {
 		return errors.Join(err, dev.Close())
 	}
 	defer dev.Close()
@@ -151,15 +151,19 @@ func (s *service) load(in io.Reader) error {
 
 // decode reads an entry, and gives its vector unit length. A vector of zeros stays one.
 func (s *service) decode(entries *json.Decoder) (e entry, q query, err error) {
-	err, length := entries.Decode(&e), math.SmallestNonzeroFloat64
+	err = entries.Decode(&e)
 	if n := cmp.Or(s.dims, min(max(len(e.Vector), 1), maxDims)); err != nil || len(e.Vector) != n || slices.Contains(e.Vector, nil) {
 		return e, q, cmp.Or(err, fmt.Errorf(`"vector" has %d elements, and must have %d, all numbers`, len(e.Vector), n))
 	}
+	largest, length := math.SmallestNonzeroFloat64, 0.0
 	for _, x := range e.Vector {
-		length = math.Hypot(length, *x)
+		largest = max(largest, math.Abs(*x))
+	}
+	for _, x := range e.Vector {
+		length = math.Hypot(length, *x/largest) // the true length may be out of range
 	}
 	for i, x := range e.Vector {
-		q.Vector[i] = float32(*x / length)
+		q.Vector[i] = float32(*x / largest / max(length, 1))
 	}
 	return e, q, nil
 }

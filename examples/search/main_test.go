@@ -96,6 +96,17 @@ func TestIDsComeBackAsTheyWereAndTiesInTheFilesOrder(t *testing.T) {
 	}
 }
 
+func TestVectorsAtTheEndsOfTheRangeKeepTheirDirection(t *testing.T) {
+	url, _ := serve(t, fileOf(t, `{"id": "huge", "vector": [1.7e308, 1.7e308, 1.7e308, 1.7e308]}
+		{"id": "tiny", "vector": [5e-324, 5e-324, 5e-324, -5e-324]}`))
+	const want = `[{"id":"huge","score":1},{"id":"tiny","score":0.5}]` + "\n"
+	for _, x := range []string{"1", "1.7e308", "5e-324"} {
+		if _, got := post(t, url, `{"vector": [`+strings.Repeat(x+",", 3)+x+`]}`); got != want {
+			t.Errorf("for %s the answer is\n%swant\n%s", x, got, want)
+		}
+	}
+}
+
 func TestBadRequestsGetAReasonAndCostNothingElse(t *testing.T) {
 	url, _ := serve(t, "-demo")
 	for _, c := range []struct {

@@ -37,20 +37,28 @@ type record struct {
 
 const recordSize, chunkLen, minute = 16, 1 << 17, 60_000
 
+// Times are taken from the year 0 up to 10000, which RFC 3339 can show.
+const firstTime, endTime int64 = -62167219200_000, 253402300800_000
+
 // A summary is that of one sensor in one minute. Lost is what rounding has taken from Sum: not every device has doubles.
+// Huge is the sum of the values that could make Sum overflow, divided by 2⁶⁴.
 type summary struct {
-	Count                      uint32
-	Sum, Lost, Least, Greatest float32
+	Count                            uint32
+	Sum, Lost, Huge, Least, Greatest float32
 }
 
 var empty = summary{Least: 3.4028235e38, Greatest: -3.4028235e38} // the extremes of a float32
 
 var merge = ops.Combine(`float sum = a.Sum + b.Sum, of_b = sum - a.Sum, lost = (a.Sum - (sum - of_b)) + (b.Sum - of_b);
-	return (T){a.Count + b.Count, sum, a.Lost + (b.Lost + lost), min(a.Least, b.Least), max(a.Greatest, b.Greatest)};`, empty)
+	return (T){a.Count + b.Count, sum, a.Lost + (b.Lost + lost), a.Huge + b.Huge, min(a.Least, b.Least), max(a.Greatest, b.Greatest)};`, empty)
+
+const summaryOf = `bool huge = fabs(x.Value) > 0x1p80f;
+	return (T){1, huge ? 0 : x.Value, 0, huge ? x.Value * 0x1p-64f : 0, x.Value, x.Value};`
 
 // The table has n summaries for the open minute, n for the next, which has begun while the first waits for
-// late records, and three for records that are left out.
-const place = "x.Sensor >= n ? 2*n : !isfinite(x.Value) ? 2*n + 1 : x.Time < start ? 2*n + 2 : x.Sensor + (x.Time < start + 60000 ? 0 : n)"
+// late records, and four for records that are left out.
+const place = "x.Sensor >= n ? 2*n : !isfinite(x.Value) ? 2*n + 1 : x.Time >= end ? 2*n + 3 : " +
+	"x.Time < start ? 2*n + 2 : x.Sensor + (x.Time < start + 60000 ? 0 : n)"
 
 // A command is one run of the program.
 type command struct {
@@ -103,6 +111,9 @@ func (c *command) run(interrupt context.Context, args []string, in io.Reader, st
 			return err
 		}
 	}
+	if err := cli.CheckOutputs(cli.Stat(in), c.Trace); err != nil {
+		return err
+	}
 	dev, err := c.OpenOne()
 	if err != nil {
 		return err
@@ -113,17 +124,18 @@ func (c *command) run(interrupt context.Context, args []string, in io.Reader, st
 
 // summarize is the pipeline. When interrupt ends, it writes what it has of the open minutes.
 func (c *command) summarize(interrupt context.Context, dev *clmem.Device, in io.Reader, stdout io.Writer) error {
-	c.none = slices.Repeat([]summary{empty}, 2*c.sensors+3)
+	c.none = slices.Repeat([]summary{empty}, 2*c.sensors+4)
 	table, err := clmem.From(dev, c.none)
 	if c.early = c.none; err != nil {
 		return err
 	}
 	p, late, open, csv := stage.New(dev), c.late.Milliseconds(), int64(0), bufio.NewWriter(stdout)
 	fmt.Fprintln(csv, "minute,sensor,count,mean,least,greatest")
-	records := stage.FromReader[record](p, in, c.chunk, stage.Linger(time.Second), stage.CutBy(func(r record) int64 { return (r.Time - late) / minute }))
+	records := stage.FromReader[record](p, in, c.chunk, stage.Linger(time.Second), stage.CutBy(func(r record) int64 { return openMinute(r.Time, late) }))
 	p.Step("fold", func(chunk *stage.Chunk) flow.Command {
 		open = chunk.Key()
-		return ops.GroupBy(table, ops.Of(records.At(chunk)), place, "(T){1, x.Value, 0, x.Value, x.Value}", merge, ops.Vars{"n": c.sensors, "start": open * minute})
+		return ops.GroupBy(table, ops.Of(records.At(chunk)), place, summaryOf, merge,
+			ops.Vars{"n": c.sensors, "start": open * minute, "end": endTime})
 	})
 	tables := stage.Emit(p, "minute", table.Len(), func(_ *stage.Chunk, out clmem.View[summary]) flow.Command {
 		return flow.Group("", flow.Copy(out, table), flow.Fill(table, empty))
@@ -140,6 +152,14 @@ func (c *command) summarize(interrupt context.Context, dev *clmem.Device, in io.
 	return cmp.Or(err, readErr, c.write(csv, open, rest), c.write(csv, open+1, c.none))
 }
 
+// openMinute returns the first minute that a record of that time leaves open. An impossible time closes none.
+func openMinute(ms, late int64) int64 {
+	if ms < firstTime || ms >= endTime {
+		ms = firstTime
+	}
+	return max(ms-late-firstTime, 0)/minute + firstTime/minute // which rounds down before 1970 too
+}
+
 // write adds the rows of a minute that is over. A chunk within a minute brings no table.
 func (c *command) write(csv *bufio.Writer, key int64, table []summary) error {
 	if len(table) == 0 {
@@ -150,12 +170,17 @@ func (c *command) write(csv *bufio.Writer, key int64, table []summary) error {
 	when := time.Unix(key*60, 0).UTC().Format(time.RFC3339)
 	for sensor, a := range table[:c.sensors] {
 		if b := c.early[sensor]; a.Count+b.Count > 0 {
-			mean := (float64(a.Sum) + float64(a.Lost) + float64(b.Sum) + float64(b.Lost)) / float64(a.Count+b.Count)
-			fmt.Fprintf(csv, "%s,%d,%d,%.7g,%v,%v\n", when, sensor, a.Count+b.Count, mean, min(a.Least, b.Least), max(a.Greatest, b.Greatest))
+			sum := float64(a.Sum) + float64(a.Lost) + float64(b.Sum) + float64(b.Lost) + (float64(a.Huge)+float64(b.Huge))*0x1p64
+			count, least, greatest := uint64(a.Count)+uint64(b.Count), min(a.Least, b.Least), max(a.Greatest, b.Greatest)
+			mean := min(max(sum/float64(count), float64(least)), float64(greatest))
+			fmt.Fprintf(csv, "%s,%d,%d,%.7g,%v,%v\n", when, sensor, count, mean, least, greatest)
 		}
 	}
 	if out := table[2*c.sensors:]; out[0].Count|out[1].Count|out[2].Count != 0 {
 		c.log.Printf("%s: records left out: %d beyond -sensors, %d NaN or infinite, %d later than -late", when, out[0].Count, out[1].Count, out[2].Count)
+	}
+	if n := table[2*c.sensors+3].Count; n > 0 {
+		c.log.Printf("records left out: %d with a time past the year 9999; times are Unix milliseconds", n)
 	}
 	c.early, c.earlyKey = slices.Clone(table[c.sensors:]), key+1
 	return csv.Flush()

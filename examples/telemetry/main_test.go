@@ -118,6 +118,29 @@ func TestMeanKeepsWhatAFloat32SumWouldLose(t *testing.T) {
 	}
 }
 
+func TestValuesAndTimesAtTheEndsOfTheirRange(t *testing.T) {
+	const most = math.MaxFloat32
+	got, said, err := telemetry(cltest.Context(t), encode(
+		record{math.MinInt64, 0, 1}, record{firstTime, 0, 1},
+		record{-60_001, 0, 2}, record{-1, 0, 3}, record{0, 0, 4}, record{math.MaxInt64, 0, 1},
+		record{1, 1, most}, record{2, 1, most}, record{3, 2, most}, record{4, 2, 6}, record{5, 2, -most},
+		record{6, 3, -most}, record{7, 3, -most}, record{8, math.MaxUint32, 1},
+		record{1_700_000_000_000_000_000, 0, 1}, record{9, 0, 6}, record{endTime - 1, 0, 7},
+	), "-sensors", "4")
+	want := header + `0000-01-01T00:00:00Z,0,1,1,1,1
+1969-12-31T23:58:00Z,0,1,2,2,2
+1969-12-31T23:59:00Z,0,1,3,3,3
+1970-01-01T00:00:00Z,0,2,5,4,6
+1970-01-01T00:00:00Z,1,2,3.402823e+38,3.4028235e+38,3.4028235e+38
+1970-01-01T00:00:00Z,2,3,2,-3.4028235e+38,3.4028235e+38
+1970-01-01T00:00:00Z,3,2,-3.402823e+38,-3.4028235e+38,-3.4028235e+38
+9999-12-31T23:59:00Z,0,1,7,7,7
+`
+	if err != nil || got != want || !strings.Contains(said, "1 later than -late") || !strings.Contains(said, "2 with a time past") {
+		t.Errorf("%v, after %q; got\n%swant\n%s", err, said, got, want)
+	}
+}
+
 func TestRecordsThatAreLeftOutAreCounted(t *testing.T) {
 	nan, inf := float32(math.NaN()), float32(math.Inf(1))
 	kept := []record{{demoStart, 1, 5}, {demoStart + 69_999, 1, 6}, {demoStart + 59_999, 1, -7}, {demoStart + 70_000, 7, math.MaxFloat32}}
