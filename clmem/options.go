@@ -32,11 +32,7 @@ func (a Access) String() string {
 // BufferOption changes how a buffer or an image is made. Options that contradict each other are [ErrInvalid].
 type BufferOption func(*bufferConfig)
 
-type bufferConfig struct {
-	engine.Spec
-	kernelOption, hostOption string // the options that have set each group of flags
-	err                      error
-}
+type bufferConfig = engine.BufferConfig
 
 // Name names the memory in errors, graphs and traces. The default is made from its ID.
 func Name(name string) BufferOption { return func(c *bufferConfig) { c.Name = name } }
@@ -45,7 +41,7 @@ func Name(name string) BufferOption { return func(c *bufferConfig) { c.Name = na
 // readers whatever their signatures say. Transfers, copies and fills are not bound by it.
 func KernelAccess(a Access) BufferOption {
 	return func(c *bufferConfig) {
-		c.setAccess(&c.kernelOption, "KernelAccess", a, cl.KernelReadOnly, cl.KernelWriteOnly)
+		setAccess(c, &c.KernelOption, "KernelAccess", a, cl.KernelReadOnly, cl.KernelWriteOnly)
 	}
 }
 
@@ -53,13 +49,13 @@ func KernelAccess(a Access) BufferOption {
 // memory better. Kernels, copies and fills are not bound by it, nor is the data given to [From].
 func HostAccess(a Access) BufferOption {
 	return func(c *bufferConfig) {
-		c.setAccess(&c.hostOption, "HostAccess", a, cl.HostReadOnly, cl.HostWriteOnly)
+		setAccess(c, &c.HostOption, "HostAccess", a, cl.HostReadOnly, cl.HostWriteOnly)
 	}
 }
 
 // NoHostAccess is the [HostAccess] that allows nothing.
 func NoHostAccess() BufferOption {
-	return func(c *bufferConfig) { c.setFlags(&c.hostOption, "NoHostAccess", cl.HostFlags, cl.HostNoAccess) }
+	return func(c *bufferConfig) { setFlags(c, &c.HostOption, "NoHostAccess", cl.HostFlags, cl.HostNoAccess) }
 }
 
 // HostMemory allocates a buffer in host memory that the device can reach. It is
@@ -77,7 +73,7 @@ func Properties(pairs ...uint64) BufferOption {
 		c.Properties = kept
 		for pair := range slices.Chunk(kept, 2) {
 			if len(pair) != 2 || pair[0] == 0 {
-				c.err = errs.Invalidf("Properties%#x are not pairs of a name and a value, without the final zero", kept)
+				c.Err = errs.Invalidf("Properties%#x are not pairs of a name and a value, without the final zero", kept)
 			}
 		}
 	}
@@ -86,22 +82,22 @@ func Properties(pairs ...uint64) BufferOption {
 // Normalized makes kernels see an image's 8-bit or 16-bit channels as floats: from 0 to 1, or from -1 to 1 if signed.
 func Normalized() BufferOption { return func(c *bufferConfig) { c.Normalized = true } }
 
-func (c *bufferConfig) setAccess(setBy *string, option string, a Access, readOnly, writeOnly cl.MemFlags) {
+func setAccess(c *bufferConfig, setBy *string, option string, a Access, readOnly, writeOnly cl.MemFlags) {
 	option = fmt.Sprintf("%s(%v)", option, a)
 	flag, ok := map[Access]cl.MemFlags{ReadWrite: 0, ReadOnly: readOnly, WriteOnly: writeOnly}[a]
 	if !ok {
-		c.err = errs.Invalidf("%s is not ReadWrite, ReadOnly or WriteOnly", option)
+		c.Err = errs.Invalidf("%s is not ReadWrite, ReadOnly or WriteOnly", option)
 	}
 	group := readOnly | writeOnly
 	if group&cl.HostFlags != 0 {
 		group = cl.HostFlags
 	}
-	c.setFlags(setBy, option, group, flag)
+	setFlags(c, setBy, option, group, flag)
 }
 
-func (c *bufferConfig) setFlags(setBy *string, option string, group, flag cl.MemFlags) {
+func setFlags(c *bufferConfig, setBy *string, option string, group, flag cl.MemFlags) {
 	if *setBy != "" && *setBy != option {
-		c.err = errs.Invalidf("%s contradicts %s", option, *setBy)
+		c.Err = errs.Invalidf("%s contradicts %s", option, *setBy)
 	}
 	*setBy, c.Flags = option, c.Flags&^group|flag
 }
@@ -125,16 +121,16 @@ func restrict(parent engine.Spec, noun string, opts []BufferOption) (engine.Spec
 		return parent.Flags&group != 0 && c.Flags&group != parent.Flags&group && c.Flags&strictest == 0
 	}
 	switch {
-	case c.err != nil:
+	case c.Err != nil:
 	case c.Uninitialized || c.Normalized || c.Properties != nil || c.Flags&cl.AllocHostPtr != parent.Flags&cl.AllocHostPtr:
-		c.err = errs.Invalidf("the memory is %s's, so the only options are Name, KernelAccess, HostAccess and NoHostAccess", noun)
+		c.Err = errs.Invalidf("the memory is %s's, so the only options are Name, KernelAccess, HostAccess and NoHostAccess", noun)
 	case loosens(cl.KernelFlags, 0):
-		c.err = errs.Invalidf("%s allows what %s forbids", c.kernelOption, noun)
+		c.Err = errs.Invalidf("%s allows what %s forbids", c.KernelOption, noun)
 	case loosens(cl.HostFlags, cl.HostNoAccess):
-		c.err = errs.Invalidf("%s allows what %s forbids", c.hostOption, noun)
+		c.Err = errs.Invalidf("%s allows what %s forbids", c.HostOption, noun)
 	}
 	c.Properties = parent.Properties
-	return c.Spec, c.err
+	return c.Spec, c.Err
 }
 
 // configure applies the options on top of spec, for elements of type T.
@@ -148,17 +144,17 @@ func configure[T any](d *Device, spec engine.Spec, opts []BufferOption) (*engine
 		return device, c.Spec, errs.Invalidf("%w", err)
 	}
 	switch {
-	case c.err != nil:
+	case c.Err != nil:
 	case c.Uninitialized && c.Flags&(cl.CopyHostPtr|cl.UseHostPtr) != 0:
-		c.err = errs.Invalidf("Uninitialized contradicts giving the data")
+		c.Err = errs.Invalidf("Uninitialized contradicts giving the data")
 	case c.Flags&cl.UseHostPtr != 0 && c.Flags&cl.AllocHostPtr != 0:
-		c.err = errs.Invalidf("HostMemory contradicts Wrap, which brings its own")
+		c.Err = errs.Invalidf("HostMemory contradicts Wrap, which brings its own")
 	case c.ImageRank == 0 && c.Normalized:
-		c.err = errs.Invalidf("Normalized is for images")
+		c.Err = errs.Invalidf("Normalized is for images")
 	case c.ImageRank != 0 && (c.Flags&cl.AllocHostPtr != 0 || c.Uninitialized || c.Properties != nil):
-		c.err = errs.Invalidf("HostMemory, Uninitialized and Properties are for buffers")
+		c.Err = errs.Invalidf("HostMemory, Uninitialized and Properties are for buffers")
 	}
-	return device, c.Spec, c.err
+	return device, c.Spec, c.Err
 }
 
 // allocationError names what could not be made.

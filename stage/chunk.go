@@ -10,6 +10,7 @@ import (
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/stage/internal/call"
+	"github.com/clflow/clflow/stage/internal/store"
 )
 
 // A Chunk identifies one piece of every stream of a pipeline on its way from the sources to the
@@ -30,11 +31,13 @@ type Chunk struct {
 	giveUp context.CancelCauseFunc
 	failed atomic.Bool // it has taken its turn for a verdict
 
-	work    atomic.Pointer[work]               // while step functions are called for it
-	lent    atomic.Pointer[map[*stream][]byte] // while a Go stage is
-	temps   map[memory]claimant                // those that its steps have used, if there are several phases
-	reached atomic.Int32                       // sinks that have taken it
-	batches []<-chan struct{}                  // by sink: closed when its Batch is released, or nil
+	work     atomic.Pointer[Work]      // while step functions are called for it
+	lent     atomic.Pointer[[]*stream] // what Data may give, while a Go stage or the sinks have it
+	temps    map[memory]user           // those that its steps have used
+	reached  atomic.Int32              // sinks that have taken it
+	batches  []<-chan struct{}         // by sink: closed when its Batch is released, or nil
+	replaced []memory                  // of the stores that its streams have outgrown
+	pieces   []piece                   // of the sources that want to know its fate
 
 	mu   sync.Mutex
 	vars map[any]any // *Var[M] to *M
@@ -42,24 +45,23 @@ type Chunk struct {
 
 // part is one stream's share of a chunk, in elements.
 type part struct {
-	store  store // nil if the stream is not stored, or has no room yet
-	length int
-	kept   int // the Trim count, once a phase has fetched it
+	store  store.Store // nil if the stream is not stored, or has no room yet
+	length int         // what the stages that read it see
+	extent int         // what a Step may write: the length, before a count or a missing command cuts that
 	offset int64
-	needed int // the greatest length that it has had
+	needed int // the greatest extent that it has had
+	// defined is how many bytes from its start hold this chunk's data. The rest is zeroed before anything can see it.
+	defined int
 
 	written bool // by a source, a Go stage or a command
-	missing bool // the step that should have written it did not, so it counts as empty
+	missing bool // no command gave it elements, so one that would read it is left out
 	adopted bool // its store is a slice that a Go stage gave up
-	zeroed  bool // a count's first element has been cleared
 }
 
-// valid returns how many elements mean anything.
-func (p *part) valid() int {
-	if p.missing {
-		return 0
+func (p *part) setMissing() {
+	if !p.written {
+		p.length, p.missing = 0, true
 	}
-	return p.length
 }
 
 // newChunk gives s to chunk seq.
@@ -73,9 +75,13 @@ func (r *run) newChunk(s *slot, seq int64) *Chunk {
 	}
 	c.ctx, c.giveUp = s.chunkContext()
 	for i, st := range r.plan.streams {
-		c.parts[i] = part{store: s.stores[i], length: max(st.capacity, 0)}
-		if s.stores[i] != nil {
-			s.stores[i].reset()
+		part := &c.parts[i]
+		if !st.owned && !st.grows() {
+			part.length, part.extent = st.capacity, st.capacity
+		}
+		part.store = s.stores[i]
+		if part.store != nil {
+			part.store.Reset()
 		}
 	}
 	return c
@@ -93,6 +99,9 @@ func (c *Chunk) Key() int64 { return c.key }
 // EndsGroup reports whether this is a group's closing chunk. See [Emit].
 func (c *Chunk) EndsGroup() bool { return c.closing }
 
+// EndsInput reports whether this is the closing chunk that follows all input.
+func (c *Chunk) EndsInput() bool { return c.last }
+
 func (c *Chunk) part(s *stream) *part {
 	if s.pipeline != c.pipeline {
 		panic("stage: " + s.name + " and " + c.label + " belong to different pipelines")
@@ -107,46 +116,47 @@ func (c *Chunk) offset(s *stream) int64 {
 	return c.part(s).offset
 }
 
-// trimmed returns the length of s after any Trim, whose count a phase must have fetched.
-func (c *Chunk) trimmed(s *stream) int {
+// offsets has, by stream, how many elements the chunks that have passed some point had.
+type offsets []int64
+
+// advance gives c its offset in s, and counts it.
+func (o offsets) advance(c *Chunk, s *stream) {
 	part := &c.parts[s.index]
-	if s.count != nil {
-		return min(part.kept, part.valid())
+	part.offset = o[s.index]
+	if !part.missing {
+		o[s.index] += int64(max(part.extent-s.overlap, 0))
 	}
-	return part.valid()
 }
 
 // fill notes that the host has written n elements of s.
 func (c *Chunk) fill(s *stream, n int) {
 	part := &c.parts[s.index]
-	part.length, part.needed, part.written = n, n, true
+	part.length, part.extent, part.needed, part.defined, part.written = n, n, n, n*s.elemSize, true
 	if part.store != nil {
-		part.store.filled(n)
+		part.store.Filled(n)
 	}
 }
 
 // hostData returns the elements of s, which a phase must have fetched.
 func (c *Chunk) hostData(s *stream) []byte {
-	n := c.trimmed(s)
-	if n == 0 {
+	part := &c.parts[s.index]
+	if part.length == 0 {
 		return nil
 	}
-	return slices.Clip(c.parts[s.index].store.host()[:n*s.elemSize])
+	return slices.Clip(part.store.Host()[:part.length*s.elemSize])
 }
 
 // lend starts user code that uses the streams' host memory, which stays valid until the code returns.
 func (c *Chunk) lend(fn func() error, streams ...*stream) *call.Call {
-	var borrowed []*pinned
+	var borrowed []*store.Pinned
 	for _, s := range streams {
-		if store := c.parts[s.index].store; store != nil {
-			if memory := store.borrow(); memory != nil {
-				borrowed = append(borrowed, memory)
-			}
+		if held := c.parts[s.index].store; held != nil {
+			borrowed = append(borrowed, held.Borrow())
 		}
 	}
 	return call.Start(func() error {
 		for _, memory := range borrowed {
-			defer memory.release()
+			defer memory.Release()
 		}
 		return fn()
 	})

@@ -16,13 +16,11 @@ type usesSoFar struct {
 	uses []use
 }
 
-func (u *usesSoFar) note(uses []use) {
+func (u *usesSoFar) note(one use) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	for _, one := range uses {
-		if !slices.Contains(u.uses, one) {
-			u.uses = append(u.uses, one)
-		}
+	if !slices.Contains(u.uses, one) {
+		u.uses = append(u.uses, one)
 	}
 }
 
@@ -40,24 +38,17 @@ func (p *Pipeline) WriteDOT(w io.Writer) error {
 	d := drawing{writers: map[*stream]int{}}
 	d.WriteString("digraph pipeline {\n\trankdir=LR;\n")
 	for _, s := range p.sources {
-		d.stage(s.stream.name, "invhouse", []use{{s.stream, true}})
+		d.stage(s.name, "invhouse", usesOf(nil, s.outputs()))
 	}
 	for _, s := range p.steps {
-		var uses []use
-		for _, input := range s.inputs {
-			uses = append(uses, readOf(input, s.seesTrim)...)
-		}
-		if uses = append(uses, s.uses.all()...); s.output != nil {
-			uses = append(uses, use{s.output, true})
-		}
 		shape := "box"
-		if s.host != nil {
+		if s.workers > 0 {
 			shape = "ellipse"
 		}
-		d.stage(s.name, shape, uses)
+		d.stage(s.Name, shape, slices.Concat(usesOf(s.inputs, nil), s.uses.all(), usesOf(nil, s.outputs)))
 	}
 	for i, s := range p.sinks {
-		d.stage(numbered("sink", i), "house", readOf(s.stream, true))
+		d.stage(numbered("sink", i), "house", usesOf(s.streams, nil))
 	}
 	d.WriteString("}\n")
 	if _, err := io.WriteString(w, d.String()); err != nil {
@@ -66,11 +57,17 @@ func (p *Pipeline) WriteDOT(w io.Writer) error {
 	return nil
 }
 
-func readOf(s *stream, trimmed bool) []use {
-	if trimmed && s.count != nil {
-		return []use{{s, false}, {s.count, false}}
+func usesOf(read, written []*stream) (uses []use) {
+	for _, s := range read {
+		uses = append(uses, use{s, false})
+		if s.count != nil {
+			uses = append(uses, use{s.count, false})
+		}
 	}
-	return []use{{s, false}}
+	for _, s := range written {
+		uses = append(uses, use{s, true})
+	}
+	return uses
 }
 
 type drawing struct {

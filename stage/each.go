@@ -1,13 +1,14 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"iter"
 	"time"
 
 	"github.com/clflow/clflow/stage/internal/call"
-	"github.com/clflow/clflow/stage/internal/cut"
+	"github.com/clflow/clflow/stage/internal/store"
 )
 
 // FromEach adds a source that makes one chunk, of any length, of each item: a file's name, say. load is a Go
@@ -17,81 +18,73 @@ import (
 // An item is taken only when there is room for its chunk. Stop ends the iterator, and the items already
 // taken are delivered. An iterator that stays blocked for half a second after that is left behind.
 func FromEach[V, T any](p *Pipeline, items iter.Seq[V], load func(ctx context.Context, c *Chunk, item V, dst []T) ([]T, error), opts ...HostOption) *Stream[T] {
-	st, source := addSource[T](p, AnyLength)
 	if items == nil || load == nil {
-		p.refuse("%s: the iterator or the function is nil", st.name)
+		p.Refuse("FromEach: the iterator or the function is nil")
 	}
-	s := &eachSupply[V]{items: items, offers: make(chan V, 1), more: make(chan struct{}, 1)}
-	source.open = func(*run) supply { return s }
-	source.load = p.newHostStep(st.name, nil, &st.stream, opts, func(ctx context.Context, c *Chunk, _, dst []byte) ([]byte, error) {
-		if c.closing {
+	s := &iterator[V]{items: items, offers: make(chan V, 1), more: make(chan struct{}, 1)}
+	AddSource(p, Source[struct{}]{Fill: s.next, Close: s.close})
+	out, source := NewStream[T](p, AnyLength), p.sources[len(p.sources)-1]
+	source.load = p.newHostStep(source.name, nil, []Port{out}, opts, func(ctx context.Context, c *Chunk, _, dst []byte) ([]byte, error) {
+		item := *s.item.At(c)
+		if item == nil || c.EndsGroup() {
 			return nil, nil
 		}
-		result, err := load(ctx, c, *s.item.At(c), asElements[T](dst)[:0])
-		return asBytes(result), err
+		result, err := load(ctx, c, *item, store.Elements[T](dst)[:0])
+		return store.Bytes(result), err
 	})
-	return st
+	return out
 }
 
-// An eachSupply gives each chunk an item. The iterator runs on a goroutine of its own, and not under
+// An iterator gives each chunk an item. It runs on a goroutine of its own, and not under
 // iter.Pull, which could not leave it behind.
-type eachSupply[V any] struct {
+type iterator[V any] struct {
 	items iter.Seq[V]
-	item  Var[V]
+	item  Var[*V]
 
-	iterating *call.Call // nil before the first item, and once it has ended or is left behind
-	offers    chan V
-	more      chan struct{} // a value asks for the next item, and closing it ends the iterator
-	end       error
+	running *call.Call // nil before the first item, and once it has ended or is left behind
+	offers  chan V
+	more    chan struct{} // a value asks for the next item, and closing it ends the iterator
 }
 
-func (s *eachSupply[V]) iterate() error {
+func (s *iterator[V]) iterate() error {
 	for item := range s.items {
 		s.offers <- item
 		if _, ok := <-s.more; !ok {
 			break
 		}
 	}
-	return io.EOF
+	return nil
 }
 
-func (s *eachSupply[V]) next(ctx context.Context, c *Chunk) (int, error) {
-	switch {
-	case s.end != nil:
-		return 0, s.end
-	case ctx.Err() != nil:
-		return 0, cut.ErrStopped
-	case s.iterating == nil:
-		s.iterating = call.Start(s.iterate)
-	default:
+func (s *iterator[V]) next(ctx context.Context, f *Filling) (none struct{}, err error) {
+	if s.running == nil {
+		s.running = call.Start(s.iterate)
+	} else {
 		s.more <- struct{}{}
 	}
 	var late <-chan time.Time
-	for ended := ctx.Done(); s.end == nil; {
+	for ended := ctx.Done(); err == nil; {
 		select {
-		case *s.item.At(c) = <-s.offers:
-			return 0, nil
-		case <-s.iterating.Done():
-			s.end = s.iterating.Wait()
+		case item := <-s.offers:
+			*s.item.At(f.Chunk) = &item
+			return none, nil
+		case <-s.running.Done():
+			err = cmp.Or(s.running.Wait(), io.EOF)
 		case <-ended:
 			ended, late = nil, time.After(call.FuncGrace)
 		case <-late:
-			s.end = cut.ErrStopped
+			err = ctx.Err()
 		}
 	}
-	s.iterating = nil
-	return 0, s.end
+	s.running = nil
+	return none, err
 }
 
-func (*eachSupply[V]) empty(*Chunk)                   {}
-func (s *eachSupply[V]) Ended() bool                  { return cut.IsEnd(s.end) }
-func (*eachSupply[V]) HoldsMore(context.Context) bool { return false }
-
 // close lets the iterator clean up before Run returns.
-func (s *eachSupply[V]) close(ctx context.Context) error {
+func (s *iterator[V]) close() error {
 	close(s.more)
-	if s.iterating != nil && s.iterating.Returns(ctx, call.FuncGrace) && !cut.IsEnd(s.iterating.Wait()) {
-		return s.iterating.Wait()
+	if s.running != nil && s.running.EndsWithin(call.FuncGrace) {
+		return s.running.Wait()
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -9,10 +10,13 @@ import (
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/flow/ops"
 	"github.com/clflow/clflow/internal/algo"
+	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/expr"
+	"github.com/clflow/clflow/internal/layout"
+	"github.com/clflow/clflow/stage/internal/store"
 )
 
-// fuse replaces each run of Maps and Filters by one step, and sets stored.
+// fuse replaces each run of Maps and Filters by one step.
 func (p *plan) fuse() {
 	readers := make([]int, len(p.streams))
 	for _, s := range p.steps {
@@ -20,110 +24,114 @@ func (p *plan) fuse() {
 			readers[input.index]++
 		}
 	}
-	var steps, run []*step
-	filtered := false
+	var steps []*step
+	var run fusion
 	for i, s := range p.steps {
 		if s.formula == nil {
 			steps = append(steps, s)
 			continue
 		}
-		run, filtered = append(run, s), filtered || s.formula.filters
-		if out := s.output; i+1 < len(p.steps) && readers[out.index] == 1 && !out.hostReads && out.count == nil {
+		run = append(run, s)
+		if out := s.outputs[0]; i+1 < len(p.steps) && readers[out.index] == 1 && !out.hostReads && out.count == nil {
 			// Elements that have passed a Filter have no position at which to read another stream.
 			next := p.steps[i+1]
-			if out.fused = next.formula != nil && next.inputs[0] == out && (!filtered || len(next.inputs) == 1); out.fused {
-				continue
-			}
+			out.fused = next.formula != nil && next.inputs[0] == out && (!run.filters() || len(next.inputs) == 1)
 		}
-		steps, run, filtered = append(steps, p.newPass(run, filtered)), nil, false
+		if !s.outputs[0].fused {
+			steps, run = append(steps, p.fusedStep(run)), nil
+		}
 	}
 	p.steps = steps
-	p.stored = slices.DeleteFunc(slices.Clone(p.streams), func(s *stream) bool { return s.fused })
 }
 
-// A pass is a run of Maps and Filters as one step.
-type pass struct {
-	*step
-	formulas []*formula
-	position int64 // of the next chunk in the input, as that is after its Trim
+// A fusion is Maps and Filters, each of which reads the one before.
+type fusion []*step
+
+func (f fusion) filters() bool {
+	return slices.ContainsFunc(f, func(s *step) bool { return s.formula.filters })
 }
 
-func (p *plan) newPass(run []*step, filtered bool) *step {
-	head, out := run[0].inputs[0], run[len(run)-1].output
-	ps := &pass{step: &step{inputs: []*stream{head}, output: out, seesTrim: true}}
+func (p *plan) fusedStep(f fusion) *step {
+	head, last := f[0].inputs[0], f[len(f)-1]
+	out := last.outputs[0]
+	fused := &step{inputs: []*stream{head}, outputs: last.outputs, formula: last.formula}
 	var names []string
-	alike := out
-	for _, s := range slices.Backward(run) {
-		if s.output != out {
-			s.output.alike = alike
+	for i, s := range f {
+		names, fused.inputs = append(names, s.Name), append(fused.inputs, s.inputs[1:]...)
+		if s != last && f[i+1:].filters() {
+			s.outputs[0].alike = head
+		} else if s != last {
+			s.outputs[0].alike = out
 		}
-		if s.formula.filters {
-			alike = head
+	}
+	fused.Name, fused.positions = strings.Join(names, ", "), make([]int64, len(fused.inputs))
+	if len(names) > 3 {
+		fused.Name = names[0] + " to " + names[len(names)-1]
+	}
+	var count *stream
+	if f.filters() {
+		count = &stream{
+			pipeline: p.pipeline, index: len(p.streams), name: out.name + " count", capacity: 1,
+			element: reflect.TypeFor[uint32](), elemSize: 4, newStore: store.New[uint32], hostReads: true, owned: true,
 		}
+		p.streams, fused.cuts = append(slices.Clip(p.streams), count), []cutting{{out, count, true}}
 	}
-	for _, s := range run {
-		names, ps.formulas, ps.inputs = append(names, s.name), append(ps.formulas, s.formula), append(ps.inputs, s.inputs[1:]...)
-	}
-	if ps.name = strings.Join(names, ", "); len(names) > 3 {
-		ps.name = names[0] + " to " + names[len(names)-1]
-	}
-	if filtered {
-		ps.tally = &newStream[uint32](p.pipeline, len(p.streams), out.name+" count", 1).stream
-		ps.tally.hostReads = true
-		p.streams = append(slices.Clip(p.streams), ps.tally)
-	}
-	ps.submit, ps.setUp = ps.add, ps.compile
-	return ps.step
+	fused.Prepare = f.compile
+	fused.Step = func(w *Work) error { return f.compute(w, count) }
+	return fused
 }
 
-// compile makes an empty command on each device, which has the same kernels as any other.
-func (ps *pass) compile(r *run) error {
-	for _, s := range r.slots[:len(r.plan.devices)] {
-		if _, err := flow.NewGraph(ps.command(s, 0, 0)); err != nil {
-			return err
-		}
-	}
-	return nil
+// compile makes an empty command, which has the same kernels as any other.
+func (f fusion) compile(dev *clmem.Device) error {
+	_, err := flow.NewGraph(f.command(0, clmem.Temp[uint32](dev, 1), func(s *stream) command.Regional {
+		element, _ := layout.ElementOf(s.element) // the stream has been checked
+		return command.Cast(command.RegionOf(clmem.Temp[byte](dev, 0)), element)
+	}))
+	return err
 }
 
-func (ps *pass) add(w *work) error {
-	c, head := w.chunk, ps.inputs[0]
-	n, first := c.trimmed(head), c.offset(head)
-	if head.count != nil {
-		first = ps.position
+func (f fusion) compute(w *Work, count *stream) error {
+	c, inputs, out := w.chunk, w.step.inputs, w.step.outputs[0]
+	n, first := c.part(inputs[0]).length, c.offset(inputs[0])
+	if inputs[0].count != nil {
+		first = w.step.positions[0] // an offset counts what a Trim has cut off too
 	}
-	if slices.ContainsFunc(ps.inputs, func(s *stream) bool { return c.part(s).missing }) {
-		n = 0
-	} else if i := slices.IndexFunc(ps.inputs, func(s *stream) bool { return c.trimmed(s) != n }); i >= 0 {
+	if slices.ContainsFunc(inputs, func(s *stream) bool { return c.part(s).missing }) {
+		return nil
+	}
+	if i := slices.IndexFunc(inputs, func(s *stream) bool { return c.part(s).length != n }); i >= 0 {
 		return fmt.Errorf("%w: the variable stream %s has %d elements in this chunk, and the input %d",
-			clmem.ErrInvalid, ps.inputs[i].name, c.trimmed(ps.inputs[i]), n)
+			clmem.ErrInvalid, inputs[i].name, c.part(inputs[i]).length, n)
 	}
-	if n > 0 && w.reserve(ps.output, n) {
-		if err := w.add(ps.command(c.slot, n, first)); err != nil {
-			return err
-		}
+	if n == 0 || !w.reserve(out, n) {
+		return nil
 	}
-	c.part(ps.output).length, ps.position = n, ps.position+int64(n)
+	var counter command.Regional
+	if count != nil && w.reserve(count, 1) {
+		counter = c.part(count).store.Region(1)
+	}
+	c.part(out).length, c.part(out).extent = n, n
+	w.Do(f.command(first, counter, func(s *stream) command.Regional { return c.part(s).store.Region(n) }))
 	return nil
 }
 
-// command computes n elements in the slot's stores. The first is at the given position in the stream.
-func (ps *pass) command(s *slot, n int, first int64) flow.Command {
-	region := func(st *stream) region { return s.stores[st.index].region(n) }
-	e := expr.Of(region(ps.inputs[0])).From(first)
-	for _, f := range ps.formulas {
-		vars := slices.Clip(f.values)
-		for _, v := range f.streams {
+// command computes the result's region from the inputs'. Their first elements are at the given position in the stream.
+func (f fusion) command(first int64, count command.Regional, region func(*stream) command.Regional) flow.Command {
+	e := expr.Of(region(f[0].inputs[0])).From(first)
+	for _, s := range f {
+		vars := slices.Clip(s.formula.values)
+		for _, v := range s.formula.streams {
 			vars = append(vars, ops.Vars{v.name: region(v.stream)})
 		}
-		if f.filters {
-			e = expr.Filter(e, f.code, vars...)
+		if s.formula.filters {
+			e = expr.Filter(e, s.formula.code, vars...)
 		} else {
-			e = expr.Map(f.result, e, f.code, vars...)
+			e = expr.Map(s.formula.result, e, s.formula.code, vars...)
 		}
 	}
-	if ps.tally != nil {
-		return algo.Pack(region(ps.output), s.stores[ps.tally.index].region(1), e)
+	out := region(f[len(f)-1].outputs[0])
+	if f.filters() {
+		return algo.Pack(out, count, e)
 	}
-	return algo.Store(region(ps.output), e)
+	return algo.Store(out, e)
 }

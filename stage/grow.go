@@ -2,9 +2,9 @@ package stage
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/stage/internal/store"
 )
 
 // A stream of AnyLength replaces a store that is too small, and frees one that is far too large when its
@@ -23,25 +23,18 @@ func (c *Chunk) grow(s *stream, n int) error {
 	if errors.Is(err, clmem.ErrBudget) || errors.Is(err, clmem.ErrInvalid) {
 		err = slot.makeStore(s, max(n, 1), nil)
 	}
-	if err != nil {
-		if err = fmt.Errorf("allocating %s: %w", s.name, err); errors.Is(err, clmem.ErrClosed) {
-			return lasting{err}
-		}
-		return err
-	}
-	store := slot.stores[s.index]
-	c.parts[s.index].store = store
-	if err := store.prepare(slot.ctx); err != nil {
+	c.parts[s.index].store = slot.stores[s.index]
+	if errors.Is(err, clmem.ErrClosed) {
 		return lasting{err}
 	}
-	return nil
+	return err
 }
 
 // receive makes data, which a Go stage returned, the chunk's part of s.
 func (c *Chunk) receive(s *stream, data []byte) error {
 	part, n := c.part(s), len(data)/s.elemSize
 	adopted := false
-	if part.store == nil || n > part.store.capacity() {
+	if part.store == nil || n > part.store.Capacity() {
 		c.slot.freeStore(s.index)
 		part.store = nil
 		if adopted = c.adopt(s, data); !adopted {
@@ -50,7 +43,7 @@ func (c *Chunk) receive(s *stream, data []byte) error {
 			}
 		}
 	}
-	if host := part.store.host(); !adopted && n > 0 && &host[0] != &data[0] {
+	if host := part.store.Host(); !adopted && n > 0 && &host[0] != &data[0] {
 		copy(host, data)
 	}
 	c.fill(s, n)
@@ -61,7 +54,7 @@ func (c *Chunk) receive(s *stream, data []byte) error {
 // That spares a rare long chunk its copy.
 func (c *Chunk) adopt(s *stream, data []byte) bool {
 	n, slot := len(data)/s.elemSize, c.slot
-	if !slot.device.Info().Unified || toPage(data) != 0 || !isTooLarge(s, n, int(slot.run.needs[s.index].Load())) ||
+	if !slot.device.Info().Unified || store.ToPage(data) != 0 || !isTooLarge(s, n, int(slot.run.needs[s.index].Load())) ||
 		slot.makeStore(s, n, data) != nil {
 		return false
 	}
@@ -79,7 +72,7 @@ func (c *Chunk) shrink() {
 	for i, s := range r.plan.streams {
 		if part := &c.parts[i]; s.grows() && part.store != nil {
 			usual := min(part.needed, int(r.needs[i].Swap(int64(part.needed))))
-			if part.adopted || isTooLarge(s, part.store.capacity(), usual) {
+			if part.adopted || isTooLarge(s, part.store.Capacity(), usual) {
 				c.slot.freeStore(i)
 			}
 		}

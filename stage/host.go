@@ -4,7 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/clflow/clflow/stage/internal/call"
+	"github.com/clflow/clflow/stage/internal/store"
 )
 
 // A HostOption configures a Go stage: [Host], [Visit], or the loading of [FromEach].
@@ -12,8 +15,8 @@ type HostOption func(*hostOptions)
 
 type hostOptions struct {
 	workers int
-	reads   []*stream
-	closes  bool
+	reads   []Port
+	flush   Flush
 }
 
 // Workers lets a Go stage work on n chunks at once, from 1 to 4096, as far as [Depth] allows. The default is
@@ -22,25 +25,15 @@ func Workers(n int) HostOption { return func(o *hostOptions) { o.workers = n } }
 
 // Reads lets the function of [Host] or [Visit] see s beside its input, through [Stream.Data].
 func Reads[T any](s *Stream[T]) HostOption {
-	return func(o *hostOptions) {
-		if s == nil {
-			o.reads = append(o.reads, nil)
-		} else {
-			o.reads = append(o.reads, &s.stream)
-		}
-	}
+	return func(o *hostOptions) { o.reads = append(o.reads, s) }
 }
 
 // Closing has each group end with a closing chunk, as [Emit] does. A Go stage that holds elements
 // back can then flush them when [Chunk.EndsGroup] is true.
-func Closing() HostOption { return func(o *hostOptions) { o.closes = true } }
+func Closing() HostOption { return func(o *hostOptions) { o.flush = AtGroupEnds } }
 
-// A hostStage is what a Go stage has beyond other steps.
-type hostStage struct {
-	workers int
-	// call gets the stage's first input, and returns its output. Either is nil if there is none.
-	call func(ctx context.Context, c *Chunk, in, dst []byte) ([]byte, error)
-}
+// hostFunc gets a Go stage's first input, and returns its output. Either is nil if there is none.
+type hostFunc func(ctx context.Context, c *Chunk, in, dst []byte) ([]byte, error)
 
 // Host adds a stage in Go between device steps, and returns the stream of its results, which may have any length.
 //
@@ -52,10 +45,10 @@ type hostStage struct {
 // has passed the stage, so they see the lengths and the Vars that it set.
 func Host[I, O any](in *Stream[I], name string, fn func(ctx context.Context, c *Chunk, in []I, dst []O) ([]O, error), opts ...HostOption) *Stream[O] {
 	p := in.pipeline
-	out := addStream[O](p, name, AnyLength)
-	p.addStep(p.newHostStep(name, &in.stream, &out.stream, opts, func(ctx context.Context, c *Chunk, in, dst []byte) ([]byte, error) {
-		result, err := fn(ctx, c, asElements[I](in), asElements[O](dst)[:0])
-		return asBytes(result), err
+	out := NewStream[O](p, AnyLength)
+	p.addStep(p.newHostStep(name, []Port{in}, []Port{out}, opts, func(ctx context.Context, c *Chunk, in, dst []byte) ([]byte, error) {
+		result, err := fn(ctx, c, store.Elements[I](in), store.Elements[O](dst)[:0])
+		return store.Bytes(result), err
 	}), fn != nil)
 	return out
 }
@@ -64,101 +57,86 @@ func Host[I, O any](in *Stream[I], name string, fn func(ctx context.Context, c *
 // steps. It is otherwise like [Host].
 func Visit[T any](in *Stream[T], name string, fn func(ctx context.Context, c *Chunk, data []T) error, opts ...HostOption) {
 	p := in.pipeline
-	p.addStep(p.newHostStep(name, &in.stream, nil, opts, func(ctx context.Context, c *Chunk, in, _ []byte) ([]byte, error) {
-		return nil, fn(ctx, c, asElements[T](in))
+	p.addStep(p.newHostStep(name, []Port{in}, nil, opts, func(ctx context.Context, c *Chunk, in, _ []byte) ([]byte, error) {
+		return nil, fn(ctx, c, store.Elements[T](in))
 	}), fn != nil)
 }
 
-func (p *Pipeline) newHostStep(name string, in, out *stream, opts []HostOption, fn func(context.Context, *Chunk, []byte, []byte) ([]byte, error)) *step {
-	p.declare()
+func (p *Pipeline) newHostStep(name string, in, out []Port, opts []HostOption, fn hostFunc) *step {
 	o := hostOptions{workers: 1}
 	configure(p, name, &o, opts)
-	s := &step{name: name, output: out, seesTrim: true, host: &hostStage{workers: o.workers, call: fn}}
 	switch {
 	case o.workers < 1 || o.workers > maxDepth:
-		p.refuse("%s: Workers(%d): the number must be from 1 to %d", name, o.workers, maxDepth)
-	case slices.ContainsFunc(o.reads, func(s *stream) bool { return s == nil || s.pipeline != p }):
-		p.refuse("%s: Reads is given what is not a stream of this pipeline", name)
+		p.Refuse("%s: Workers(%d): the number must be from 1 to %d", name, o.workers, maxDepth)
 	case in == nil && len(o.reads) > 0:
-		p.refuse("%s: Reads is for Host and Visit, since a source comes before all streams", name)
-	case in != nil:
-		s.inputs = append([]*stream{in}, o.reads...)
+		p.Refuse("%s: Reads is for Host and Visit, since a source comes before all streams", name)
 	}
+	s := p.newStep(Operator{Name: name, Reads: slices.Concat(in, o.reads), Writes: out, Flush: o.flush})
+	s.workers, s.host = max(o.workers, 1), fn
 	for _, input := range s.inputs {
 		input.hostReads = true
 	}
-	if out != nil {
-		out.hostFills = true
-	}
-	if o.closes {
-		p.closesGroups, p.closesLast = true, true
+	for _, output := range s.outputs {
+		output.hostFills = true
 	}
 	return s
 }
 
-// A hostStation runs a Go stage.
-type hostStation struct {
+// A hostLeg runs a Go stage.
+type hostLeg struct {
 	*step
 	run          *run
 	meter        *meter
 	enter, leave turn
-	busy         chan struct{} // has a value for each call that is running
-	offset       int64         // of the output's next chunk; guarded by leave
+	idle         *semaphore.Weighted // workers
+	offsets      offsets             // guarded by leave
 }
 
-func (r *run) newHostStation(s *step) *hostStation {
-	return &hostStation{
-		step: s, run: r, meter: r.meters.hosts[s],
-		enter: r.newTurn(), leave: r.newTurn(), busy: make(chan struct{}, s.host.workers),
+func (r *run) newHostLeg(s *step) *hostLeg {
+	return &hostLeg{
+		step: s, run: r, meter: r.meters.hosts[s], enter: r.newTurn(), leave: r.newTurn(),
+		idle: semaphore.NewWeighted(int64(s.workers)), offsets: make(offsets, len(r.plan.streams)),
 	}
 }
 
-func (h *hostStation) pass(c *Chunk) {
+func (h *hostLeg) visit(c *Chunk) {
 	r := h.run
 	h.enter.take(c.seq)
-	h.busy <- struct{}{}
+	_ = h.idle.Acquire(context.Background(), 1) // the calls that it waits for end, or are left behind
 	h.enter.pass(c.seq)
 	if r.live(c) {
 		end := h.meter.begin(r.ctx, c)
 		err := h.work(c)
-		if end(); err != nil {
+		end()
+		if err != nil {
 			r.failChunk(c, h.meter.name, err)
 		}
 	}
-	<-h.busy
-	if h.output == nil {
-		return
+	h.idle.Release(1)
+	for _, output := range h.outputs {
+		h.leave.take(c.seq)
+		h.offsets.advance(c, output)
+		h.meter.count(c.part(output).length * output.elemSize)
+		h.leave.pass(c.seq)
 	}
-	h.leave.take(c.seq)
-	if part := c.part(h.output); part.written {
-		part.offset, h.offset = h.offset, h.offset+int64(part.length)
-		h.meter.count(part.length * h.output.elemSize)
-	}
-	h.leave.pass(c.seq)
 }
 
-func (h *hostStation) work(c *Chunk) error {
+func (h *hostLeg) work(c *Chunk) error {
 	var in, dst, result []byte
-	lent := make(map[*stream][]byte, len(h.inputs))
-	for _, s := range slices.Backward(h.inputs) {
-		in = c.hostData(s)
-		lent[s] = in
+	if len(h.inputs) > 0 {
+		in = c.hostData(h.inputs[0])
 	}
-	borrowed := h.inputs
-	if h.output != nil {
-		if store := c.part(h.output).store; store != nil {
-			dst = store.host()
-		}
-		borrowed = append(slices.Clip(borrowed), h.output)
+	if len(h.outputs) > 0 && c.part(h.outputs[0]).store != nil {
+		dst = c.part(h.outputs[0]).store.Host()
 	}
-	c.lent.Store(&lent)
+	c.lent.Store(&h.inputs)
 	running := c.lend(func() (err error) {
 		defer c.lent.Store(nil)
-		result, err = h.host.call(c.ctx, c, in, dst)
+		result, err = h.host(c.ctx, c, in, dst)
 		return err
-	}, borrowed...)
-	if err := running.Result(c.slot.ctx, call.FuncGrace); err != nil || h.output == nil {
+	}, slices.Concat(h.inputs, h.outputs)...)
+	if err := running.Result(c.slot.ctx, call.FuncGrace); err != nil || len(h.outputs) == 0 {
 		return err
 	}
-	return c.receive(h.output, result)
+	return c.receive(h.outputs[0], result)
 }

@@ -23,16 +23,16 @@ import (
 // A run of Maps and Filters is one pass over the elements: a stream that feeds only the Map or Filter
 // declared next is not stored, and [Stream.At] on it fails the chunk. After a Filter in such a run, i is refused.
 func Map[O, I any](in *Stream[I], code string, vars ...ops.Vars) *Stream[O] {
-	return addFormula[O](&in.stream, &formula{code: code}, vars)
+	return addFormula[O](in, &formula{code: code}, vars)
 }
 
 // Filter adds a step that keeps the elements of in for which cond is not zero, in order, and returns the
 // stream of them. It is otherwise like [Map].
 //
-// Every later step sees the real length. Only the device knows it, so those that are not part of the same
-// pass begin a new phase.
+// Every later step sees the real length. Only the device knows it, so any but a Map or Filter of
+// other streams begins a new phase.
 func Filter[T any](in *Stream[T], cond string, vars ...ops.Vars) *Stream[T] {
-	return addFormula[T](&in.stream, &formula{code: cond, filters: true}, vars)
+	return addFormula[T](in, &formula{code: cond, filters: true}, vars)
 }
 
 // A formula is a Map or a Filter as it was declared.
@@ -49,27 +49,26 @@ type streamVar struct {
 	stream *stream
 }
 
-func addFormula[O any](in *stream, f *formula, vars []ops.Vars) *Stream[O] {
+func addFormula[O, I any](in *Stream[I], f *formula, vars []ops.Vars) *Stream[O] {
 	p, name := in.pipeline, f.name()
-	out := addStream[O](p, name, in.capacity)
-	f.result = out.element
-	s := &step{name: name, inputs: []*stream{in}, output: &out.stream, formula: f, seesTrim: true}
+	out, reads := NewStream[O](p, in.capacity), []Port{in}
+	f.result, out.trusted = out.element, true
 	for _, set := range vars {
 		values := maps.Clone(set)
 		for _, key := range slices.Sorted(maps.Keys(set)) {
 			if v := p.streamOf(name, key, set[key]); v != nil {
-				f.streams, s.inputs = append(f.streams, streamVar{key, v}), append(s.inputs, v)
+				f.streams, reads = append(f.streams, streamVar{key, v.untyped()}), append(reads, v)
 				delete(values, key)
 			}
 		}
 		f.values = append(f.values, values)
 	}
-	if i := slices.IndexFunc(s.inputs, func(s *stream) bool { return s.overlaps }); i >= 0 {
-		p.refuse("%s: %s has Overlap, so some elements would count twice; remove it, and keep a history with Windows", name, s.inputs[i].name)
-	}
 	if in.capacity > expr.MaxLen {
-		p.refuse("%s: a chunk of %d elements; it may hold at most %d", name, in.capacity, expr.MaxLen)
+		p.Refuse("%s: a chunk of %d elements; it may hold at most %d", name, in.capacity, expr.MaxLen)
 	}
+	s := p.newStep(Operator{Name: name, Reads: reads, Writes: []Port{out}})
+	s.formula = f
+	s.refuseOverlap(p)
 	p.addStep(s, true)
 	return out
 }
@@ -87,29 +86,19 @@ func (f *formula) name() string {
 	return verb + "(" + code + ")"
 }
 
-// anyStream is a *Stream of any element type.
-type anyStream interface{ untyped() *stream }
-
-func (s *Stream[T]) untyped() *stream {
-	if s == nil {
-		return nil
-	}
-	return &s.stream
-}
-
 // streamOf returns the stream that a variable is, or nil. It refuses a variable that cannot work in a pipeline.
-func (p *Pipeline) streamOf(step, name string, value any) *stream {
-	if v, ok := value.(anyStream); ok {
+func (p *Pipeline) streamOf(step, name string, value any) Port {
+	if v, ok := value.(Port); ok {
 		if s := v.untyped(); s != nil && s.pipeline == p {
-			return s
+			return v
 		}
-		p.refuse("%s: the variable %s is not a stream of this pipeline", step, name)
+		p.Refuse("%s: the variable %s is not a stream of this pipeline", step, name)
 	}
 	switch kind := expr.Classify(value); {
 	case kind == expr.Sequence:
-		p.refuse("%s: the variable %s is a region or an Expr, which has no place in a stream; use a Stream or an ops.Table", step, name)
+		p.Refuse("%s: the variable %s is a region or an Expr, which has no place in a stream; use a Stream or an ops.Table", step, name)
 	case kind == expr.Table && len(p.devices) > 1:
-		p.refuse("%s: the Table %s is on one device, so it cannot be combined with Also; use an array, or Apply with a buffer for each device", step, name)
+		p.Refuse("%s: the Table %s is on one device, so it cannot be combined with Also; use an array, or Apply with a buffer for each device", step, name)
 	}
 	return nil
 }

@@ -97,12 +97,12 @@ func newMeters(p *plan) *meters {
 	}
 	for i, s := range p.sources {
 		if s.load != nil {
-			m.hosts[s.load] = &meter{name: m.sources[i].name, workers: s.load.host.workers}
+			m.hosts[s.load] = &meter{name: m.sources[i].name, workers: s.load.workers}
 		}
 	}
 	for _, s := range p.steps {
-		if s.host != nil {
-			m.hosts[s] = named(s.name, s.host.workers)
+		if s.workers > 0 {
+			m.hosts[s] = named(s.Name, s.workers)
 		}
 	}
 	return m
@@ -157,7 +157,7 @@ func (m *meters) snapshot() Stats {
 	}
 	addStage("device", busiest)
 	for _, s := range m.plan.steps {
-		if s.host != nil {
+		if s.workers > 0 {
 			addStage(m.hosts[s].name, m.hosts[s].read().busy)
 		}
 	}
@@ -166,7 +166,7 @@ func (m *meters) snapshot() Stats {
 		stats.BytesOut += now.bytes
 		addStage(sink.name, now.busy)
 	}
-	if len(m.plan.after) > 0 {
+	if m.plan.acknowledges {
 		addStage(m.after.name, m.after.read().busy)
 	}
 	stats.Elapsed = time.Since(m.start)

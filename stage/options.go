@@ -19,7 +19,7 @@ type Option func(*Pipeline)
 func Depth(n int) Option {
 	return func(p *Pipeline) {
 		if n < 1 || n > maxDepth {
-			p.refuse("Depth(%d): the depth must be from 1 to %d", n, maxDepth)
+			p.Refuse("Depth(%d): the depth must be from 1 to %d", n, maxDepth)
 			return
 		}
 		p.depth = n
@@ -40,9 +40,9 @@ func Also(devices ...*clmem.Device) Option {
 func (p *Pipeline) addDevice(dev *clmem.Device) {
 	switch {
 	case dev == nil:
-		p.refuse("the device is nil")
+		p.Refuse("the device is nil")
 	case slices.Contains(p.devices, dev):
-		p.refuse("device %s is given twice", dev.Info().Name)
+		p.Refuse("device %s is given twice", dev.Info().Name)
 	default:
 		p.devices = append(p.devices, dev)
 	}
@@ -67,7 +67,7 @@ func Progress(fn func(Stats)) Option {
 func OnError(fn func(c *Chunk, err error) error) Option {
 	return func(p *Pipeline) {
 		if p.onError = fn; fn == nil {
-			p.refuse("OnError: the function is nil")
+			p.Refuse("OnError: the function is nil")
 		}
 	}
 }
@@ -76,7 +76,7 @@ func OnError(fn func(c *Chunk, err error) error) Option {
 func configure[T any, O ~func(*T)](p *Pipeline, owner string, target *T, opts []O) {
 	for i, opt := range opts {
 		if opt == nil {
-			p.refuse("%s: option %d is nil", owner, i+1)
+			p.Refuse("%s: option %d is nil", owner, i+1)
 		} else {
 			opt(target)
 		}

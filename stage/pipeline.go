@@ -3,7 +3,6 @@ package stage
 import (
 	"context"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"github.com/clflow/clflow/clmem"
@@ -17,10 +16,10 @@ type Pipeline struct {
 	declarations
 	mistake error // the first one in the declarations
 
-	started  atomic.Bool
-	meters   atomic.Pointer[meters] // nil until Run
-	stop     signal                 // Stop has been called
-	returned signal                 // Run has returned
+	started atomic.Bool
+	meters  atomic.Pointer[meters] // nil until Run
+	stopped context.Context        //nolint:containedctx // it ends at Stop
+	stop    func()
 }
 
 // declarations are the pipeline as its user gave it. Run turns them into a plan.
@@ -35,15 +34,14 @@ type declarations struct {
 	steps   []*step // on the device and in Go, in order
 	sinks   []*sink
 	after   []func(context.Context, *Chunk, error) error
-
-	serves       bool // the source is Serve
-	closesGroups bool // every group ends with a closing chunk
-	closesLast   bool // the last group does
+	states  []state
+	flush   Flush // the most that any stage asks for
 }
 
 // New returns an empty pipeline on dev. It allocates nothing on the device until Run.
 func New(dev *clmem.Device, opts ...Option) *Pipeline {
 	p := new(Pipeline)
+	p.stopped, p.stop = context.WithCancel(context.Background())
 	p.addDevice(dev)
 	configure(p, "New", p, opts)
 	return p
@@ -58,7 +56,7 @@ func New(dev *clmem.Device, opts ...Option) *Pipeline {
 func (p *Pipeline) AfterSinks(fn func(ctx context.Context, c *Chunk, failure error) error) {
 	p.declare()
 	if fn == nil {
-		p.refuse("AfterSinks: the function is nil")
+		p.Refuse("AfterSinks: the function is nil")
 	}
 	p.after = append(p.after, fn)
 }
@@ -74,23 +72,30 @@ func (p *Pipeline) Run(ctx context.Context) (Stats, error) {
 	if p.started.Swap(true) {
 		return Stats{}, invalid("a pipeline runs only once")
 	}
-	defer p.returned.raise()
 	if ctx == nil {
-		p.refuse("the context is nil")
+		p.Refuse("the context is nil")
 	}
 	plan, err := p.freeze()
 	if err != nil {
 		closeSinks(p.sinks)
+		_ = closeSources(p.sources) // the mistake matters more
 		return Stats{}, err
 	}
-	r := newRun(ctx, plan, &p.stop)
+	r := newRun(ctx, plan)
 	p.meters.Store(r.meters)
 	return r.execute()
 }
 
 // Stop ends the sources. What they have already read goes on to the sinks, and Run then returns
 // nil. Stop does not block, and may be called from any goroutine, more than once, or before Run.
-func (p *Pipeline) Stop() { p.stop.raise() }
+func (p *Pipeline) Stop() {
+	if p.stop != nil {
+		p.stop()
+	}
+}
+
+// Stopped returns a channel that Stop closes.
+func (p *Pipeline) Stopped() <-chan struct{} { return p.stopped.Done() }
 
 // Stats returns the figures so far: none before Run, and the final ones after it. It may be called at
 // any time, from any goroutine.
@@ -108,7 +113,9 @@ func (p *Pipeline) declare() {
 	}
 }
 
-func (p *Pipeline) refuse(format string, args ...any) {
+// Refuse records a mistake in the declarations, for the function that declares an [Operator] or a [Source].
+// Run reports the first as [clmem.ErrInvalid].
+func (p *Pipeline) Refuse(format string, args ...any) {
 	if p.mistake == nil {
 		p.mistake = invalid(format, args...)
 	}
@@ -124,29 +131,4 @@ func numbered(kind string, i int) string {
 		return kind
 	}
 	return fmt.Sprintf("%s %d", kind, i+1)
-}
-
-// A signal is an event that happens at most once. The zero signal is ready to use.
-type signal struct {
-	made, closed sync.Once
-	ch           chan struct{}
-}
-
-func (s *signal) done() <-chan struct{} {
-	s.made.Do(func() { s.ch = make(chan struct{}) })
-	return s.ch
-}
-
-func (s *signal) raise() {
-	s.done()
-	s.closed.Do(func() { close(s.ch) })
-}
-
-func (s *signal) raised() bool {
-	select {
-	case <-s.done():
-		return true
-	default:
-		return false
-	}
 }

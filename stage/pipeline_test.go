@@ -218,7 +218,7 @@ func TestEveryWayInAndOutTransfersFromPinnedMemory(t *testing.T) {
 	}
 }
 
-func TestStagingGivesWayToTheBudget(t *testing.T) {
+func TestStagingTakesNothingFromTheBudget(t *testing.T) {
 	const chunkLen, depth = 256, 3
 	const buffers = 2 * depth * 4 * chunkLen
 	for _, budget := range []int64{buffers, buffers + 4*chunkLen} {
@@ -227,7 +227,7 @@ func TestStagingGivesWayToTheBudget(t *testing.T) {
 		got := record(copied(counter(p, chunkLen, 7)))
 		mustRun(t, p)
 		equalSlices(t, "output", got.all(), ramp(7*chunkLen))
-		equal(t, "peak bytes", dev.Usage().Peak, budget)
+		equal(t, "peak bytes", dev.Usage().Peak, buffers)
 	}
 }
 

@@ -11,20 +11,25 @@ const (
 	endsDepth     = 2 // the sources, and the sinks
 	unifiedDepth  = 1 // a phase's kernels
 	discreteDepth = 3 // and its upload and download
+	busyPhases    = 3 // more phases only take turns on the device
 )
 
 // A plan is a pipeline as Run found it, with all that follows from the declarations. It never changes.
 type plan struct {
 	declarations
-	pipeline *Pipeline // only to tell whose a stream is
+	pipeline *Pipeline
 
-	legs   []leg     // the way from the sources to the sinks
-	stored []*stream // the streams that have memory
-	depths []int     // by device
-	slots  int       // the most chunks that can be in flight
-	phases int       // those that have steps
-	drops  bool      // the run may go on after a failure
+	legs        []leg     // the way from the sources to the sinks
+	fixed       []*stream // the streams whose memory is allocated at the start
+	lentToSinks []*stream // for Data
+	depths      []int     // by device
+	slots       int       // the most chunks that can be in flight
+	phases      int       // those that have steps
 
+	drops            bool // the run may go on after a failure
+	answers          bool // the source's pieces are Calls
+	settles          bool // a source or a function is told each chunk's fate
+	acknowledges     bool // and one of them takes that to mean that the input is safe
 	stepsFollowPhase bool // some steps come after a phase has given the host its streams back
 }
 
@@ -34,29 +39,23 @@ type leg struct {
 	host *step
 
 	steps   []*step
-	trimmed []*stream // their counts are fetched
-	fetched []*stream // their elements are
+	cuts    []cutting
+	fetched []*stream
 	last    bool
 }
 
 func (p *Pipeline) freeze() (*plan, error) {
-	if len(p.devices) == 0 {
-		p.refuse("the pipeline has no device; make it with New")
-	}
-	if len(p.sources) == 0 {
-		p.refuse("the pipeline has no source; add one with FromReader, FromChan, FromFunc, FromEach or Serve")
-	}
-	for _, s := range p.sources {
-		if s.alone != "" && len(p.sources) > 1 {
-			p.refuse("%s: %s cannot be combined with a second source", s.stream.name, s.alone)
-		}
-	}
+	p.check()
 	if p.mistake != nil {
 		return nil, p.mistake
 	}
-	plan := &plan{declarations: p.declarations, pipeline: p, drops: p.onError != nil || p.serves}
+	plan := &plan{declarations: p.declarations, pipeline: p, answers: p.sources[0].pieces == Calls}
+	plan.drops = p.onError != nil || plan.answers
+	plan.settles = len(p.after) > 0 || slices.ContainsFunc(p.sources, func(s *source) bool { return s.settles })
+	plan.acknowledges = len(p.after) > 0 || plan.settles && !plan.answers
 	plan.fuse()
 	plan.layOut()
+	plan.fixed = slices.DeleteFunc(slices.Clone(plan.streams), func(s *stream) bool { return s.fused || s.grows() })
 	for _, dev := range p.devices {
 		plan.depths = append(plan.depths, plan.depthOn(dev))
 		plan.slots += plan.depthOn(dev)
@@ -64,7 +63,25 @@ func (p *Pipeline) freeze() (*plan, error) {
 	return plan, nil
 }
 
-// layOut divides the steps into legs.
+// check finds the mistakes that no single declaration shows.
+func (p *Pipeline) check() {
+	if len(p.devices) == 0 {
+		p.Refuse("the pipeline has no device; make it with New")
+	}
+	for _, s := range p.streams {
+		s.check()
+	}
+	if len(p.sources) == 0 {
+		p.Refuse("the pipeline has no source; add one with FromReader, FromChan, FromFunc, FromEach or Serve")
+	}
+	for _, s := range p.sources {
+		if kind := map[Pieces]string{Grouped: "CutBy", Calls: "Serve"}[s.pieces]; kind != "" && len(p.sources) > 1 {
+			p.Refuse("%s: %s cannot be combined with a second source", s.name, kind)
+		}
+	}
+}
+
+// layOut divides the steps into legs. A phase ends where a step needs a length that only the device knows.
 func (p *plan) layOut() {
 	for _, s := range p.sources {
 		if s.load != nil {
@@ -72,48 +89,62 @@ func (p *plan) layOut() {
 		}
 	}
 	var phase leg
-	endPhase := func(needed []*stream, elements bool) {
-		if phase.trimmed = withTrim(needed); elements {
-			phase.fetched = needed
-		}
-		if len(phase.steps) > 0 {
-			p.phases++
-			p.stepsFollowPhase = slices.ContainsFunc(p.legs, func(l leg) bool { return l.host == nil })
-		}
-		p.legs, phase = append(p.legs, phase), leg{}
-	}
+	var known []*stream // trimmed streams whose counts have been fetched, and cannot have changed since
 	for _, s := range p.steps {
-		switch {
-		case s.host != nil:
-			endPhase(s.inputs, true)
+		unknown := trimsOf(s.inputs, known)
+		waits := slices.ContainsFunc(phase.cuts, func(c cutting) bool { return s.formula == nil || slices.Contains(s.inputs, c.stream) })
+		if s.host != nil || waits || len(unknown) > 0 {
+			phase.cuts, known = append(phase.cuts, unknown...), append(known, s.inputs...)
+			if s.host != nil {
+				phase.fetched = s.inputs
+			}
+			p.addPhase(phase)
+			phase = leg{}
+		}
+		if s.host != nil {
 			p.legs = append(p.legs, leg{host: s})
 			continue
-		case s.seesTrim && len(withTrim(s.inputs)) > 0:
-			endPhase(s.inputs, false)
-		case phase.filter() != nil:
-			endPhase(nil, false)
 		}
-		phase.steps = append(phase.steps, s)
+		if s.formula == nil { // its commands may write any count, but those of its own inputs
+			known = slices.Clone(s.inputs)
+		}
+		s.takeOverTrims()
+		phase.steps, phase.cuts = append(phase.steps, s), append(phase.cuts, s.cuts...)
 	}
-	var sunk []*stream
 	for _, s := range p.sinks {
-		sunk = append(sunk, s.stream)
+		phase.fetched, p.lentToSinks = append(phase.fetched, s.streams...), append(p.lentToSinks, s.streams[1:]...)
 	}
-	endPhase(sunk, true)
-	last := &p.legs[len(p.legs)-1]
-	last.last, last.trimmed = true, withTrim(p.streams) // a bad count is an error even if nothing uses it
+	phase.last, phase.cuts = true, append(phase.cuts, trimsOf(p.streams, nil)...) // a bad count is an error even if nothing uses it
+	p.addPhase(phase)
 }
 
-func withTrim(streams []*stream) []*stream {
-	return slices.DeleteFunc(slices.Clone(streams), func(s *stream) bool { return s.count == nil })
+func (p *plan) addPhase(phase leg) {
+	if len(phase.steps) > 0 {
+		p.phases++
+		p.stepsFollowPhase = slices.ContainsFunc(p.legs, func(l leg) bool { return l.host == nil })
+	}
+	p.legs = append(p.legs, phase)
 }
 
-// filter returns the phase's last step if only the device knows the length of its output, and else nil.
-func (l *leg) filter() *step {
-	if n := len(l.steps); n > 0 && l.steps[n-1].tally != nil {
-		return l.steps[n-1]
+// takeOverTrims makes a Trim final if the step writes both the stream and its count.
+func (s *step) takeOverTrims() {
+	for _, out := range s.outputs {
+		if slices.Contains(s.outputs, out.count) {
+			s.cuts, out.counted = append(s.cuts, cutting{out, out.count, true}), true
+		}
+		if out.alike != nil && out.alike.count != nil {
+			out.alike = nil
+		}
 	}
-	return nil
+}
+
+func trimsOf(streams, except []*stream) (cuts []cutting) {
+	for _, s := range streams {
+		if s.count != nil && !s.counted && !slices.Contains(except, s) {
+			cuts = append(cuts, cutting{stream: s, count: s.count})
+		}
+	}
+	return cuts
 }
 
 func (p *plan) depthOn(dev *clmem.Device) int {
@@ -124,10 +155,10 @@ func (p *plan) depthOn(dev *clmem.Device) int {
 	if dev.Info().Unified {
 		perPhase = unifiedDepth
 	}
-	depth := endsDepth + max(p.phases, 1)*perPhase
+	depth := endsDepth + min(max(p.phases, 1), busyPhases)*perPhase
 	for _, l := range p.legs {
 		if l.host != nil {
-			depth += l.host.host.workers
+			depth += l.host.workers
 		}
 	}
 	return min(depth, maxDepth)

@@ -347,9 +347,13 @@ func (tr *trial) model() (want account, sunk map[int][]string, lost map[string]b
 		}
 		for i := 0; i < len(tr.links) && !failed; i++ {
 			l, in := tr.links[i], values[i]
+			if l.name != "trim" { // a Step, which sees past a count
+				in.all, in.cutOff = in.trimmed(), 0
+			}
 			if failed = tr.failures[site{i, c.seq}] && (l.fails == nil || l.fails(c, in)); !failed {
 				out := l.model(c, in)
-				if out.offset = in.offset; l.ownOffsets {
+				out.offset = in.offset
+				if l.ownOffsets || i > 0 && tr.links[i-1].name == "trim" {
 					place(&out, i+1)
 				}
 				values = append(values, out)

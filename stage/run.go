@@ -8,16 +8,17 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/stage/internal/call"
 )
 
-// A run is a pipeline at work. One goroutine, feed, has the sources fill free slots. Each chunk then gets
+// A run is a pipeline at work. One goroutine, feed, has the sources fill vacant slots. Each chunk then gets
 // a goroutine of its own, carry, which takes it the rest of the way:
 //
-//	free -> feed -> phase -> Go stage -> ... -> phase -+-> sink -+-> AfterSinks -> free
-//	                                                   +-> sink -+
+//	vacant -> feed -> phase -> Go stage -> ... -> phase -+-> sink -+-> settle -> vacant
+//	                                                     +-> sink -+
 //
 // Each of these has a turn, which lets the chunks through in order. A chunk that is given up still goes
 // the whole way, to pass the turns on, and does nothing else. The only back-pressure is feed's wait for a slot.
@@ -32,10 +33,9 @@ import (
 //	execute       the end of every carry  free the stores
 //
 // Parts never change once the sinks have them. A call is left behind only when the slot will not be filled
-// again, and keeps the host memory that it was lent: see pinned.
+// again, and keeps the host memory that it was lent: see store.Pinned.
 type run struct {
 	plan   *plan
-	stop   *signal
 	meters *meters
 	pacer  *pacer
 
@@ -47,50 +47,46 @@ type run struct {
 	intake    context.Context // the sources' context: ends with failed, or on Stop
 	endIntake context.CancelFunc
 
-	slots   []*slot
-	free    chan *slot
-	needs   []atomic.Int64 // by stream: part.needed of the last chunk to finish
-	cleanUp []func()
+	slots  []*slot
+	vacant chan *slot
+	needs  []atomic.Int64 // by stream: part.needed of the last chunk to finish
 
-	stations  []station
-	sinkTurns []turn
-	verdicts  turn // passed when a chunk's sinks have returned and OnError has been asked about it
-	afterTurn turn
-	fed       signal // no more slots are needed
-	working   sync.WaitGroup
+	legs       []interface{ visit(*Chunk) } // the plan's, at work
+	sinkTurns  []turn
+	verdicts   turn // passed when a chunk's sinks have returned and OnError has been asked about it
+	settleTurn turn
+	fed        chan struct{} // closed when no more slots are needed
+	working    sync.WaitGroup
 
-	// stepping has a token from a phase's first step function until its commands are started. That may
+	// stepping is held from a phase's first step function until its commands are started. That may
 	// wait for the device, and a goroutine that waited for a Mutex meanwhile would stop synctest's clock.
-	stepping chan struct{}
-	claims   claims
+	stepping *semaphore.Weighted
+	sharing  sharing
 
 	mu       sync.Mutex
 	err      error
 	failedAt int64 // the chunk that err is about
 }
 
-// A station is a leg of the plan at work.
-type station interface{ pass(c *Chunk) }
-
-func newRun(ctx context.Context, p *plan, stop *signal) *run {
+func newRun(ctx context.Context, p *plan) *run {
 	r := &run{
-		plan: p, stop: stop, meters: newMeters(p), pacer: newPacer(p.depths), ctx: ctx,
-		free: make(chan *slot, p.slots), needs: make([]atomic.Int64, len(p.streams)), stepping: make(chan struct{}, 1),
+		plan: p, meters: newMeters(p), pacer: newPacer(p.depths), ctx: ctx, fed: make(chan struct{}),
+		vacant: make(chan *slot, p.slots), needs: make([]atomic.Int64, len(p.streams)), stepping: semaphore.NewWeighted(1),
 	}
 	r.running, r.cancel = context.WithCancelCause(ctx)
 	r.failed, r.setFailed = context.WithCancel(r.running)
 	r.intake, r.endIntake = context.WithCancel(r.failed)
 	for _, l := range p.legs {
 		if l.host != nil {
-			r.stations = append(r.stations, r.newHostStation(l.host))
+			r.legs = append(r.legs, r.newHostLeg(l.host))
 		} else {
-			r.stations = append(r.stations, r.newPhase(l))
+			r.legs = append(r.legs, r.newPhase(l))
 		}
 	}
 	for range p.sinks {
 		r.sinkTurns = append(r.sinkTurns, r.newTurn())
 	}
-	r.verdicts, r.afterTurn = r.newTurn(), r.newTurn()
+	r.verdicts, r.settleTurn = r.newTurn(), r.newTurn()
 	return r
 }
 
@@ -98,14 +94,18 @@ func (r *run) execute() (Stats, error) {
 	defer r.cancel(nil)
 	defer flow.BeginSpan(r.ctx, "pipeline", "run "+uuid.NewString())()
 
-	err := r.allocate()
+	err := r.prepare()
+	if err == nil && !r.noteCancellation() {
+		err = r.allocate()
+	}
 	finishProgress := r.reportProgress()
-	if err != nil {
+	var chunks int64
+	if err != nil || r.noteCancellation() {
 		r.fail(0, err)
 		closeSinks(r.plan.sinks)
 	} else {
-		chunks := r.feed()
-		r.fed.raise()
+		chunks = r.feed()
+		close(r.fed)
 		for i, s := range r.plan.sinks {
 			r.working.Go(func() {
 				r.sinkTurns[i].await(chunks)
@@ -114,11 +114,14 @@ func (r *run) execute() (Stats, error) {
 		}
 		r.working.Wait()
 	}
+	if err := closeSources(r.plan.sources); err != nil {
+		r.fail(chunks, err)
+	}
 	for _, s := range r.slots {
 		s.free()
 	}
-	for _, fn := range r.cleanUp {
-		fn()
+	for _, s := range r.plan.states {
+		s.free()
 	}
 	stats := finishProgress()
 	return stats, r.err
@@ -126,18 +129,18 @@ func (r *run) execute() (Stats, error) {
 
 // carry takes a filled chunk to the end, and frees its slot for another.
 func (r *run) carry(c *Chunk) {
-	for _, s := range r.stations {
-		s.pass(c)
+	for _, s := range r.legs {
+		s.visit(c)
 	}
 	r.pacer.finish(c.slot)
 	if c.ctx.Err() == nil {
 		c.slot.meter.count(0)
 	}
 	r.deliver(c)
-	r.acknowledge(c)
-	if c.awaitBatches(r.fed.done()) && c.slot.ctx.Err() == nil {
+	r.settle(c)
+	if c.awaitBatches(r.fed) && c.slot.ctx.Err() == nil {
 		c.shrink()
-		r.free <- c.slot
+		r.vacant <- c.slot
 	}
 }
 
@@ -146,10 +149,12 @@ func (r *run) deliver(c *Chunk) {
 	sinks := r.plan.sinks
 	delivered := make([]bool, len(sinks))
 	c.batches = make([]<-chan struct{}, len(sinks))
+	c.lent.Store(&r.plan.lentToSinks)
 	together(len(sinks), func(i int) {
 		r.sinkTurns[i].take(c.seq)
 		// No sink gets the next chunk until all are done with one that is given up.
-		if delivered[i] = r.live(c) && r.deliverTo(i, c) && c.ctx.Err() == nil; delivered[i] {
+		delivered[i] = r.live(c) && r.deliverTo(i, c) && c.ctx.Err() == nil
+		if delivered[i] {
 			r.sinkTurns[i].pass(c.seq)
 		}
 	})
@@ -160,9 +165,8 @@ func (r *run) deliver(c *Chunk) {
 	if c.reached.Load() == int32(len(sinks)) && (len(sinks) > 0 || r.live(c)) {
 		r.meters.finish(time.Since(c.filled))
 	}
-	for i, s := range sinks {
+	for i := range sinks {
 		if !delivered[i] {
-			s.missed(c)
 			r.sinkTurns[i].pass(c.seq)
 		}
 	}
@@ -170,9 +174,10 @@ func (r *run) deliver(c *Chunk) {
 
 func (r *run) deliverTo(i int, c *Chunk) bool {
 	s, m := r.plan.sinks[i], r.meters.sinks[i]
-	data := c.hostData(s.stream)
+	data := c.hostData(s.streams[0])
 	var err error
-	if c.batches[i], err = s.deliver(c, data, m.begin(r.ctx, c)); err != nil {
+	c.batches[i], err = s.deliver(c, data, m.begin(r.ctx, c))
+	if err != nil {
 		r.failChunk(c, m.name, err)
 		return false
 	}
@@ -195,23 +200,34 @@ func (c *Chunk) awaitBatches(giveUp <-chan struct{}) bool {
 	return true
 }
 
-// acknowledge calls the AfterSinks functions.
-func (r *run) acknowledge(c *Chunk) {
-	if len(r.plan.after) == 0 {
+// settle tells the sources, and then the AfterSinks functions, of the chunk's fate.
+func (r *run) settle(c *Chunk) {
+	if !r.plan.settles {
 		return
 	}
-	c.awaitBatches(c.ctx.Done())
-	r.afterTurn.take(c.seq)
-	defer r.afterTurn.pass(c.seq)
+	if r.plan.acknowledges {
+		c.awaitBatches(c.ctx.Done())
+	}
+	r.settleTurn.take(c.seq)
+	defer r.settleTurn.pass(c.seq)
 	defer r.meters.after.begin(r.ctx, c)()
-	for _, fn := range r.plan.after {
+	tell := func(stage string, fn func(failure error) error) {
 		var failure error
 		if !r.live(c) {
 			failure = context.Cause(c.ctx)
 		}
-		if err := call.Start(func() error { return fn(r.ctx, c, failure) }).Wait(); err != nil && c.slot.ctx.Err() == nil {
-			r.fail(c.seq, blame(r.meters.after.name, c, err))
+		if failure != nil && r.plan.answers && c.slot.ctx.Err() != nil {
+			failure = fmt.Errorf("%w: %w", errNotServing, failure)
 		}
+		if err := call.Start(func() error { return fn(failure) }).Wait(); err != nil && c.slot.ctx.Err() == nil {
+			r.fail(c.seq, blame(stage, c, err))
+		}
+	}
+	for _, p := range c.pieces {
+		tell(p.source, func(failure error) error { return p.settle(r.ctx, failure) })
+	}
+	for _, fn := range r.plan.after {
+		tell(r.meters.after.name, func(failure error) error { return fn(r.ctx, c, failure) })
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/clflow/clflow/clmem"
-	"github.com/clflow/clflow/stage/internal/cut"
 )
 
 var errNotServing = fmt.Errorf("stage: the pipeline is %w", clmem.ErrClosed)
@@ -23,33 +22,31 @@ var errNotServing = fmt.Errorf("stage: the pipeline is %w", clmem.ErrClosed)
 // A call returns when it has its answer or its ctx ends. Calls before Run wait, and Stop answers those in
 // flight. After Stop, or once Run has returned for any reason, waiting and later calls get [clmem.ErrClosed].
 func Serve[Q, A any](p *Pipeline, maxBatch int, linger time.Duration, define func(queries *Stream[Q]) *Stream[A]) func(ctx context.Context, q Q) (A, error) {
-	queries, source := addSource[Q](p, maxBatch)
 	s := &server[Q, A]{
-		stream: &queries.stream, linger: linger, stop: &p.stop, returned: &p.returned, calls: make(chan *request[Q, A]),
+		queries: NewStream[Q](p, maxBatch), linger: linger, stopped: p.Stopped(), closed: make(chan struct{}), calls: make(chan *request[Q, A]),
 	}
-	source.alone, source.open, p.serves = "Serve", func(*run) supply { return s }, true
 	if maxBatch < 1 || linger < 0 {
-		p.refuse("Serve: maxBatch is %d and linger %v; they must be at least 1 and 0", maxBatch, linger)
+		p.Refuse("Serve: maxBatch is %d and linger %v; they must be at least 1 and 0", maxBatch, linger)
 	}
+	AddSource(p, Source[[]*request[Q, A]]{Streams: []Port{s.queries}, Pieces: Calls, Fill: s.fill, Settle: s.reply, Close: s.close})
 	if define == nil {
-		p.refuse("Serve: the function is nil")
-	} else if answers := define(queries); answers == nil || answers.pipeline != p {
-		p.refuse("Serve: the answers are not a stream of this pipeline")
+		p.Refuse("Serve: the function is nil")
+	} else if answers := define(s.queries); answers == nil || answers.Pipeline() != p {
+		p.Refuse("Serve: the answers are not a stream of this pipeline")
 	} else {
-		sink := addSink(&answers.stream)
-		sink.deliver, sink.missed = s.answer, s.fail
+		ToFunc(answers, s.answer)
 	}
 	return s.ask
 }
 
 // A server is both the source and the sink of Serve.
 type server[Q, A any] struct {
-	stream         *stream
-	linger         time.Duration
-	stop, returned *signal
-	calls          chan *request[Q, A] // unbuffered, so that a call is either waiting or sure of a reply
-	requests       Var[[]*request[Q, A]]
-	offset         int64
+	queries  *Stream[Q]
+	linger   time.Duration
+	stopped  <-chan struct{}
+	closed   chan struct{}
+	calls    chan *request[Q, A] // unbuffered, so that a call is either waiting or sure of a reply
+	requests Var[[]*request[Q, A]]
 }
 
 type request[Q, A any] struct {
@@ -62,8 +59,10 @@ type request[Q, A any] struct {
 }
 
 func (s *server[Q, A]) ask(ctx context.Context, q Q) (none A, _ error) {
-	if s.stop.raised() || s.returned.raised() {
+	select {
+	case <-s.stopped:
 		return none, errNotServing
+	default:
 	}
 	if err := ctx.Err(); err != nil {
 		return none, err
@@ -73,24 +72,26 @@ func (s *server[Q, A]) ask(ctx context.Context, q Q) (none A, _ error) {
 	case s.calls <- req:
 	case <-ctx.Done():
 		return none, ctx.Err()
-	case <-s.stop.done():
+	case <-s.stopped:
 		return none, errNotServing
-	case <-s.returned.done():
+	case <-s.closed:
 		return none, errNotServing
 	}
 	select {
 	case <-req.replied:
-		return req.answer, req.err
+		if req.err != nil {
+			return none, req.err
+		}
+		return req.answer, nil
 	case <-ctx.Done():
 		return none, ctx.Err()
 	}
 }
 
-func (s *server[Q, A]) next(ctx context.Context, c *Chunk) (int, error) {
-	queries := asElements[Q](c.part(s.stream).store.host())
-	var requests []*request[Q, A]
+func (s *server[Q, A]) fill(ctx context.Context, f *Filling) (requests []*request[Q, A], _ error) {
+	queries := s.queries.Room(f)
 	var due <-chan time.Time
-	for len(requests) < s.stream.capacity {
+	for len(requests) < len(queries) {
 		req := s.receive(ctx, due)
 		if req == nil {
 			break
@@ -100,12 +101,9 @@ func (s *server[Q, A]) next(ctx context.Context, c *Chunk) (int, error) {
 		}
 		queries[len(requests)], requests = req.query, append(requests, req)
 	}
-	if len(requests) == 0 {
-		return 0, cut.ErrStopped
-	}
-	*s.requests.At(c) = requests
-	s.place(c, len(requests))
-	return len(requests) * s.stream.elemSize, nil
+	*s.requests.At(f.Chunk) = requests
+	s.queries.Commit(f, len(requests))
+	return requests, ctx.Err()
 }
 
 // receive prefers a call that is already waiting to the end of the wait.
@@ -126,37 +124,30 @@ func (s *server[Q, A]) receive(ctx context.Context, due <-chan time.Time) (req *
 	return req
 }
 
-func (s *server[Q, A]) place(c *Chunk, n int) {
-	c.part(s.stream).offset, s.offset = s.offset, s.offset+int64(n)
-	c.fill(s.stream, n)
-}
-
-func (s *server[Q, A]) empty(c *Chunk)               { s.place(c, 0) }
-func (*server[Q, A]) Ended() bool                    { return false }
-func (*server[Q, A]) HoldsMore(context.Context) bool { return false }
-func (*server[Q, A]) close(context.Context) error    { return nil }
-
-func (s *server[Q, A]) answer(c *Chunk, data []byte, done func()) (<-chan struct{}, error) {
-	defer done()
-	requests, answers := s.requests.At(c), asElements[A](data)
-	if len(answers) != len(*requests) && !c.closing {
-		return nil, fmt.Errorf("%w: Serve got %d answers for %d queries", clmem.ErrInvalid, len(answers), len(*requests))
+func (s *server[Q, A]) answer(_ context.Context, c *Chunk, answers []A) error {
+	requests := *s.requests.At(c)
+	switch {
+	case c.EndsGroup():
+		return nil
+	case len(answers) != len(requests):
+		return fmt.Errorf("%w: Serve got %d answers for %d queries", clmem.ErrInvalid, len(answers), len(requests))
 	}
-	for i, req := range *requests {
+	for i, req := range requests {
 		req.answer = answers[i]
-		close(req.replied)
 	}
-	*requests = nil
-	return nil, nil
+	return nil
 }
 
-func (s *server[Q, A]) fail(c *Chunk) {
-	err := context.Cause(c.ctx)
-	if c.slot.ctx.Err() != nil {
-		err = fmt.Errorf("%w: %w", errNotServing, err)
-	}
-	for _, req := range *s.requests.At(c) {
-		req.err = err
+// reply comes after all the sinks, so that a caller hears of the failure of any.
+func (*server[Q, A]) reply(_ context.Context, requests []*request[Q, A], failure error) error {
+	for _, req := range requests {
+		req.err = failure
 		close(req.replied)
 	}
+	return nil
+}
+
+func (s *server[Q, A]) close() error {
+	close(s.closed)
+	return nil
 }

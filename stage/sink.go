@@ -11,22 +11,24 @@ import (
 	"time"
 
 	"github.com/clflow/clflow/stage/internal/call"
+	"github.com/clflow/clflow/stage/internal/store"
 )
 
 type sink struct {
-	stream *stream
+	streams []*stream // its own, and any that Data gives it
 	// deliver hands over c's data, and calls done when the receiver has finished with it. If that is after
 	// deliver has returned, it closes released then.
 	deliver func(c *Chunk, data []byte, done func()) (released <-chan struct{}, err error)
-	missed  func(c *Chunk) // is told of a chunk that was given up
 	close   func()
 }
 
-func addSink(st *stream) *sink {
+func addSink(st *stream, others ...Port) *sink {
 	p := st.pipeline
 	p.declare()
-	st.hostReads = true
-	s := &sink{stream: st, missed: func(*Chunk) {}, close: func() {}}
+	s := &sink{streams: append([]*stream{st}, p.resolve("a sink of "+st.name, others)...), close: func() {}}
+	for _, read := range s.streams {
+		read.hostReads = true
+	}
 	p.sinks = append(p.sinks, s)
 	return s
 }
@@ -37,25 +39,26 @@ func closeSinks(sinks []*sink) {
 	}
 }
 
-func addFuncSink(st *stream, grace time.Duration, fn func(context.Context, *Chunk, []byte) error) {
-	addSink(st).deliver = func(c *Chunk, data []byte, done func()) (<-chan struct{}, error) {
+func addFuncSink(st *stream, grace time.Duration, fn func(context.Context, *Chunk, []byte) error, others ...Port) {
+	s := addSink(st, others...)
+	s.deliver = func(c *Chunk, data []byte, done func()) (<-chan struct{}, error) {
 		defer done()
-		return nil, c.lend(func() error { return fn(c.ctx, c, data) }, st).Result(c.slot.ctx, grace)
+		return nil, c.lend(func() error { return fn(c.ctx, c, data) }, s.streams...).Result(c.slot.ctx, grace)
 	}
 }
 
 // ToFunc adds a sink that calls fn with every chunk of s, empty ones too, one at a time and in order.
 // Different sinks run at the same time. data is the memory that the device wrote: fn must neither
-// change it nor keep it.
+// change it nor keep it. [Stream.Data] gives fn the same chunk of the others.
 //
 // ctx ends if the run is cancelled or the chunk is given up, but not on Stop. If the run is ending, a call
 // that is still running half a second after that is left behind, and its result is ignored.
-func ToFunc[T any](s *Stream[T], fn func(ctx context.Context, c *Chunk, data []T) error) {
+func ToFunc[T any](s *Stream[T], fn func(ctx context.Context, c *Chunk, data []T) error, others ...Port) {
 	addFuncSink(&s.stream, call.FuncGrace, func(ctx context.Context, c *Chunk, data []byte) error {
-		return fn(ctx, c, asElements[T](data))
-	})
+		return fn(ctx, c, store.Elements[T](data))
+	}, others...)
 	if fn == nil {
-		s.pipeline.refuse("ToFunc of %s: the function is nil", s.name)
+		s.pipeline.Refuse("ToFunc of %s: the function is nil", s.name)
 	}
 }
 
@@ -82,7 +85,7 @@ func ToWriter[T any](s *Stream[T], w io.Writer) {
 	})
 	s.outlivesRun = s.outlivesRun || !prompt
 	if w == nil {
-		s.pipeline.refuse("ToWriter of %s: the Writer is nil", s.name)
+		s.pipeline.Refuse("ToWriter of %s: the Writer is nil", s.name)
 	}
 }
 
@@ -127,7 +130,7 @@ func ToChan[T any](s *Stream[T]) <-chan *Batch[T] {
 	sink.close = func() { close(batches) }
 	sink.deliver = func(c *Chunk, data []byte, done func()) (<-chan struct{}, error) {
 		released := make(chan struct{})
-		batches <- &Batch[T]{Chunk: c, Data: asElements[T](data), release: sync.OnceFunc(func() {
+		batches <- &Batch[T]{Chunk: c, Data: store.Elements[T](data), release: sync.OnceFunc(func() {
 			done()
 			close(released)
 		})}

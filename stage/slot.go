@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/stage/internal/call"
+	"github.com/clflow/clflow/stage/internal/store"
 )
 
 // A slot is room for one chunk on one device.
@@ -14,7 +16,7 @@ type slot struct {
 	number  int                // among the device's slots
 	meter   *meter             // the device's
 	pace    *pace              // the device's
-	stores  []store            // by stream; nil as in part
+	stores  []store.Store      // by stream; nil as in part
 	streams map[memory]*stream // the reverse
 
 	// ctx ends when the run gives the slot up, with the chunk in it. The slot is not used again after that.
@@ -48,32 +50,32 @@ func (r *run) allocate() error {
 			}
 			s := &slot{
 				run: r, device: dev, number: i, meter: r.meters.devices[d], pace: &r.pacer.devices[d],
-				stores: make([]store, len(r.plan.streams)), streams: make(map[memory]*stream),
+				stores: make([]store.Store, len(r.plan.streams)), streams: make(map[memory]*stream),
 			}
 			s.ctx, s.abandon = context.WithCancelCause(r.running) //nolint:fatcontext // one for each slot, and not nested
 			r.slots = append(r.slots, s)
-			for _, st := range r.plan.stored {
-				if err := s.makeStore(st, max(st.capacity, 1), nil); err != nil {
-					return fmt.Errorf("stage: allocating %s: %w", st.name, err)
+			for _, st := range r.plan.fixed {
+				if err := s.makeStore(st, st.capacity, nil); err != nil {
+					return fmt.Errorf("stage: %w", err)
 				}
 			}
+			r.vacant <- s
 		}
 	}
-	for _, step := range r.plan.steps {
-		if step.setUp != nil {
-			if err := step.setUp(r); err != nil {
-				return fmt.Errorf("stage: step %q: %w", step.name, err)
+	return nil
+}
+
+// prepare gives each operator each device, so that mistakes in its code show before anything is read.
+func (r *run) prepare() error {
+	for _, s := range r.plan.steps {
+		for _, dev := range r.plan.devices {
+			if s.Prepare == nil || r.noteCancellation() {
+				continue
+			}
+			if err := call.Start(func() error { return s.Prepare(dev) }).Wait(); err != nil {
+				return fmt.Errorf("stage: step %q: %w", s.Name, err)
 			}
 		}
-	}
-	// Page-locked memory comes last: it is optional, and must not use up the budget of what is not.
-	for _, s := range r.slots {
-		for _, st := range r.plan.stored {
-			if err := s.stores[st.index].prepare(s.ctx); err != nil {
-				return fmt.Errorf("stage: allocating %s: %w", st.name, err)
-			}
-		}
-		r.free <- s
 	}
 	return nil
 }
@@ -82,11 +84,11 @@ func (r *run) allocate() error {
 func (r *run) checkRoom(d int) error {
 	dev, depth := r.plan.devices[d], r.plan.depths[d]
 	var bytes int64
-	for _, s := range r.plan.stored {
-		if err := checkSize(s, dev, s.capacity); err != nil {
+	for _, s := range r.plan.fixed {
+		if err := store.CheckSize(dev, s.capacity, s.elemSize); err != nil {
 			return fmt.Errorf("stage: allocating %s: %w", s.name, err)
 		}
-		bytes += int64(max(s.capacity, 0)) * int64(s.elemSize)
+		bytes += int64(s.capacity) * int64(s.elemSize)
 	}
 	if info := dev.Info(); bytes > info.Memory/int64(depth) {
 		return fmt.Errorf("stage: %w: %d chunks in flight, of %d bytes each, would pass the %d bytes of %s; lower Depth or the chunk length",
@@ -97,38 +99,46 @@ func (r *run) checkRoom(d int) error {
 
 // makeStore gives the stream a new store. The caller frees any that it had.
 func (s *slot) makeStore(st *stream, capacity int, adopt []byte) error {
-	store, err := st.newStore(storeSpec{
-		stream: st, device: s.device, name: fmt.Sprintf("%s#%d", st.name, s.number), capacity: capacity,
-		reread: s.run.plan.stepsFollowPhase, adopt: adopt,
+	made, err := st.newStore(store.Spec{
+		Device: s.device, Name: fmt.Sprintf("%s#%d", st.name, s.number), Capacity: capacity, ElemSize: st.elemSize,
+		HostFills: st.hostFills, HostReads: st.hostReads, OutlivesRun: st.outlivesRun,
+		Reread: s.run.plan.stepsFollowPhase, Uninitialized: st.grows(), Adopt: adopt,
 	})
-	if err == nil {
-		s.stores[st.index], s.streams[memoryOf(store)] = store, st
+	if err != nil {
+		return fmt.Errorf("allocating %s: %w", st.name, err)
 	}
-	return err
+	s.stores[st.index], s.streams[store.MemoryOf(made)] = made, st
+	if adopt != nil {
+		return nil
+	}
+	if err := made.Prepare(s.ctx); err != nil {
+		return lasting{fmt.Errorf("allocating %s: %w", st.name, err)}
+	}
+	return nil
 }
 
 func (s *slot) freeStore(i int) {
 	if s.stores[i] != nil {
-		delete(s.streams, memoryOf(s.stores[i]))
-		s.stores[i].free()
+		delete(s.streams, store.MemoryOf(s.stores[i]))
+		s.stores[i].Free()
 		s.stores[i] = nil
 	}
 }
 
 // heal makes the slot fit for another chunk after its device has failed one.
 func (s *slot) heal() error {
-	var b batch
-	for i, store := range s.stores {
-		if store != nil {
-			store.reset()
-			store.toDevice(&b, true)
-			b.commands = append(b.commands, store.recover())
+	var jobs store.Jobs
+	for i, held := range s.stores {
+		if held != nil {
+			held.Reset()
+			held.ToDevice(&jobs, true)
+			jobs.Commands = append(jobs.Commands, held.Recover())
 			if s.run.plan.streams[i].hostFills {
-				store.toHost(&b, 0)
+				held.ToHost(&jobs, 0)
 			}
 		}
 	}
-	return b.run(s.ctx)
+	return jobs.Run(s.ctx)
 }
 
 func (s *slot) free() {

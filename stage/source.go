@@ -1,155 +1,137 @@
 package stage
 
 import (
+	"cmp"
 	"context"
-	"io"
+	"fmt"
 	"math"
-	"reflect"
-	"time"
 
-	"github.com/clflow/clflow/stage/internal/cut"
+	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/stage/internal/call"
+	"github.com/clflow/clflow/stage/internal/store"
 )
 
-// A SourceOption sets how a source cuts its data into chunks.
-type SourceOption func(*sourceOptions)
+// A Source is where streams enter a pipeline, a piece for each chunk. [AddSource] adds one. P is the
+// position of a piece in the input: an offset, say, or the messages that it holds.
+type Source[P any] struct {
+	// Streams are from [NewStream], with a capacity.
+	Streams []Port
+	Pieces  Pieces
+	// Overlap is as the [Overlap] option, for each of the Streams.
+	Overlap int
 
-type sourceOptions struct {
-	cut.Rules // as far as options set them
-	overlap   int
-	keyOf     reflect.Type // the element type of CutBy's function
-	search    cut.Search
+	// Fill writes the next piece to [Stream.Room], calls [Stream.Commit], and returns its position. The calls come
+	// one at a time. [io.EOF] ends the source, and any other error the run, both after what was committed with them.
+	//
+	// ctx ends on Stop and when the run fails. Fill then returns what it has, with ctx's error.
+	// If it takes over half a second for that it is left behind, and Run reports it.
+	Fill func(ctx context.Context, f *Filling) (P, error)
+
+	// The rest is optional.
+
+	// Settle is told the fate of each piece, as [Pipeline.AfterSinks] is, perhaps while Fill runs.
+	// A nil failure means that its results are safe, so it may be acknowledged.
+	Settle func(ctx context.Context, position P, failure error) error
+	// Buffered is asked after Stop whether the source has taken input that no piece has had. If so, Fill is called again.
+	Buffered func() bool
+	// Close is called once, after the last Settle, whatever becomes of Run.
+	Close func() error
+	// KeepsRoom means that something may go on writing to the Room of the last call of Fill, as a blocked Read does.
+	KeepsRoom bool
 }
 
-// Delimiter ends every chunk of a byte stream just after a b, so that no record is split. The bytes
-// after the last b go to the front of the next chunk. A last record without its b is delivered too,
-// also on Stop. A record longer than chunkLen, counting its b, ends the run with a
-// [*RecordTooLongError]. Delimiter cannot be combined with [Overlap].
-func Delimiter(b byte) SourceOption {
-	return func(o *sourceOptions) { o.Delimited, o.Delimiter = true, b }
+// Pieces says what a source's pieces are.
+type Pieces uint8
+
+// The kinds of piece.
+const (
+	Plain   Pieces = iota // each is zipped with a piece of every other source
+	Grouped               // each has a Key, as with [CutBy]; the source is the only one
+	Calls                 // each has callers that wait for Settle, as with [Serve]; the source is the only one
+)
+
+// A Filling is a piece that a [Source] is writing.
+type Filling struct {
+	Chunk *Chunk
+	// A Grouped source sets Key, and gives an empty piece with EndsGroup between two groups.
+	Key       int64
+	EndsGroup bool
+
+	rooms   map[*stream][]byte
+	lengths map[*stream]int
 }
 
-// Overlap repeats, in front of each chunk, the n elements that came before it; before the first
-// chunk they are zeros. They come on top of chunkLen. [Stream.At], the result of [Apply] and the
-// stream's sinks include them. [Windows] does the same job for any stream, with less to get right.
-func Overlap(n int) SourceOption {
-	return func(o *sourceOptions) { o.overlap = n }
+// Room returns the memory for the piece's elements of s, which the device will read. It holds anything.
+func (s *Stream[T]) Room(f *Filling) []T {
+	room, ok := f.rooms[&s.stream]
+	if !ok {
+		panic(fmt.Errorf("%w: %s is not among the source's Streams", clmem.ErrInvalid, s.name))
+	}
+	return store.Elements[T](room)
 }
 
-// Linger sends a partial chunk once its oldest data has waited for d, which bounds the latency of a
-// quiet stream. It never splits an element or a record. It changes nothing for [FromFunc], whose
-// chunks never wait.
-func Linger(d time.Duration) SourceOption {
-	return func(o *sourceOptions) { o.Lingers, o.Linger = true, d }
+// Commit says that the first n elements of the Room are the piece's.
+func (s *Stream[T]) Commit(f *Filling, n int) { f.lengths[&s.stream] = len(s.Room(f)[:n]) }
+
+// source is a Source without its type parameter.
+type source struct {
+	name    string
+	streams []*stream
+	pieces  Pieces
+	settles bool
+	load    *step // FromEach's Go stage
+
+	fill     func(context.Context, *Filling) (piece, error)
+	buffered func() bool
+	close    func() error
 }
 
-// CutBy divides the stream into groups, such as the readings of one minute. An element with a greater key
-// than the current group's starts a new one, and one with a lesser key stays in it. No chunk spans two
-// groups: see [Chunk.Key] and [Emit]. key is called once for each element, in order.
-//
-// CutBy is for a pipeline's only source, from [FromReader] or [FromChan], without [Overlap] or [Delimiter].
-func CutBy[T any](key func(T) int64) SourceOption {
-	return func(o *sourceOptions) {
-		if o.keyOf, o.search = reflect.TypeFor[T](), nil; key == nil {
-			return
+// A piece is what a chunk keeps in order to settle it.
+type piece struct {
+	source string
+	settle func(ctx context.Context, failure error) error
+}
+
+// AddSource adds a source. Its name in errors and in [Stats] is "source", "source 2" and so on.
+func AddSource[P any](p *Pipeline, from Source[P]) {
+	p.declare()
+	name := numbered("source", len(p.sources))
+	s := &source{name: name, streams: p.own(name, from.Streams), pieces: from.Pieces, settles: from.Settle != nil, buffered: from.Buffered, close: from.Close}
+	s.fill = func(ctx context.Context, f *Filling) (piece, error) {
+		position, err := from.Fill(ctx, f)
+		return piece{name, func(ctx context.Context, failure error) error { return from.Settle(ctx, position, failure) }}, err
+	}
+	if from.Fill == nil {
+		p.Refuse("%s: Fill is nil", name)
+	}
+	for _, st := range s.streams {
+		if st.capacity < 1 {
+			p.refuseCapacity(name, st.capacity)
+		} else if from.Overlap < 0 || st.capacity > math.MaxInt-from.Overlap {
+			p.Refuse("%s: Overlap(%d) is out of range", name, from.Overlap)
 		}
-		size := int(o.keyOf.Size())
-		o.search = func(data []byte, current int64) (int, int64) {
-			for i, element := range asElements[T](data) {
-				if k := key(element); k > current {
-					return i * size, k
-				}
-			}
-			return len(data), current
+		st.hostFills, st.outlivesRun = true, from.KeepsRoom
+		st.capacity, st.overlap, st.overlaps = st.capacity+from.Overlap, from.Overlap, from.Overlap > 0
+	}
+	p.sources = append(p.sources, s)
+}
+
+// outputs returns its streams, or that of its Go stage.
+func (s *source) outputs() []*stream {
+	if s.load != nil {
+		return s.load.outputs
+	}
+	return s.streams
+}
+
+func closeSources(sources []*source) (first error) {
+	for _, s := range sources {
+		if s.close == nil {
+			continue
+		}
+		if err := call.Start(s.close).Wait(); err != nil {
+			first = cmp.Or(first, fmt.Errorf("stage: %s: %w", s.name, err))
 		}
 	}
-}
-
-// A RecordTooLongError reports a record that, with its [Delimiter], does not fit in a chunk.
-type RecordTooLongError struct {
-	Offset int64 // of the record's first byte in the stream
-	Limit  int   // the source's chunkLen
-}
-
-func (e *RecordTooLongError) Error() string { return (*cut.TooLongError)(e).Error() }
-
-// FromFunc adds a source that calls fill for each chunk, one call at a time. fill writes up to
-// chunkLen elements to dst, which is the memory that the device reads, and returns how many. It must
-// not keep dst. With [Delimiter], dst is the room left in the chunk, and fill is called again until
-// the chunk holds a whole record.
-//
-// fill ends the stream with [io.EOF]; elements returned with it still count. Any other error ends
-// the run. ctx ends on Stop. An error that wraps ctx's then counts as io.EOF, and any other ends the
-// stream without that call's elements. A call that is still running half a second after ctx has ended
-// is left behind, and its result is ignored.
-func FromFunc[T any](p *Pipeline, chunkLen int, fill func(ctx context.Context, c *Chunk, dst []T) (int, error), opts ...SourceOption) *Stream[T] {
-	st, s := addCutSource[T](p, chunkLen, opts)
-	if fill == nil {
-		p.refuse("%s: the function is nil", st.name)
-	}
-	if s.keyOf != nil {
-		p.refuse("%s: CutBy cannot be combined with FromFunc, whose chunks carry the Vars of one call; use FromReader or FromChan", st.name)
-	}
-	s.input, s.Eager = &funcInput[T]{supply: s, stop: &p.stop, fill: fill}, true
-	return st
-}
-
-// FromReader adds a source that reads elements from r, in the host's byte order, until [io.EOF].
-// Without [Linger] or [CutBy], every chunk but the last is as full as it can be. Input that ends within an
-// element is [io.ErrUnexpectedEOF]. What r delivered before an error still reaches the sinks.
-//
-// No datagram that fits a chunk loses bytes, though it may continue in the next chunk. A Read that returns
-// nothing is repeated; if for five seconds they all do so without waiting, the error is [io.ErrNoProgress].
-//
-// The pipeline owns r until Run returns, and does not close it. On Stop, cancellation or failure, Run
-// does not wait for a Read that is blocked: the Read keeps valid memory, and its result is ignored.
-func FromReader[T any](p *Pipeline, r io.Reader, chunkLen int, opts ...SourceOption) *Stream[T] {
-	st, s := addCutSource[T](p, chunkLen, opts)
-	if r == nil {
-		p.refuse("%s: the Reader is nil", st.name)
-	}
-	reader := cut.NewReader(r, chunkLen*st.elemSize, s.Lingers, p.stop.raised)
-	s.input, st.outlivesRun = reader, reader.MayKeepChunk()
-	return st
-}
-
-// FromChan adds a source that receives slices from ch until it is closed. The pipeline owns what is
-// sent: the sender must not change a slice afterwards. Each slice is a chunk, or several if it is
-// longer than chunkLen. With [Linger], slices are packed together instead.
-func FromChan[T any](p *Pipeline, ch <-chan []T, chunkLen int, opts ...SourceOption) *Stream[T] {
-	st, s := addCutSource[T](p, chunkLen, opts)
-	if ch == nil {
-		p.refuse("%s: the channel is nil", st.name)
-	}
-	s.input, s.Eager = cut.Chan(ch, asBytes[T]), !s.Lingers
-	return st
-}
-
-func addCutSource[T any](p *Pipeline, chunkLen int, opts []SourceOption) (*Stream[T], *cutSupply) {
-	st, source := addSource[T](p, chunkLen)
-	s := &cutSupply{stream: &st.stream}
-	configure(p, st.name, &s.sourceOptions, opts)
-	switch {
-	case chunkLen < 1:
-		p.refuseCapacity(st.name, chunkLen)
-	case s.overlap < 0 || chunkLen > math.MaxInt-s.overlap:
-		p.refuse("%s: Overlap(%d) is out of range", st.name, s.overlap)
-	case s.Linger < 0:
-		p.refuse("%s: Linger(%v) is negative", st.name, s.Linger)
-	case s.Delimited && s.overlap > 0:
-		p.refuse("%s: Delimiter and Overlap cannot be combined, because the overlap would split a record", st.name)
-	case s.Delimited && st.elemSize != 1:
-		p.refuse("%s: Delimiter needs a stream of bytes, but an element has %d", st.name, st.elemSize)
-	case s.keyOf == nil:
-	case s.search == nil:
-		p.refuse("%s: CutBy: the function is nil", st.name)
-	case s.keyOf != st.element:
-		p.refuse("%s: CutBy's function takes %v, but the elements are %v", st.name, s.keyOf, st.element)
-	case s.Delimited || s.overlap > 0:
-		p.refuse("%s: CutBy cannot be combined with Overlap or Delimiter; Windows keeps a history across groups", st.name)
-	default:
-		source.alone = "CutBy"
-	}
-	st.capacity, st.overlaps = chunkLen+s.overlap, s.overlap > 0
-	source.open = s.open
-	return st, s
+	return first
 }

@@ -1,37 +1,11 @@
 package stage
 
 import (
-	"cmp"
+	"fmt"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 )
-
-// A step is anything between the sources and the sinks: device work, or a Go stage.
-type step struct {
-	name   string
-	inputs []*stream // those that its declaration names
-	output *stream   // nil if it has none of its own
-	tally  *stream   // if not nil, the count that gives the output its length
-
-	// One of these is set. submit adds one chunk's commands to w.
-	submit  func(w *work) error
-	host    *hostStage
-	formula *formula // until the plan has made a submit of it
-
-	setUp    func(r *run) error // if not nil, called before anything is read
-	seesTrim bool               // it needs the trimmed lengths of its inputs
-	stateful bool               // submit counts on its commands being started
-	uses     usesSoFar
-}
-
-func (p *Pipeline) addStep(s *step, hasFunc bool) {
-	p.declare()
-	if !hasFunc {
-		p.refuse("step %q: the function is nil", s.name)
-	}
-	p.steps = append(p.steps, s)
-}
 
 // Step adds device work. For each chunk, fn returns the command to run, or nil for none.
 //
@@ -40,7 +14,10 @@ func (p *Pipeline) addStep(s *step, hasFunc bool) {
 // lasts across chunks is an ordinary buffer. The commands run after fn has returned, and the sinks get the
 // chunk when all of them are done. fn itself should not block.
 func (p *Pipeline) Step(name string, fn func(c *Chunk) flow.Command) {
-	p.addStep(&step{name: name, submit: func(w *work) error { return w.add(fn(w.chunk)) }}, fn != nil)
+	p.addStep(p.newStep(Operator{Name: name, Step: func(w *Work) error {
+		w.Do(fn(w.chunk))
+		return nil
+	}}), fn != nil)
 }
 
 // Apply adds a step that turns each chunk of in into a chunk of the same length, and returns the
@@ -49,17 +26,18 @@ func (p *Pipeline) Step(name string, fn func(c *Chunk) flow.Command) {
 // If fn returns nil, the chunk of results is empty unless a later step fills it. So is what is
 // computed from it: a command that would read it is left out.
 func Apply[I, O any](in *Stream[I], name string, fn func(c *Chunk, in clmem.View[I], out clmem.View[O]) flow.Command) *Stream[O] {
-	out := addStream[O](in.pipeline, name, in.capacity)
-	out.alike, out.overlaps = &in.stream, in.overlaps
-	in.pipeline.addStep(&step{name: name, inputs: []*stream{&in.stream}, output: &out.stream, submit: func(w *work) error {
-		c := w.chunk
-		src := in.At(c)
-		dst := out.Resize(c, src.Len())
-		if c.part(&in.stream).missing {
-			return cmp.Or(w.leaveOut(fn(c, src.Slice(0, 0), dst.Slice(0, 0))), w.addResult(nil))
+	p := in.pipeline
+	out := NewStream[O](p, in.capacity)
+	out.alike, out.overlaps, out.trusted = &in.stream, in.overlaps, true
+	p.addStep(p.newStep(Operator{Name: name, Reads: []Port{in}, Writes: []Port{out}, Step: func(w *Work) error {
+		c, src := w.chunk, in.At(w.chunk)
+		if part := c.part(&in.stream); part.missing {
+			w.leaveOut(w.inspect(fn(c, src, out.Resize(c, part.extent).Slice(0, 0))))
+		} else {
+			w.Do(fn(c, src, out.Resize(c, src.Len())))
 		}
-		return w.addResult(fn(c, src, dst))
-	}}, fn != nil)
+		return nil
+	}}), fn != nil)
 	return out
 }
 
@@ -71,17 +49,22 @@ func Apply[I, O any](in *Stream[I], name string, fn func(c *Chunk, in clmem.View
 // closing chunks only, and its command fills out, which has capacity elements. The other chunks of
 // the stream are empty. Emit cannot be combined with [Also], since a group's state is on one device.
 func Emit[O any](p *Pipeline, name string, capacity int, fn func(c *Chunk, out clmem.View[O]) flow.Command) *Stream[O] {
-	out := addStream[O](p, name, capacity)
-	p.closesGroups, p.closesLast = true, true
-	if len(p.devices) > 1 {
-		p.refuse("step %q: Emit cannot be combined with Also, because a group's state is on one device; add up on the host, with Visit", name)
+	if fn == nil {
+		p.Refuse("step %q: the function is nil", name)
 	}
-	p.addStep(&step{name: name, output: &out.stream, submit: func(w *work) error {
-		if !w.chunk.closing {
-			w.chunk.part(&out.stream).length = 0
-			return nil
+	out, devices := NewStream[O](p, capacity), 0
+	oneDevice := func(*clmem.Device) error {
+		devices++
+		if devices > 1 {
+			return fmt.Errorf("%w: Emit cannot be combined with Also, because a group's state is on one device; add up on the host, with Visit", clmem.ErrInvalid)
 		}
-		return w.addResult(fn(w.chunk, out.At(w.chunk)))
-	}}, fn != nil)
+		return nil
+	}
+	p.Add(Operator{Name: name, Writes: []Port{out}, Flush: AtGroupEnds, Prepare: oneDevice, Step: func(w *Work) error {
+		if c := w.Chunk(); c.EndsGroup() {
+			w.Do(fn(c, out.Resize(c, capacity)))
+		}
+		return nil
+	}})
 	return out
 }

@@ -152,7 +152,10 @@ func TestClosingTheInputAfterStopIsNoError(t *testing.T) {
 				in = stage.FromReader[uint16](p, input, 1)
 			} else {
 				in = stage.FromFunc(p, 1, func(_ context.Context, _ *stage.Chunk, dst []uint16) (int, error) {
-					return 1, binary.Read(input, binary.NativeEndian, dst)
+					if err := binary.Read(input, binary.NativeEndian, dst); err != nil {
+						return 0, err
+					}
+					return 1, nil
 				})
 			}
 			counter(p, 1, endless) // zipped sources learn of Stop late

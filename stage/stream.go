@@ -1,12 +1,13 @@
 package stage
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/clflow/clflow/clmem"
-	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/layout"
+	"github.com/clflow/clflow/stage/internal/store"
 )
 
 // AnyLength is a capacity for [NewStream]: each chunk starts empty, and [Stream.Resize] makes room.
@@ -24,85 +25,120 @@ type stream struct {
 	capacity int // in elements, with the overlap; or AnyLength
 	element  reflect.Type
 	elemSize int
-	newStore func(storeSpec) (store, error)
+	newStore func(store.Spec) (store.Store, error)
 
-	hostFills bool // a source or a Go stage writes it
-	hostReads bool // a sink or a Go stage reads it, or it is a count
-	// outlivesRun is set if a Reader, a Writer or a Batch may use the host memory after Run has
-	// returned and the device is closed. Only Go's memory stays valid that long.
-	outlivesRun bool
+	hostFills   bool // a source or a Go stage writes it
+	hostReads   bool // a sink or a Go stage reads it, or it is a count
+	outlivesRun bool // as in store.Spec
 
-	free     bool    // made by NewStream: any step may write it
-	fused    bool    // it passes from one Map or Filter to the next, and is not stored
+	owned    bool    // one stage has declared that it writes it; otherwise any step may
+	trusted  bool    // a kernel that can write it is taken to fill it, so it needs no zeros
 	overlaps bool    // its chunks begin with an Overlap
+	overlap  int     // the elements of that, in a source's own stream
+	fused    bool    // it passes from one Map or Filter to the next, and is not stored
 	alike    *stream // it has this stream's offsets
 	count    *stream // set by Trim
-	isCount  bool
+	counted  bool    // its writer makes that count too
+}
+
+// A Port is a *[Stream] of any element type.
+type Port interface{ untyped() *stream }
+
+func (s *Stream[T]) untyped() *stream {
+	if s == nil {
+		return nil
+	}
+	return &s.stream
+}
+
+// resolve refuses a port that is not one of p's streams.
+func (p *Pipeline) resolve(stage string, ports []Port) (streams []*stream) {
+	for _, port := range ports {
+		if port == nil || port.untyped() == nil || port.untyped().pipeline != p {
+			p.Refuse("%s: it is given what is not a stream of this pipeline", stage)
+		} else {
+			streams = append(streams, port.untyped())
+		}
+	}
+	return streams
+}
+
+// own makes a stage the writer of streams from NewStream, which take its name.
+func (p *Pipeline) own(stage string, ports []Port) []*stream {
+	streams := p.resolve(stage, ports)
+	for i, s := range streams {
+		if s.owned {
+			p.Refuse("%s: it writes %s, which another stage writes; give it a NewStream", stage, s.name)
+		}
+		s.owned, s.name = true, stage
+		if i > 0 {
+			s.name = fmt.Sprintf("%s, stream %d", stage, i+1)
+		}
+	}
+	return streams
 }
 
 func (s *stream) grows() bool { return s.capacity == AnyLength }
 
-// NewStream adds a stream that steps write, with room for capacity elements in each chunk, or for
-// [AnyLength]. Its buffers are reused, so a chunk starts with whatever an earlier one left there.
+// NewStream adds a stream with room for capacity elements in each chunk, or for [AnyLength]. It is for an
+// [Operator] or a [Source] to write, or else for any [Pipeline.Step]. What no command has written holds zeros.
 func NewStream[T any](p *Pipeline, capacity int) *Stream[T] {
-	s := addStream[T](p, numbered("stream", len(p.streams)), capacity)
-	s.free = true
-	return s
-}
-
-func newStream[T any](p *Pipeline, index int, name string, capacity int) *Stream[T] {
-	element := reflect.TypeFor[T]()
-	return &Stream[T]{stream{
-		pipeline: p,
-		index:    index,
-		name:     name,
-		capacity: capacity,
-		element:  element,
-		elemSize: int(element.Size()),
-		newStore: newStore[T],
-	}}
-}
-
-func addStream[T any](p *Pipeline, name string, capacity int) *Stream[T] {
 	p.declare()
-	s := newStream[T](p, len(p.streams), name, capacity)
-	if capacity < 1 && capacity != AnyLength {
-		p.refuseCapacity(name, capacity)
-	}
-	if s.elemSize == 0 {
-		p.refuse("%s: elements of type %v have no size", name, s.element)
-	}
+	element := reflect.TypeFor[T]()
+	s := &Stream[T]{stream{
+		pipeline: p, index: len(p.streams), name: numbered("stream", len(p.streams)),
+		capacity: capacity, element: element, elemSize: int(element.Size()), newStore: store.New[T],
+	}}
 	p.streams = append(p.streams, &s.stream)
 	return s
 }
 
-func (p *Pipeline) refuseCapacity(name string, capacity int) {
-	p.refuse("%s: a chunk of %d elements; it must hold at least 1", name, capacity)
+func (s *stream) check() {
+	switch _, err := layout.ElementOf(s.element); {
+	case s.capacity < 1 && !s.grows():
+		s.pipeline.refuseCapacity(s.name, s.capacity)
+	case err != nil:
+		s.pipeline.Refuse("%s: %v", s.name, err)
+	}
 }
+
+func (p *Pipeline) refuseCapacity(name string, capacity int) {
+	p.Refuse("%s: a chunk of %d elements; it must hold at least 1", name, capacity)
+}
+
+// Pipeline returns the pipeline that the stream is part of.
+func (s *Stream[T]) Pipeline() *Pipeline { return s.pipeline }
+
+// Capacity returns the most elements that a chunk of the stream has, or [AnyLength].
+func (s *Stream[T]) Capacity() int { return s.capacity }
 
 // At returns the valid part of the stream's buffer for chunk c: what the source delivered, with the
 // overlap in front, or the whole buffer of a [NewStream] that has not been resized. The view is for
 // the commands of c's steps. At other times the buffer belongs to the host or to another chunk.
 func (s *Stream[T]) At(c *Chunk) clmem.View[T] {
 	part, w := c.part(&s.stream), c.work.Load()
-	switch {
-	case s.fused:
+	if s.fused {
 		err := fmt.Errorf("%w: At of %s, which feeds only the next Map or Filter and is not stored; declare this step between them",
 			clmem.ErrInvalid, s.name)
 		if w == nil {
 			panic(err)
 		}
-		w.mistake = cmp.Or(w.mistake, err)
-	case w != nil:
-		w.reserve(&s.stream, part.length)
+		w.fail(err)
 	}
-	return s.view(c, part.length)
+	if w == nil {
+		return s.view(c, part.length)
+	}
+	w.reserve(&s.stream, part.extent)
+	if slices.Contains(w.step.inputs, &s.stream) {
+		return s.view(c, part.length)
+	}
+	return s.view(c, part.extent)
 }
 
 // view returns the first n elements of the stream's buffer, or a view that Start refuses if there is none.
 func (s *Stream[T]) view(c *Chunk, n int) clmem.View[T] {
-	if store, ok := c.parts[s.index].store.(viewer[T]); ok {
-		return store.view(n)
+	if viewer, ok := c.parts[s.index].store.(store.Viewer[T]); ok {
+		return viewer.View(n)
 	}
 	return clmem.View[T]{}
 }
@@ -118,25 +154,16 @@ func (s *Stream[T]) Resize(c *Chunk, n int) clmem.View[T] {
 	switch {
 	case w == nil:
 		panic("stage: Resize called outside a step function")
-	case s.fused: // At reports it
 	case n < 0 || n > s.capacity && !s.grows():
 		w.refuse("Resize of %s to %d elements, outside its capacity of %d", s.name, n, s.capacity)
-	case part.written && part.length > 0 && n > part.store.capacity():
-		old := s.view(c, part.length)
-		w.toDevice(&s.stream, false)
-		if w.reserve(&s.stream, n) {
-			w.toDevice(&s.stream, true)
-			w.commands = append(w.commands, flow.Copy(s.view(c, part.length), old))
-			part.length = n
-		}
-	case w.reserve(&s.stream, n):
-		part.length = n
+	case !s.fused && w.reserve(&s.stream, n):
+		part.length, part.extent = n, n
 	}
 	return s.At(c)
 }
 
-// Trim gives the stream's sinks, and [Map], [Filter], [Windows] and Go stages, only the first count[0]
-// elements of each chunk, a number that the steps write on the device. The rest is not downloaded.
+// Trim gives every stage that reads the stream only the first count[0] elements of each chunk, a number that the
+// steps write on the device. The rest is not downloaded. A [Pipeline.Step] may be the writer, so it sees them all.
 // Unless count comes from a source or a Go stage, count[0] is zero when a chunk's steps begin. A count
 // beyond the valid part fails the chunk with [clmem.ErrInvalid].
 func (s *Stream[T]) Trim(count *Stream[uint32]) {
@@ -144,26 +171,24 @@ func (s *Stream[T]) Trim(count *Stream[uint32]) {
 	p.declare()
 	switch {
 	case count == nil || count.pipeline != p:
-		p.refuse("Trim of %s: the count is not a stream of this pipeline", s.name)
+		p.Refuse("Trim of %s: the count is not a stream of this pipeline", s.name)
 	case s.count != nil:
-		p.refuse("%s is trimmed twice", s.name)
+		p.Refuse("%s is trimmed twice", s.name)
 	default:
-		s.count, count.isCount, count.hostReads = &count.stream, true, true
+		s.count, count.trusted, count.hostReads = &count.stream, false, true
 	}
 }
 
 // Offset returns the position in the stream, in elements, of chunk c's first element after the
-// overlap. The result of [Apply] has the offsets of its input. For any other stream, the offset is the
+// overlap. The result of [Apply] has the offsets of an input that is not trimmed. Otherwise the offset is the
 // sum of the earlier chunks' lengths before any Trim.
 func (s *Stream[T]) Offset(c *Chunk) int64 { return c.offset(&s.stream) }
 
-// Data returns chunk c's elements to a Go stage that was given [Reads] of the stream. They are lent and
-// read-only, like the stage's input. A call from anywhere else panics.
+// Data returns chunk c's elements to a Go stage that was given [Reads] of the stream, or to a [ToFunc] that was
+// given the stream. They are lent and read-only, like the stage's input. A call from anywhere else panics.
 func (s *Stream[T]) Data(c *Chunk) []T {
-	if lent := c.lent.Load(); lent != nil {
-		if data, ok := (*lent)[&s.stream]; ok {
-			return asElements[T](data)
-		}
+	if lent := c.lent.Load(); lent == nil || !slices.Contains(*lent, &s.stream) {
+		panic(fmt.Errorf("%w: Data of %s is for a Go stage that was given Reads of it, or a ToFunc that was given it", clmem.ErrInvalid, s.name))
 	}
-	panic(fmt.Errorf("%w: Data of %s is for a Go stage that was given Reads of it", clmem.ErrInvalid, s.name))
+	return store.Elements[T](c.hostData(&s.stream))
 }

@@ -24,28 +24,23 @@ type Window struct {
 //
 // Windows run across groups. With Pad, the stream ends with a closing chunk, as described for [Emit].
 func Windows[I, O any](in *Stream[I], name string, w Window, fn func(c *Chunk, n int, in clmem.View[I], out clmem.View[O]) flow.Command) *Stream[O] {
-	p := in.pipeline
-	joined, results := 1, 1
+	p, capacity := in.Pipeline(), AnyLength
 	switch {
+	case fn == nil:
+		p.Refuse("step %q: the function is nil", name)
 	case w.Size < 1 || w.Hop < 1 || w.Out < 1:
-		p.refuse("step %q: Size, Hop and Out must be at least 1, but the Window is %+v", name, w)
-	case max(w.Size, w.Hop, w.Out, in.capacity) > math.MaxInt32:
-		p.refuse("step %q: Size, Hop, Out and the chunk length must be below 2³¹, but the Window is %+v", name, w)
-	case in.overlaps:
-		p.refuse("step %q: %s has Overlap, but Windows keeps the history itself; remove the Overlap", name, in.name)
-	case in.grows():
-		joined, results = AnyLength, AnyLength
-	default:
-		total := w.Size - 1 + in.capacity
-		n := w.count(total, w.Pad)
-		joined, results = max(total, w.span(n)), n*w.Out
+		p.Refuse("step %q: Size, Hop and Out must be at least 1, but the Window is %+v", name, w)
+	case max(w.Size, w.Hop, w.Out, in.Capacity()) > math.MaxInt32:
+		p.Refuse("step %q: Size, Hop, Out and the chunk length must be below 2³¹, but the Window is %+v", name, w)
+	case w.Size <= in.Capacity(): // otherwise memory follows the input, which may never fill a window
+		capacity = w.count(w.Size-1+in.Capacity(), w.Pad) * w.Out
 	}
-	s := &windower[I, O]{Window: w, fn: fn, in: in, joined: addStream[I](p, name+" input", joined), out: addStream[O](p, name, results)}
-	p.closesLast = p.closesLast || w.Pad
-	p.addStep(&step{
-		name: name, inputs: []*stream{&in.stream}, output: &s.out.stream,
-		submit: s.submit, setUp: s.allocate, seesTrim: true, stateful: true,
-	}, fn != nil)
+	s := &windower[I, O]{Window: w, fn: fn, in: in, out: NewStream[O](p, capacity), history: NewState[I](p, name+" history", 0)}
+	op := Operator{Name: name, Reads: []Port{in}, Writes: []Port{s.out}, Step: s.step}
+	if w.Pad {
+		op.Flush = AtEnd
+	}
+	p.Add(op)
 	return s.out
 }
 
@@ -63,77 +58,40 @@ func (w Window) count(total int, pad bool) int {
 // span returns how many elements n ≥ 1 windows cover.
 func (w Window) span(n int) int { return (n-1)*w.Hop + w.Size }
 
-// A windower is the state of one Windows step.
 type windower[I, O any] struct {
 	Window
-	fn     func(*Chunk, int, clmem.View[I], clmem.View[O]) flow.Command
-	in     *Stream[I]
-	joined *Stream[I] // the history, then the chunk's own elements, then any padding
-	out    *Stream[O]
-
-	histories map[*clmem.Device]*clmem.Buffer[I]
-	history   *clmem.Buffer[I] // the one that is current
-	kept      int              // elements in it, from the start of the next window
-	skip      int              // elements still to come before the next window starts
+	fn      func(*Chunk, int, clmem.View[I], clmem.View[O]) flow.Command
+	in      *Stream[I]
+	out     *Stream[O]
+	history *State[I] // the elements so far from the start of the next window
 }
 
-func (s *windower[I, O]) allocate(r *run) error {
-	s.histories = make(map[*clmem.Device]*clmem.Buffer[I])
-	for _, dev := range r.plan.devices {
-		history, err := clmem.New[I](dev, s.Size-1, clmem.Name(s.out.name+" history"))
-		if err != nil {
-			return err
-		}
-		s.histories[dev] = history
-		r.cleanUp = append(r.cleanUp, func() { closeAndWait(history) })
-	}
-	return nil
-}
-
-func (s *windower[I, O]) submit(w *work) error {
-	c := w.chunk
-	length := c.trimmed(&s.in.stream)
-	skipped := min(s.skip, length)
-	total := s.kept + length - skipped
-	n := s.count(total, s.Pad && c.last)
-	history := s.history
-	if n > 0 || s.kept == 0 {
-		history = s.histories[c.Device()]
-	}
+func (s *windower[I, O]) step(w *Work) error {
+	c, position := w.Chunk(), int(w.Position(s.in))
+	next := s.count(position, false) * s.Hop // where the next window starts
+	kept, fresh := max(position-next, 0), s.in.At(c)
+	fresh = fresh.Slice(min(max(next-position, 0), fresh.Len()), fresh.Len())
+	total := kept + fresh.Len()
+	n := s.count(total, s.Pad && c.EndsInput())
 	// copyFresh puts the chunk's own elements behind the place of the kept ones.
 	copyFresh := func(dst clmem.View[I]) {
-		if length > skipped {
-			w.toDevice(&s.in.stream, false)
-			w.addOwn(flow.Copy(dst.Slice(s.kept, total), s.in.view(c, length).Slice(skipped, length)))
+		if total > kept {
+			w.Do(flow.Copy(dst.Slice(kept, total), fresh))
 		}
 	}
-	used := n * s.Hop
 	if n == 0 {
-		c.part(&s.out.stream).length = 0
-		copyFresh(history.Slice(0, total))
-	} else {
-		span := s.span(n)
-		joined, out := s.joined.Resize(c, max(total, span)), s.out.Resize(c, n*s.Out)
-		if w.mistake != nil {
-			return w.mistake
-		}
-		if s.kept > 0 {
-			w.addOwn(flow.Copy(joined.Slice(0, s.kept), s.history.Slice(0, s.kept)))
-		}
-		copyFresh(joined)
-		if span > total {
-			var zero I
-			w.addOwn(flow.Fill(joined.Slice(total, span), zero))
-		}
-		// The history is saved first, so that it survives whatever the step does to its input.
-		if total > used {
-			w.addOwn(flow.Copy(history.Slice(0, total-used), joined.Slice(used, total)))
-		}
-		w.toDevice(&s.joined.stream, true)
-		if err := w.addResult(s.fn(c, n, joined.Slice(0, span), out)); err != nil {
-			return err
-		}
+		copyFresh(s.history.Grow(w, total))
+		return nil
 	}
-	s.history, s.kept, s.skip = history, max(total-used, 0), s.skip-skipped+max(used-total, 0)
+	span, used := s.span(n), min(n*s.Hop, total)
+	history := s.history.Grow(w, total-used)
+	joined := clmem.Temp[I](c.Device(), max(total, span), clmem.Uninitialized()).Slice(0, max(total, span))
+	var zero I
+	w.Do(flow.Copy(joined.Slice(0, kept), history.Slice(0, kept)))
+	copyFresh(joined)
+	w.Do(flow.Fill(joined.Slice(total, joined.Len()), zero))
+	// The history is saved first, so that it survives whatever the step does to its input.
+	w.Do(flow.Copy(history.Slice(0, total-used), joined.Slice(used, total)))
+	w.Do(s.fn(c, n, joined.Slice(0, span), s.out.Resize(c, n*s.Out)))
 	return nil
 }

@@ -1,73 +1,92 @@
 package stage
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/stage/internal/store"
 )
 
-// work gathers the commands of one phase for one chunk, with the transfers that they need.
-type work struct {
-	batch
+// Work gathers the commands of one chunk for an [Operator]. It is valid until Step returns.
+type Work struct {
 	chunk *Chunk
 	phase *phase
+	jobs  store.Jobs // the phase's commands, with the transfers that they need
 
-	step     *step   // the one being called
-	mistake  error   // the first that it made
-	stateful bool    // a stateful step has passed
-	replaced []store // by larger ones; commands may still use them
+	step     *step          // the one being called
+	accepted int            // the commands from before it
+	moves    []flow.Command // those of its commands that move a State, and must run even if it fails
+	mistake  error          // the first that it made
+
+	stateful bool     // a step has counted on its commands being started
+	waits    int      // calls of Wait
+	retired  []func() // free what larger buffers have replaced, once the commands have ended
 }
 
-func (w *work) refuse(format string, args ...any) {
-	if w.mistake == nil {
-		w.mistake = fmt.Errorf("%w: %s", clmem.ErrInvalid, fmt.Sprintf(format, args...))
+// Chunk returns the chunk, for [Stream.At] and [Stream.Resize].
+func (w *Work) Chunk() *Chunk { return w.chunk }
+
+// Position returns how many elements of in, one of its Reads, the operator has had in earlier chunks.
+func (w *Work) Position(in Port) int64 {
+	i := slices.Index(w.step.Reads, in)
+	if i < 0 {
+		w.refuse("Position of a stream that is not among the operator's Reads")
+		return 0
 	}
+	return w.step.positions[i]
 }
 
-// add takes the command of a step function, which may be nil.
-func (w *work) add(command flow.Command) error {
+// Do adds a command, which may be nil. It runs after Step has returned. A mistake in it fails the chunk.
+func (w *Work) Do(command flow.Command) {
 	if w.mistake != nil || command == nil {
-		return w.mistake
+		return
 	}
-	uses, err := w.usesOf(command)
-	if err != nil {
-		return err
-	}
-	if w.readsMissing(uses) {
-		return w.leaveOut(command)
+	accesses := w.inspect(command)
+	if w.readsMissing(accesses) {
+		w.leaveOut(accesses)
+		return
 	}
 	// Start would refuse the whole phase, and the chunk must count in the steps before this one.
 	if w.phase.run.plan.drops {
-		if _, err := flow.NewGraph(command); err != nil {
-			return err
-		}
+		_, err := flow.NewGraph(command)
+		w.fail(err)
 	}
-	for _, u := range uses {
-		w.toDevice(u.stream, u.writes)
+	if w.mistake != nil {
+		return
 	}
-	w.step.uses.note(uses)
-	w.addOwn(command)
-	return nil
+	for _, a := range accesses {
+		w.ready(a)
+		w.step.uses.note(a.use)
+	}
+	w.jobs.Commands = append(w.jobs.Commands, flow.Group(w.step.Name, command))
 }
 
-// addResult is add for the command that should write the step's output.
-func (w *work) addResult(command flow.Command) error {
-	if part := w.chunk.part(w.step.output); command == nil {
-		part.missing = !part.written
+// Wait runs the chunk's commands so far, for an operator that needs a result on the host to go on: a [flow.Read] of
+// a count, say. The device is idle meanwhile, so prefer [Stream.Trim]. A [clmem.Temp] does not outlast the call.
+func (w *Work) Wait() error {
+	if w.mistake == nil {
+		c := w.chunk
+		defer c.slot.meter.begin(w.phase.run.ctx, c)()
+		w.fail(w.jobs.Run(c.slot.ctx))
+		w.jobs, w.accepted, w.moves = store.Jobs{}, 0, nil
+		w.waits++
 	}
-	return w.add(command)
+	return w.mistake
 }
 
-// addOwn takes a command whose streams are already on the device.
-func (w *work) addOwn(command flow.Command) {
-	w.commands = append(w.commands, flow.Group(w.step.name, command))
+func (w *Work) fail(err error) { w.mistake = cmp.Or(w.mistake, err) }
+
+func (w *Work) refuse(format string, args ...any) {
+	w.fail(fmt.Errorf("%w: %s", clmem.ErrInvalid, fmt.Sprintf(format, args...)))
 }
 
-func (w *work) readsMissing(uses []use) bool {
-	for i, u := range uses {
-		if w.chunk.part(u.stream).missing && !u.writes && !slices.Contains(uses[:i], use{u.stream, true}) {
+func (w *Work) readsMissing(accesses []access) bool {
+	for i, a := range accesses {
+		writesIt := func(earlier access) bool { return earlier.use == use{a.stream, true} }
+		if w.chunk.part(a.stream).missing && !a.writes && !slices.ContainsFunc(accesses[:i], writesIt) {
 			return true
 		}
 	}
@@ -75,76 +94,52 @@ func (w *work) readsMissing(uses []use) bool {
 }
 
 // leaveOut drops a command whose input is missing, and with it the streams that only it would have written.
-func (w *work) leaveOut(command flow.Command) error {
-	if command == nil {
-		return nil
-	}
-	uses, err := w.usesOf(command)
-	for _, u := range uses {
-		if part := w.chunk.part(u.stream); u.writes && !part.written {
-			part.missing = true
+func (w *Work) leaveOut(accesses []access) {
+	for _, a := range accesses {
+		if a.writes {
+			w.chunk.part(a.stream).setMissing()
 		}
 	}
-	return err
 }
 
-// reserve reports whether s has room for n elements, which it makes if s can grow.
-func (w *work) reserve(s *stream, n int) bool {
-	if !s.grows() {
-		return true
+// ready brings a stream to the device for a command, and zeroes what that would find of earlier chunks.
+func (w *Work) ready(a access) {
+	s, part := a.stream, w.chunk.part(a.stream)
+	if !a.overwrites {
+		a.lo = a.hi
 	}
+	w.zeroUpTo(s, a.lo)
+	part.store.ToDevice(&w.jobs, a.writes)
+	part.defined = max(part.defined, a.hi)
+	if a.writes && part.missing {
+		part.length, part.missing = part.extent, false
+	}
+	part.written = part.written || a.writes
+}
+
+// zeroUpTo makes sure that so many bytes of s are the chunk's own.
+func (w *Work) zeroUpTo(s *stream, bytes int) {
+	if part := w.chunk.part(s); part.defined < bytes {
+		part.store.ToDevice(&w.jobs, true)
+		w.jobs.Commands = append(w.jobs.Commands, part.store.Zero(part.defined, bytes))
+		part.defined = bytes
+	}
+}
+
+// reserve reports whether s has room for n elements, which it makes if need be.
+func (w *Work) reserve(s *stream, n int) bool {
 	part := w.chunk.part(s)
-	part.needed = max(part.needed, n)
 	old := part.store
-	if old != nil && n <= old.capacity() {
+	part.needed = max(part.needed, n)
+	if old != nil && n <= old.Capacity() {
 		return true
 	}
-	err := w.chunk.grow(s, n)
-	if part.store != old {
-		part.zeroed, part.adopted = false, false
-		if old != nil {
-			old.toDevice(&w.batch, false)
-			delete(w.chunk.slot.streams, memoryOf(old))
-			w.replaced = append(w.replaced, old)
-		}
+	w.fail(w.chunk.grow(s, n))
+	if old != nil && part.store != old {
+		delete(w.chunk.slot.streams, store.MemoryOf(old))
+		w.retired, part.adopted = append(w.retired, old.Free), false
+		w.chunk.replaced = append(w.chunk.replaced, store.MemoryOf(old))
+		store.Move(&w.jobs, part.store, old, part.defined)
 	}
-	if w.mistake == nil {
-		w.mistake = err
-	}
-	return err == nil
-}
-
-func (w *work) isReplaced(m memory) bool {
-	return slices.ContainsFunc(w.replaced, func(s store) bool { return memoryOf(s) == m })
-}
-
-func (w *work) freeReplaced() {
-	for _, s := range w.replaced {
-		s.free()
-	}
-}
-
-// toDevice readies s for a command.
-func (w *work) toDevice(s *stream, writes bool) {
-	part := w.chunk.part(s)
-	w.zeroCount(s)
-	if part.store.toDevice(&w.batch, writes); writes {
-		part.written, part.missing = true, false
-	}
-}
-
-func (w *work) toHost(s *stream, n int) {
-	if store := w.chunk.part(s).store; store != nil {
-		w.zeroCount(s)
-		store.toHost(&w.batch, n)
-	}
-}
-
-// zeroCount clears a count before its first use.
-func (w *work) zeroCount(s *stream) {
-	if part := w.chunk.part(s); s.isCount && !s.hostFills && !part.zeroed {
-		part.zeroed = true
-		part.store.toDevice(&w.batch, true)
-		w.commands = append(w.commands, part.store.zeroFirst())
-	}
+	return w.mistake == nil
 }

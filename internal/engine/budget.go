@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"container/heap"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -66,6 +67,16 @@ func (d *Device) roomFor(flags cl.MemFlags) int64 {
 		return min(room, d.Backend.Info.Memory-d.budget.onDevice)
 	}
 	return room
+}
+
+// HasBudget reports whether the user has set one. It needs no lock.
+func (d *Device) HasBudget() bool { return d.config.Budget < math.MaxInt64 }
+
+// Room returns how many more bytes may be allocated on the device.
+func (d *Device) Room() int64 {
+	lock()
+	defer unlock()
+	return d.roomFor(0)
 }
 
 // CheckSize refuses what no buffer of the device can hold. It needs no lock.

@@ -22,8 +22,16 @@ type Spec struct {
 	Flags         cl.MemFlags
 	Properties    []uint64
 	Uninitialized bool
-	ImageRank     int // 0 for a buffer
+	Optional      bool // it only speeds up transfers, so it takes no room in a Budget from what is needed
+	ImageRank     int  // 0 for a buffer
 	Normalized    bool
+}
+
+// BufferConfig is a Spec while options change it.
+type BufferConfig struct {
+	Spec
+	KernelOption, HostOption string // the options that have set each group of flags
+	Err                      error
 }
 
 // Memory is a buffer, a sub-buffer, a Temp, an image or pinned host memory. Its exported fields never change.
@@ -117,7 +125,7 @@ func (m *Memory) allocate(create func() error) (*Owner, error) {
 		return nil, d.closedError()
 	}
 	err := d.lost
-	if err == nil {
+	if err == nil && (!m.Optional || !d.HasBudget()) {
 		err = d.reserve(m)
 	}
 	if err == nil {

@@ -32,6 +32,12 @@ func (q *backlog) offer(take func(natsjs.Msg) bool) {
 	}
 }
 
+func (q *backlog) waiting() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.messages) > 0
+}
+
 // drain removes all the messages.
 func (q *backlog) drain() []natsjs.Msg {
 	q.mu.Lock()

@@ -58,16 +58,12 @@ func (b *batch) keepAlive(interval time.Duration) {
 	})
 }
 
-// release ends keepAlive, and reports whether there was one.
-func (b *batch) release() bool {
+// release ends keepAlive.
+func (b *batch) release() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.renewal == nil {
-		return false
-	}
 	b.renewal.Stop()
 	b.renewal = nil
-	return true
 }
 
 // endRun records a failure that every later chunk would meet too.

@@ -22,24 +22,24 @@ const minAppetite = 64
 
 // fill waits for one message, and adds those that are ready behind it. It fetches nothing ahead, and
 // nothing while there is a backlog.
-func (s *Source) fill(ctx context.Context, c *stage.Chunk, dst []byte) (int, error) {
+func (s *Source) fill(ctx context.Context, f *stage.Filling) (*batch, error) {
 	s.fetching.Lock()
 	defer s.fetching.Unlock()
-	if s.suspect != nil {
+	if s.suspect != nil && ctx.Err() == nil { // after Stop, only the backlog is left
 		select {
 		case <-s.suspect.settled:
 		case <-ctx.Done():
-			return 0, ctx.Err()
+			return nil, ctx.Err()
 		}
 	}
 
-	b := s.batches.At(c)
+	b, dst := s.batches.At(f.Chunk), s.Data.Room(f)
 	b.intake, b.settled, b.company = ctx, make(chan struct{}), s.limits.messages
 	s.backlog.offer(func(msg natsjs.Msg) bool { return s.pack(b, dst, msg) })
 	if len(b.messages) > 0 {
 		b.keepAlive(s.limits.renewal())
 	} else if err := s.fetch(ctx, b, dst); err != nil {
-		return 0, err
+		return nil, err
 	}
 
 	// If this chunk ends the run, those behind it are given up, and may have no delivery to spare.
@@ -47,7 +47,10 @@ func (s *Source) fill(ctx context.Context, c *stage.Chunk, dst []byte) (int, err
 	if s.info.Config.MaxDeliver > 0 && s.travelsAlone(b.messages[0]) {
 		s.suspect = b
 	}
-	return b.size(), nil
+	s.Data.Commit(f, b.size())
+	s.Ends.Commit(f, copy(s.Ends.Room(f), b.ends))
+	b.adopted.Store(true)
+	return b, nil
 }
 
 // fetch gives an empty batch at least one message.

@@ -63,25 +63,9 @@ func (s *Source) Publish(ctx context.Context, subject string, data *stage.Stream
 	p.maxSize = within(int(s.js.Conn().MaxPayload()), int(stream.MaxMsgSize))
 	s.subjects = append(s.subjects, subject)
 
-	// A sink has one stream, so one sink hands each chunk's ends to the other.
-	handOver := make(chan []uint32)
-	stage.ToFunc(ends, func(ctx context.Context, _ *stage.Chunk, ends []uint32) error {
-		select {
-		case handOver <- slices.Clone(ends):
-		case <-ctx.Done():
-		}
-		return ctx.Err()
-	})
 	stage.ToFunc(data, func(ctx context.Context, c *stage.Chunk, data []byte) error {
-		select {
-		case ends := <-handOver:
-			if ctx.Err() == nil { // or else they may be a later chunk's
-				return p.publish(ctx, s.batches.At(c), data, ends)
-			}
-		case <-ctx.Done():
-		}
-		return ctx.Err()
-	})
+		return p.publish(ctx, s.batches.At(c), data, ends.Data(c))
+	}, ends)
 	return nil
 }
 
@@ -130,7 +114,7 @@ func (p *publisher) results(b *batch, data []byte, ends []uint32) ([]*nats.Msg, 
 	switch {
 	case len(ends) != len(b.messages):
 		return nil, fmt.Errorf("jetstream: %w: %d ends for %d messages", clmem.ErrInvalid, len(ends), len(b.messages))
-	case len(ends) == 0: // a closing chunk
+	case len(ends) == 0: // a chunk of another source
 		return nil, nil
 	case !slices.IsSorted(ends) || int64(ends[len(ends)-1]) > int64(len(data)):
 		return nil, fmt.Errorf("jetstream: %w: the ends must rise, and stay within the %d bytes of results", clmem.ErrInvalid, len(data))

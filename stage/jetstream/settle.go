@@ -1,13 +1,10 @@
 package jetstream
 
 import (
-	"cmp"
 	"context"
 	"time"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
-
-	"github.com/clflow/clflow/stage"
 )
 
 // confirmWait bounds the wait for the server to confirm a chunk's answers.
@@ -18,11 +15,8 @@ const confirmWait = 2 * time.Second
 //
 // It ignores errors in answering: a message whose answer is lost is delivered again, and the source and
 // the sinks report a bad connection.
-func (s *Source) settle(ctx context.Context, c *stage.Chunk, failure error) error {
-	b := s.batches.At(c)
-	if !b.release() {
-		return nil // a closing chunk
-	}
+func (s *Source) settle(ctx context.Context, b *batch, failure error) error {
+	b.release()
 	defer close(b.settled)
 	ending := b.intake.Err() != nil
 	if ending && failure != nil {
@@ -45,7 +39,7 @@ func (s *Source) settle(ctx context.Context, c *stage.Chunk, failure error) erro
 		}
 		s.flush(ctx)
 	}
-	return cmp.Or(b.lastingFailure(), s.handBackBacklog(ctx, b.intake))
+	return b.lastingFailure()
 }
 
 func (s *Source) acknowledge(ctx context.Context, messages []natsjs.Msg) {
@@ -58,14 +52,11 @@ func (s *Source) acknowledge(ctx context.Context, messages []natsjs.Msg) {
 	}
 }
 
-// handBackBacklog acts once intake has ended. It fails if a message will not come again, since no stage
-// has even seen it.
-func (s *Source) handBackBacklog(ctx, intake context.Context) (err error) {
-	if intake.Err() == nil {
-		return nil
-	}
-	s.fetching.Lock() // or an open request would fetch them again
-	defer s.fetching.Unlock()
+// handBackBacklog is for the end of a run that has failed. It reports a message that will not come again,
+// since no stage has even seen it.
+func (s *Source) handBackBacklog() (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), confirmWait)
+	defer cancel()
 	messages := s.backlog.drain()
 	for _, msg := range messages {
 		s.handBack(msg)

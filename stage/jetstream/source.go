@@ -12,7 +12,6 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/clflow/clflow/clmem"
-	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/stage"
 )
 
@@ -141,10 +140,11 @@ func FromConsumer(ctx context.Context, p *stage.Pipeline, js natsjs.JetStream, c
 	}
 
 	s.appetite = min(s.limits.messages, 16*minAppetite)
-	s.Data = stage.FromFunc(p, chunkLen, s.fill)
-	s.Ends = stage.NewStream[uint32](p, s.limits.messages)
-	p.Step("message ends", s.writeEnds)
-	p.AfterSinks(s.settle)
+	s.Data, s.Ends = stage.NewStream[byte](p, chunkLen), stage.NewStream[uint32](p, s.limits.messages)
+	stage.AddSource(p, stage.Source[*batch]{
+		Streams: []stage.Port{s.Data, s.Ends}, Fill: s.fill, Settle: s.settle, Buffered: s.backlog.waiting, Close: s.handBackBacklog,
+	})
+	p.Add(stage.Operator{Name: "fetch", Step: func(w *stage.Work) error { return s.batches.At(w.Chunk()).tooLarge }})
 	return s, nil
 }
 
@@ -152,16 +152,6 @@ func FromConsumer(ctx context.Context, p *stage.Pipeline, js natsjs.JetStream, c
 func isNil(value any) bool {
 	v := reflect.ValueOf(value)
 	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
-}
-
-func (s *Source) writeEnds(c *stage.Chunk) flow.Command {
-	b := s.batches.At(c)
-	b.adopted.Store(true)
-	write := flow.Write(s.Ends.Resize(c, len(b.ends)), b.ends)
-	if b.tooLarge == nil {
-		return write
-	}
-	return flow.Group("", write, flow.Func("fetch", func(context.Context) error { return b.tooLarge }))
 }
 
 // Messages returns the messages of chunk c, in the order of Ends, for their subjects, headers and

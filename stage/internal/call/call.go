@@ -17,6 +17,8 @@ const (
 	IOGrace = 40 * time.Millisecond
 	// FuncGrace is for calls that should return of their own accord.
 	FuncGrace = 500 * time.Millisecond
+	// FillGrace is for a source, which may first give FuncGrace to a call of its own.
+	FillGrace = FuncGrace + 100*time.Millisecond
 )
 
 // ErrPanic is wrapped by the error of a call that panicked or exited its goroutine.
@@ -70,10 +72,15 @@ func (c *Call) Returns(ctx context.Context, grace time.Duration) bool {
 	case <-c.done:
 		return true
 	case <-ctx.Done():
+		return c.EndsWithin(grace)
 	}
+}
+
+// EndsWithin waits for the call to end, but for no more than d.
+func (c *Call) EndsWithin(d time.Duration) bool {
 	select {
 	case <-c.done:
-	case <-time.After(grace):
+	case <-time.After(d):
 	}
 	select {
 	case <-c.done:

@@ -17,10 +17,10 @@ type chanInput[T any] struct {
 	rest    []byte // of the latest slice
 }
 
-func (in *chanInput[T]) Read(ctx context.Context, dst []byte, _ Lend, due <-chan time.Time) (int, error) {
+func (in *chanInput[T]) Read(ctx context.Context, dst []byte, due <-chan time.Time) (int, error) {
 	if len(in.rest) == 0 {
 		if ctx.Err() != nil {
-			return 0, ErrStopped
+			return 0, ctx.Err()
 		}
 		select {
 		case slice, ok := <-in.slices:
@@ -30,7 +30,7 @@ func (in *chanInput[T]) Read(ctx context.Context, dst []byte, _ Lend, due <-chan
 			in.rest = in.asBytes(slice)
 		case <-due:
 		case <-ctx.Done():
-			return 0, ErrStopped
+			return 0, ctx.Err()
 		}
 	}
 	n := copy(dst, in.rest)
@@ -38,4 +38,4 @@ func (in *chanInput[T]) Read(ctx context.Context, dst []byte, _ Lend, due <-chan
 	return n, nil
 }
 
-func (in *chanInput[T]) HoldsMore(context.Context) bool { return len(in.rest) > 0 }
+func (in *chanInput[T]) Buffered() bool { return len(in.rest) > 0 }

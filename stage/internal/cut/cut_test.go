@@ -11,7 +11,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/clflow/clflow/stage/internal/call"
 	"github.com/clflow/clflow/stage/internal/cut"
 )
 
@@ -20,8 +19,6 @@ type readerFunc func([]byte) (int, error)
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 func same(b []byte) []byte { return b }
-
-func never() bool { return false }
 
 // datagrams drops what does not fit in a Read's slice, as a UDP socket does.
 func datagrams(pieces [][]byte) io.Reader {
@@ -40,18 +37,16 @@ func datagrams(pieces [][]byte) io.Reader {
 // A trial is an input that arrives in pieces of up to size bytes, and the rules to cut it by.
 type trial struct {
 	data  []byte
-	size  int // of a chunk, without the overlap
+	size  int // of a chunk
 	rules cut.Rules
 	input cut.Input
 }
 
-func newTrial(data []byte, seed uint64, mayDelimit, mayOverlap bool) trial {
+func newTrial(data []byte, seed uint64, mayDelimit bool) trial {
 	random := rand.New(rand.NewPCG(seed, 0))
 	rules := cut.Rules{ElemSize: 1 + random.IntN(3), Lingers: random.IntN(2) == 0, Linger: time.Duration(random.IntN(2)) * time.Hour}
 	if mayDelimit && random.IntN(2) == 0 {
 		rules.ElemSize, rules.Delimited = 1, true
-	} else if mayOverlap {
-		rules.Overlap = rules.ElemSize * random.IntN(12)
 	}
 	tr := trial{data: data, size: rules.ElemSize * (1 + random.IntN(16)), rules: rules}
 	kind := random.IntN(3)
@@ -73,9 +68,9 @@ func newTrial(data []byte, seed uint64, mayDelimit, mayOverlap bool) trial {
 		close(ch)
 		tr.input, tr.rules.Eager = cut.Chan(ch, same), !rules.Lingers
 	case 1:
-		tr.input = cut.NewReader(datagrams(pieces), tr.size, rules.Lingers, never)
+		tr.input = cut.NewReader(datagrams(pieces), tr.size, rules.Lingers)
 	default:
-		tr.input = cut.NewReader(bytes.NewReader(data), tr.size, rules.Lingers, never)
+		tr.input = cut.NewReader(bytes.NewReader(data), tr.size, rules.Lingers)
 	}
 	return tr
 }
@@ -118,23 +113,22 @@ func addSeeds(f *testing.F) {
 func FuzzChunksJoinUpToTheInput(f *testing.F) {
 	addSeeds(f)
 	f.Fuzz(func(t *testing.T, data []byte, seed uint64) {
-		tr := newTrial(data, seed, true, true)
-		cutter, overlap := cut.New(tr.input, tr.rules), tr.rules.Overlap
-		padded, at := append(make([]byte, overlap, overlap+len(data)), data...), 0
+		tr := newTrial(data, seed, true)
+		cutter, at := cut.New(tr.input, tr.rules), 0
 		for {
-			chunk := bytes.Repeat([]byte{0xee}, overlap+tr.size)
-			piece, err := cutter.Next(t.Context(), chunk, call.Start)
+			chunk := bytes.Repeat([]byte{0xee}, tr.size)
+			piece, err := cutter.Next(t.Context(), chunk)
+			got := chunk[:piece.Len]
+			if piece.Len%tr.rules.ElemSize != 0 || !bytes.HasPrefix(data[at:], got) {
+				t.Fatalf("at %d, %+v has %v", at, piece, got)
+			}
+			at += piece.Len
 			if err != nil {
 				if want := tr.deliverable(t, err); at != want {
 					t.Fatalf("%d bytes arrived, want %d", at, want)
 				}
 				return
 			}
-			got := chunk[:overlap+piece.Len]
-			if piece.Len%tr.rules.ElemSize != 0 || !bytes.HasPrefix(padded[at:], got) {
-				t.Fatalf("at %d, %+v has %v", at, piece, got)
-			}
-			at += piece.Len
 			switch isLast := len(data)-at < tr.rules.ElemSize; {
 			case isLast || piece.Len == 0:
 			case tr.rules.Delimited && got[len(got)-1] != 0:
@@ -149,8 +143,8 @@ func FuzzChunksJoinUpToTheInput(f *testing.F) {
 func FuzzNoChunkSpansTwoGroups(f *testing.F) {
 	addSeeds(f)
 	f.Fuzz(func(t *testing.T, data []byte, seed uint64) {
-		tr := newTrial(data, seed, false, false)
-		size, closes, searched := tr.rules.ElemSize, seed%2 == 0, 0
+		tr := newTrial(data, seed, false)
+		size, searched := tr.rules.ElemSize, 0
 		groups := cut.NewGroups(cut.New(tr.input, tr.rules), func(data []byte, key int64) (int, int64) {
 			for at := 0; at < len(data); at += size {
 				if searched++; int64(data[at])-9 > key {
@@ -158,7 +152,7 @@ func FuzzNoChunkSpansTwoGroups(f *testing.F) {
 				}
 			}
 			return len(data), key
-		}, closes)
+		})
 
 		type event struct {
 			key   int64
@@ -169,7 +163,7 @@ func FuzzNoChunkSpansTwoGroups(f *testing.F) {
 		for end == nil {
 			chunk := make([]byte, tr.size)
 			var piece cut.Piece
-			if piece, end = groups.Next(t.Context(), chunk, call.Start); piece.Closing {
+			if piece, end = groups.Next(t.Context(), chunk); piece.Closing {
 				got = append(got, event{piece.Key, -1})
 			}
 			for element := range slices.Chunk(chunk[:piece.Len], size) {
@@ -178,7 +172,7 @@ func FuzzNoChunkSpansTwoGroups(f *testing.F) {
 		}
 		fits, key := tr.deliverable(t, end), int64(-10)
 		for element := range slices.Chunk(data[:fits], size) {
-			if closes && len(want) > 0 && int64(element[0])-9 > key {
+			if len(want) > 0 && int64(element[0])-9 > key {
 				want = append(want, event{key, -1})
 			}
 			key = max(key, int64(element[0])-9)
@@ -207,11 +201,11 @@ func TestStopDeliversAllThatWasRead(t *testing.T) {
 				stop()
 			}
 			return n, nil
-		}), size, rules.Lingers, never), rules)
-		for ctx.Err() == nil || cutter.HoldsMore(ctx) {
+		}), size, rules.Lingers), rules)
+		for ctx.Err() == nil || cutter.Buffered() {
 			chunk := make([]byte, size)
-			piece, err := cutter.Next(ctx, chunk, call.Start)
-			if got = append(got, chunk[:piece.Len]...); err != nil && !cut.IsEnd(err) {
+			piece, err := cutter.Next(ctx, chunk)
+			if got = append(got, chunk[:piece.Len]...); err != nil && !errors.Is(err, context.Canceled) {
 				t.Fatal(err)
 			}
 		}
@@ -241,7 +235,7 @@ func TestLingerCountsFromTheOldestByteOfARecord(t *testing.T) {
 			text string
 		}{{11, "one\n"}, {13, "two\n"}, {40, "three\n"}, {60, "four\n"}} {
 			chunk := make([]byte, 64)
-			piece, err := cutter.Next(t.Context(), chunk, call.Start)
+			piece, err := cutter.Next(t.Context(), chunk)
 			if at := time.Since(began).Seconds(); err != nil || at != want.at || string(chunk[:piece.Len]) != want.text {
 				t.Errorf("got %q and %v at %v s, want %q at %v s", chunk[:piece.Len], err, at, want.text, want.at)
 			}
@@ -268,8 +262,8 @@ func TestAReaderThatReturnsNothingIsWaitedForWithoutSpinning(t *testing.T) {
 					}
 					return copy(dst, "data"), nil
 				})
-				cutter := cut.New(cut.NewReader(port, 4, lingers, never), cut.Rules{ElemSize: 1, Lingers: lingers})
-				piece, err := cutter.Next(t.Context(), make([]byte, 4), call.Start)
+				cutter := cut.New(cut.NewReader(port, 4, lingers), cut.Rules{ElemSize: 1, Lingers: lingers})
+				piece, err := cutter.Next(t.Context(), make([]byte, 4))
 				if !errors.Is(err, test.want) || (piece.Len == 4) != (err == nil) {
 					t.Errorf("%s: got %+v and %v, want %v", name, piece, err, test.want)
 				}

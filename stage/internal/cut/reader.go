@@ -33,7 +33,6 @@ const pipeRead = 256 << 10
 // always offered a whole chunk's room: the chunk itself while that is empty, and else a spare buffer.
 type Reader struct {
 	reader    io.Reader
-	stopped   func() bool
 	prompt    bool // it never waits for its data
 	anySize   bool // it loses nothing to a short slice
 	lingers   bool // a chunk may leave while a Read is blocked, so that Read cannot have its memory
@@ -46,10 +45,9 @@ type Reader struct {
 	end     error  // which follows rest
 }
 
-// NewReader returns r's input for chunks of the given size. An error of r counts as ErrStopped if
-// stopped is true by then.
-func NewReader(r io.Reader, chunkSize int, lingers bool, stopped func() bool) *Reader {
-	in := &Reader{reader: r, stopped: stopped, spareSize: chunkSize}
+// NewReader returns r's input for chunks of the given size.
+func NewReader(r io.Reader, chunkSize int, lingers bool) *Reader {
+	in := &Reader{reader: r, spareSize: chunkSize}
 	in.prompt, in.anySize = classify(r)
 	in.lingers = lingers && !in.prompt
 	if in.anySize {
@@ -89,18 +87,18 @@ func (in *Reader) grace() time.Duration {
 }
 
 // Read implements [Input].
-func (in *Reader) Read(ctx context.Context, dst []byte, lend Lend, due <-chan time.Time) (n int, err error) {
+func (in *Reader) Read(ctx context.Context, dst []byte, due <-chan time.Time) (n int, err error) {
 	switch {
 	case in.reading != nil || len(in.rest) > 0 || in.end != nil:
 	case ctx.Err() != nil:
-		return 0, ErrStopped
+		return 0, context.Canceled
 	case in.lingers:
 		in.reading = call.Start(func() (err error) {
 			in.got, err = in.readSome(ctx, in.spareBuffer())
 			return err
 		})
 	default:
-		n = in.fill(ctx, dst, lend)
+		n = in.fill(ctx, dst)
 	}
 	if in.reading != nil {
 		select {
@@ -109,7 +107,7 @@ func (in *Reader) Read(ctx context.Context, dst []byte, lend Lend, due <-chan ti
 		case <-in.reading.Done():
 		case <-ctx.Done():
 		}
-		in.collect(ctx)
+		in.collect()
 	}
 	copied := copy(dst[n:], in.rest)
 	if in.rest = in.rest[copied:]; len(in.rest) > 0 {
@@ -118,9 +116,9 @@ func (in *Reader) Read(ctx context.Context, dst []byte, lend Lend, due <-chan ti
 	return n + copied, in.end
 }
 
-func (in *Reader) collect(ctx context.Context) {
-	if !in.reading.Returns(ctx, in.grace()) {
-		in.end = ErrStopped
+func (in *Reader) collect() {
+	if !in.reading.EndsWithin(in.grace()) {
+		in.end = context.Canceled
 	} else if in.end = in.reading.Wait(); in.got > 0 {
 		in.rest, in.got = in.spare[:in.got], 0
 	}
@@ -128,10 +126,10 @@ func (in *Reader) collect(ctx context.Context) {
 }
 
 // fill reads until dst is full or the input ends.
-func (in *Reader) fill(ctx context.Context, dst []byte, lend Lend) int {
+func (in *Reader) fill(ctx context.Context, dst []byte) int {
 	var filled atomic.Int64 // after each Read, so that a later one that blocks loses nothing
 	var over []byte
-	reading := lend(func() (err error) {
+	reading := call.Start(func() (err error) {
 		for n := 0; n < len(dst) && err == nil; filled.Store(int64(n)) {
 			var got int
 			if room := slices.Clip(dst[n:]); in.anySize || len(room) >= in.spareSize {
@@ -148,7 +146,7 @@ func (in *Reader) fill(ctx context.Context, dst []byte, lend Lend) int {
 	if reading.Returns(ctx, in.grace()) {
 		in.rest, in.end = over, reading.Wait()
 	} else {
-		in.end = ErrStopped
+		in.end = context.Canceled
 	}
 	return int(filled.Load())
 }
@@ -169,9 +167,8 @@ func (in *Reader) readSome(ctx context.Context, dst []byte) (int, error) {
 		switch {
 		case n < 0 || n > len(dst):
 			return 0, fmt.Errorf("%w: Read returned %d for a slice of %d bytes", clmem.ErrInvalid, n, len(dst))
-		// The caller may have closed the Reader after Stop, and ctx ends only a little later.
-		case ctx.Err() != nil, err != nil && in.stopped():
-			return n, ErrStopped
+		case ctx.Err() != nil:
+			return n, context.Canceled
 		case n > 0 || err != nil:
 			return n, err
 		case time.Since(began) >= shortestWait:
@@ -185,10 +182,10 @@ func (in *Reader) readSome(ctx context.Context, dst []byte) (int, error) {
 	}
 }
 
-// HoldsMore implements [Input].
-func (in *Reader) HoldsMore(ctx context.Context) bool {
+// Buffered implements [Input].
+func (in *Reader) Buffered() bool {
 	if in.reading != nil {
-		in.collect(ctx)
+		in.collect()
 	}
 	return len(in.rest) > 0
 }

@@ -1,4 +1,4 @@
-package stage
+package store
 
 import (
 	"context"
@@ -25,53 +25,53 @@ type mappedStore[T any] struct {
 	asked    bool             // a map is on its way
 }
 
-func newMappedStore[T any](spec storeSpec) (store, error) {
-	memory, n, size := spec.adopt, spec.capacity, spec.stream.elemSize
+func newMappedStore[T any](spec Spec) (Store, error) {
+	memory, n, size := spec.Adopt, spec.Capacity, spec.ElemSize
 	if memory == nil {
-		for spec.device.Info().Kind == "gpu" && n*size%cacheLine != 0 {
+		for spec.Device.Info().Kind == "gpu" && n*size%cacheLine != 0 {
 			n++
 		}
 		memory = pageAligned(n * size)
 	}
-	data := asElements[T](memory)
-	buffer, err := clmem.Wrap(spec.device, data, clmem.Name(spec.name))
+	data := Elements[T](memory)
+	buffer, err := clmem.Wrap(spec.Device, data, clmem.Name(spec.Name))
 	if err != nil {
 		return nil, err
 	}
 	return &mappedStore[T]{
-		deviceSide: deviceSide[T]{spec.stream, buffer}, data: data, mode: mapMode(spec), mappings: make(chan *flow.Mapping[T], 1),
+		deviceSide: deviceSide[T]{spec, buffer}, data: data, mode: mapMode(spec), mappings: make(chan *flow.Mapping[T], 1),
 	}, nil
 }
 
-func mapMode(spec storeSpec) flow.MapMode {
+func mapMode(spec Spec) flow.MapMode {
 	switch {
-	case !spec.stream.hostFills:
+	case !spec.HostFills:
 		return flow.ForRead
-	case spec.stream.hostReads || spec.reread:
+	case spec.HostReads || spec.Reread:
 		return flow.ForUpdate
 	}
 	return flow.ForOverwrite // the driver may discard the elements
 }
 
-func (s *mappedStore[T]) prepare(ctx context.Context) error {
-	if !s.stream.hostFills {
+func (s *mappedStore[T]) Prepare(ctx context.Context) error {
+	if !s.spec.HostFills {
 		return nil
 	}
-	var b batch
-	s.toHost(&b, 0)
-	return b.run(ctx)
+	var b Jobs
+	s.ToHost(&b, 0)
+	return b.Run(ctx)
 }
 
-func (s *mappedStore[T]) reset()          { s.asked = false }
-func (s *mappedStore[T]) host() []byte    { return asBytes(s.data) }
-func (s *mappedStore[T]) borrow() *pinned { return nil }
-func (s *mappedStore[T]) filled(int)      {}
+func (s *mappedStore[T]) Reset()          { s.asked = false }
+func (s *mappedStore[T]) Host() []byte    { return Bytes(s.data) }
+func (s *mappedStore[T]) Borrow() *Pinned { return nil }
+func (s *mappedStore[T]) Filled(int)      {}
 
-func (s *mappedStore[T]) toDevice(*batch, bool) { s.unmap() }
+func (s *mappedStore[T]) ToDevice(*Jobs, bool) { s.unmap() }
 
 // One mapping serves this chunk's sinks and the next chunk's source, so that a slot is ready to be
 // filled as soon as it is free.
-func (s *mappedStore[T]) toHost(b *batch, _ int) {
+func (s *mappedStore[T]) ToHost(b *Jobs, _ int) {
 	if s.mapping != nil || s.asked {
 		return
 	}
@@ -90,11 +90,11 @@ func (s *mappedStore[T]) unmap() {
 	s.mapping = nil
 }
 
-func (s *mappedStore[T]) free() {
+func (s *mappedStore[T]) Free() {
 	// A Batch may be the host side of a transfer at any time, also between the unmap and the release.
-	if s.stream.outlivesRun {
-		memoryOf(s).Disown()
+	if s.spec.OutlivesRun {
+		MemoryOf(s).Disown()
 	}
 	s.unmap()
-	closeAndWait(s.buffer)
+	CloseAndWait(s.buffer)
 }
