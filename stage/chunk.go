@@ -22,10 +22,12 @@ type Chunk struct {
 	label    string // for errors and traces
 	parts    []part // by stream. The comment on run says who owns them
 
-	key     int64
-	closing bool      // it ends a group
-	last    bool      // it closes the last group
-	filled  time.Time // when the sources let go of it
+	partition  string
+	disconnect func() // as in Filling
+	key        int64
+	closing    bool      // it ends a group
+	last       bool      // it closes the last group
+	filled     time.Time // when the sources let go of it
 
 	ctx    context.Context // ends when the chunk is given up
 	giveUp context.CancelCauseFunc
@@ -37,10 +39,14 @@ type Chunk struct {
 	reached  atomic.Int32              // sinks that have taken it
 	batches  []<-chan struct{}         // by sink: closed when its Batch is released, or nil
 	replaced []memory                  // of the stores that its streams have outgrown
-	pieces   []piece                   // of the sources that want to know its fate
+	pieces   []*Filling                // of the sources that want to know its fate
 
-	mu   sync.Mutex
-	vars map[any]any // *Var[M] to *M
+	loads    []load
+	previous *Chunk        // for a closing chunk, until it has that one's Vars
+	computed chan struct{} // closed when it has passed its legs, if there are closing chunks
+
+	mu   sync.Mutex // also guards what a source may ask for while the feeder sets it
+	vars vars
 }
 
 // part is one stream's share of a chunk, in elements.
@@ -52,6 +58,9 @@ type part struct {
 	needed int // the greatest extent that it has had
 	// defined is how many bytes from its start hold this chunk's data. The rest is zeroed before anything can see it.
 	defined int
+
+	writes int   // commands so far that may have changed it
+	basis  basis // if it is the result of a fusion
 
 	written bool // by a source, a Go stage or a command
 	missing bool // no command gave it elements, so one that would read it is left out
@@ -69,9 +78,11 @@ func (r *run) newChunk(s *slot, seq int64) *Chunk {
 	c := &Chunk{
 		pipeline: r.plan.pipeline,
 		slot:     s,
-		seq:      seq,
-		label:    "chunk " + strconv.FormatInt(seq, 10),
 		parts:    make([]part, len(r.plan.streams)),
+	}
+	c.number(seq)
+	if r.plan.flush != 0 {
+		c.computed = make(chan struct{})
 	}
 	c.ctx, c.giveUp = s.chunkContext()
 	for i, st := range r.plan.streams {
@@ -87,8 +98,29 @@ func (r *run) newChunk(s *slot, seq int64) *Chunk {
 	return c
 }
 
-// Seq returns the chunk's number. The first is 0.
-func (c *Chunk) Seq() int64 { return c.seq }
+func (c *Chunk) number(seq int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.label == "" || seq != c.seq {
+		c.seq, c.label = seq, "chunk "+strconv.FormatInt(seq, 10)
+	}
+}
+
+// Seq returns the chunk's number. The first is 0. Behind a [Merge], chunks are numbered as they leave
+// their sources, so until then it is only the least that the number can be.
+func (c *Chunk) Seq() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.seq
+}
+
+// Partition returns the file, connection or topic partition that the chunk's input is from, or "".
+// Behind a [Merge], a source that has no partitions is one, and has its name.
+func (c *Chunk) Partition() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.partition
+}
 
 // Device returns the device that holds the chunk's buffers and runs its steps.
 func (c *Chunk) Device() *clmem.Device { return c.slot.device }
@@ -160,29 +192,4 @@ func (c *Chunk) lend(fn func() error, streams ...*stream) *call.Call {
 		}
 		return fn()
 	})
-}
-
-// A Var carries one host value with each chunk, from the source through the steps to the sinks:
-// a frame's header, say, or the messages to acknowledge. The zero Var is ready to use. It must not
-// be copied after its first use.
-type Var[M any] struct {
-	_ [0]sync.Mutex // has go vet report copies
-	_ byte          // gives each Var its own address
-}
-
-// At returns chunk c's value, which starts as M's zero value and lives as long as c. A chunk's
-// sources, steps, Go stages and sinks run one after the other, so handing the value on needs no lock.
-// Several sources run at the same time, however, and so do several sinks.
-func (v *Var[M]) At(c *Chunk) *M {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	value, ok := c.vars[v].(*M)
-	if !ok {
-		if c.vars == nil {
-			c.vars = make(map[any]any)
-		}
-		value = new(M)
-		c.vars[v] = value
-	}
-	return value
 }

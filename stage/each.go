@@ -32,6 +32,7 @@ func FromEach[V, T any](p *Pipeline, items iter.Seq[V], load func(ctx context.Co
 		result, err := load(ctx, c, *item, store.Elements[T](dst)[:0])
 		return store.Bytes(result), err
 	})
+	out.origins = append(out.origins, source)
 	return out
 }
 

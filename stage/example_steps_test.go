@@ -102,7 +102,7 @@ func ExampleEmit() {
 	dev := checked(clmem.Open())
 	defer dev.Close()
 	const sensors = 3
-	conn := raw(reading{Time: 5}, reading{Time: 50, Sensor: 2}, reading{Time: 130, Sensor: 1}, reading{Time: 119, Sensor: 1})
+	conn := raw(reading{Time: 5}, reading{Time: 50, Sensor: 2}, reading{Time: 130, Sensor: 1}, reading{Time: 125, Sensor: 1})
 	counts := checked(clmem.New[uint32](dev, sensors))
 	p := stage.New(dev)
 

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -107,4 +108,11 @@ func (r *run) fail(seq int64, err error) {
 		}
 	}
 	r.setFailed()
+}
+
+// reportLoss has Run say that some input was not delivered at Stop, unless it has a failure to report.
+func (r *run) reportLoss(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.loss = cmp.Or(r.loss, err)
 }

@@ -26,9 +26,11 @@ type sourceOptions struct {
 }
 
 // Delimiter ends every chunk of a byte stream just after a b, so that no record is split. The bytes
-// after the last b go to the front of the next chunk. A last record without its b is delivered too,
-// also on Stop. A record longer than chunkLen, counting its b, ends the run with a
-// [*RecordTooLongError]. Delimiter cannot be combined with [Overlap].
+// after the last b go to the front of the next chunk. A last record without its b is delivered too. One longer
+// than chunkLen, counting its b, is rejected with a [*RecordTooLongError]: see [OnReject].
+//
+// At Stop, a Reader or a channel is read on to the end of its record; if it is quiet, that is its last record.
+// Any other that Stop cuts short is rejected, which does not fail the run. Delimiter cannot be combined with [Overlap].
 func Delimiter(b byte) SourceOption {
 	return func(o *sourceOptions) { o.Delimited, o.Delimiter = true, b }
 }
@@ -48,7 +50,7 @@ func Linger(d time.Duration) SourceOption {
 }
 
 // CutBy divides the stream into groups, such as the readings of one minute. An element with a greater key
-// than the current group's starts a new one, and one with a lesser key stays in it. No chunk spans two
+// than the current group's starts a new one, and one with a lesser key is rejected: see [OnReject]. No chunk spans two
 // groups: see [Chunk.Key] and [Emit]. key is called once for each element, in order.
 //
 // CutBy is for a pipeline's only source, from [FromReader] or [FromChan], without [Overlap] or [Delimiter].
@@ -60,7 +62,7 @@ func CutBy[T any](key func(T) int64) SourceOption {
 		size := int(o.keyOf.Size())
 		o.search = func(data []byte, current int64) (int, int64) {
 			for i, element := range store.Elements[T](data) {
-				if k := key(element); k > current {
+				if k := key(element); k != current {
 					return i * size, k
 				}
 			}
@@ -83,9 +85,8 @@ func (e *RecordTooLongError) Error() string { return (*cut.TooLongError)(e).Erro
 // the chunk holds a whole record.
 //
 // fill ends the stream with [io.EOF]; elements returned with it still count. Any other error ends
-// the run. ctx ends on Stop. An error that wraps ctx's then counts as io.EOF, and any other ends the
-// stream without that call's elements. A call that is still running half a second after ctx has ended
-// is left behind, and its result is ignored.
+// the run. ctx ends on Stop. An error that wraps ctx's then counts as io.EOF, and any other only ends the stream.
+// Run reports elements that came with such an error, and a call that is left behind half a second after Stop.
 func FromFunc[T any](p *Pipeline, chunkLen int, fill func(ctx context.Context, c *Chunk, dst []T) (int, error), opts ...SourceOption) *Stream[T] {
 	s := newCutSource[T](p, "FromFunc", chunkLen, opts)
 	if fill == nil {
@@ -114,21 +115,28 @@ func FromFunc[T any](p *Pipeline, chunkLen int, fill func(ctx context.Context, c
 }
 
 // FromReader adds a source that reads elements from r, in the host's byte order, until [io.EOF].
-// Without [Linger] or [CutBy], every chunk but the last is as full as it can be. Input that ends within an
-// element is [io.ErrUnexpectedEOF]. What r delivered before an error still reaches the sinks.
+// Without [Linger] or [CutBy], every chunk but the last is as full as it can be. An element that the input ends within is
+// rejected with [io.ErrUnexpectedEOF]. What r delivered before an error still reaches the sinks. A struct must
+// spell out any padding with _ fields, as encoding/binary needs it to.
 //
-// No datagram that fits a chunk loses bytes, though it may continue in the next chunk. A Read that returns
+// No datagram loses bytes, though it may continue in the next chunk. A Read that returns
 // nothing is repeated; if for five seconds they all do so without waiting, the error is [io.ErrNoProgress].
 //
-// The pipeline owns r until Run returns, and does not close it. On Stop, cancellation or failure, Run
-// does not wait for a Read that is blocked: the Read keeps valid memory, and its result is ignored.
+// The pipeline owns r until Run returns, and does not close it. On Stop, cancellation or failure, a blocked Read is ended
+// by SetReadDeadline, if r has that. Otherwise Run does not wait for it: it keeps valid memory, and its result is ignored.
 func FromReader[T any](p *Pipeline, r io.Reader, chunkLen int, opts ...SourceOption) *Stream[T] {
 	s := newCutSource[T](p, "FromReader", chunkLen, opts)
 	if r == nil {
 		p.Refuse("FromReader: the Reader is nil")
 	}
-	reader := cut.NewReader(r, chunkLen*s.ElemSize, s.Lingers)
+	refusePadding[T](p, "FromReader")
+	reader := cut.NewReader(r, s.Limit, s.Lingers, false)
 	s.KeepsRoom = reader.MayKeepChunk()
+	s.Close = func() error {
+		reader.Buffered() // which ends a Read that a failure has left running
+		return nil
+	}
+	s.divisible(Divisible)
 	return s.add(reader)
 }
 
@@ -141,59 +149,10 @@ func FromChan[T any](p *Pipeline, ch <-chan []T, chunkLen int, opts ...SourceOpt
 		p.Refuse("FromChan: the channel is nil")
 	}
 	s.Eager = !s.Lingers
+	if s.Lingers {
+		s.divisible(Divisible)
+	} else {
+		s.divisible(Slices)
+	}
 	return s.add(cut.Chan(ch, store.Bytes[T]))
-}
-
-// A cutSource gives chunks the pieces of a cutter.
-type cutSource[T any] struct {
-	Source[struct{}]
-	sourceOptions
-	stream  *Stream[T]
-	filling *Filling // the current one
-}
-
-func newCutSource[T any](p *Pipeline, name string, chunkLen int, opts []SourceOption) *cutSource[T] {
-	s, element := &cutSource[T]{stream: NewStream[T](p, chunkLen)}, reflect.TypeFor[T]()
-	configure(p, name, &s.sourceOptions, opts)
-	s.ElemSize, s.Overlap = int(element.Size()), s.overlap
-	switch {
-	case s.Linger < 0:
-		p.Refuse("%s: Linger(%v) is negative", name, s.Linger)
-	case s.Delimited && s.overlap > 0:
-		p.Refuse("%s: Delimiter and Overlap cannot be combined, because the overlap would split a record", name)
-	case s.Delimited && s.ElemSize != 1:
-		p.Refuse("%s: Delimiter needs a stream of bytes, but an element has %d", name, s.ElemSize)
-	case s.keyOf == nil:
-	case s.search == nil:
-		p.Refuse("%s: CutBy: the function is nil", name)
-	case s.keyOf != element:
-		p.Refuse("%s: CutBy's function takes %v, but the elements are %v", name, s.keyOf, element)
-	case s.Delimited || s.overlap > 0:
-		p.Refuse("%s: CutBy cannot be combined with Overlap or Delimiter; Windows keeps a history across groups", name)
-	default:
-		s.Pieces = Grouped
-	}
-	return s
-}
-
-func (s *cutSource[T]) add(input cut.Input) *Stream[T] {
-	plain := cut.New(input, s.Rules)
-	next, buffered := plain.Next, plain.Buffered
-	if s.search != nil {
-		groups := cut.NewGroups(plain, s.search)
-		next, buffered = groups.Next, groups.Buffered
-	}
-	s.Streams, s.Buffered = []Port{s.stream}, buffered
-	s.Fill = func(ctx context.Context, f *Filling) (none struct{}, _ error) {
-		s.filling = f
-		piece, err := next(ctx, store.Bytes(s.stream.Room(f)))
-		if tooLong, ok := errors.AsType[*cut.TooLongError](err); ok {
-			err = (*RecordTooLongError)(tooLong)
-		}
-		s.stream.Commit(f, piece.Len/s.ElemSize)
-		f.Key, f.EndsGroup = piece.Key, piece.Closing
-		return none, err
-	}
-	AddSource(s.stream.Pipeline(), s.Source)
-	return s.stream
 }

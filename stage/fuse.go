@@ -51,13 +51,23 @@ func (f fusion) filters() bool {
 	return slices.ContainsFunc(f, func(s *step) bool { return s.formula.filters })
 }
 
+func (f fusion) inputs() []*stream {
+	inputs := []*stream{f[0].inputs[0]}
+	for _, s := range f {
+		inputs = append(inputs, s.inputs[1:]...)
+	}
+	return inputs
+}
+
+func (f fusion) output() *stream { return f[len(f)-1].outputs[0] }
+
 func (p *plan) fusedStep(f fusion) *step {
 	head, last := f[0].inputs[0], f[len(f)-1]
 	out := last.outputs[0]
-	fused := &step{inputs: []*stream{head}, outputs: last.outputs, formula: last.formula}
+	fused := &step{index: last.index, inputs: f.inputs(), outputs: last.outputs, formula: last.formula}
 	var names []string
 	for i, s := range f {
-		names, fused.inputs = append(names, s.Name), append(fused.inputs, s.inputs[1:]...)
+		names, s.outputs[0].unfuse = append(names, s.Name), func(w *Work) { f.unfuse(w, i) }
 		if s != last && f[i+1:].filters() {
 			s.outputs[0].alike = head
 		} else if s != last {
@@ -73,6 +83,7 @@ func (p *plan) fusedStep(f fusion) *step {
 		count = &stream{
 			pipeline: p.pipeline, index: len(p.streams), name: out.name + " count", capacity: 1,
 			element: reflect.TypeFor[uint32](), elemSize: 4, newStore: store.New[uint32], hostReads: true, owned: true,
+			origins: out.origins,
 		}
 		p.streams, fused.cuts = append(slices.Clip(p.streams), count), []cutting{{out, count, true}}
 	}
@@ -90,29 +101,71 @@ func (f fusion) compile(dev *clmem.Device) error {
 	return err
 }
 
+// A basis is what a fusion was computed from in one chunk.
+type basis struct {
+	n      int   // elements of each input
+	first  int64 // position in the stream
+	writes int   // of all the inputs
+}
+
+func writesOf(c *Chunk, inputs []*stream) (writes int) {
+	for _, s := range inputs {
+		writes += c.part(s).writes
+	}
+	return writes
+}
+
 func (f fusion) compute(w *Work, count *stream) error {
-	c, inputs, out := w.chunk, w.step.inputs, w.step.outputs[0]
-	n, first := c.part(inputs[0]).length, c.offset(inputs[0])
+	c, inputs := w.chunk, w.step.inputs
+	b := basis{n: c.part(inputs[0]).length, first: c.offset(inputs[0]), writes: writesOf(c, inputs)}
 	if inputs[0].count != nil {
-		first = w.step.positions[0] // an offset counts what a Trim has cut off too
+		b.first = w.step.positions[0] // an offset counts what a Trim has cut off too
 	}
 	if slices.ContainsFunc(inputs, func(s *stream) bool { return c.part(s).missing }) {
 		return nil
 	}
-	if i := slices.IndexFunc(inputs, func(s *stream) bool { return c.part(s).length != n }); i >= 0 {
+	if i := slices.IndexFunc(inputs, func(s *stream) bool { return c.part(s).length != b.n }); i >= 0 {
 		return fmt.Errorf("%w: the variable stream %s has %d elements in this chunk, and the input %d",
-			clmem.ErrInvalid, inputs[i].name, c.part(inputs[i]).length, n)
+			clmem.ErrInvalid, inputs[i].name, c.part(inputs[i]).length, b.n)
 	}
-	if n == 0 || !w.reserve(out, n) {
-		return nil
-	}
+	c.part(f.output()).basis = b
 	var counter command.Regional
-	if count != nil && w.reserve(count, 1) {
+	if b.n > 0 && count != nil && w.reserve(count, 1) {
 		counter = c.part(count).store.Region(1)
 	}
-	c.part(out).length, c.part(out).extent = n, n
-	w.Do(f.command(first, counter, func(s *stream) command.Regional { return c.part(s).store.Region(n) }))
+	f.store(w, b, counter)
 	return nil
+}
+
+// store adds the command that writes the output. If the fusion filters, its length is then still that of the input.
+func (f fusion) store(w *Work, b basis, counter command.Regional) {
+	c := w.chunk
+	if b.n > 0 && w.reserve(f.output(), b.n) {
+		c.part(f.output()).length, c.part(f.output()).extent = b.n, b.n
+		w.Do(f.command(b.first, counter, func(s *stream) command.Regional { return c.part(s).store.Region(b.n) }))
+	}
+}
+
+// unfuse stores the output of the fusion's ith step after all, because a later step has asked for it.
+func (f fusion) unfuse(w *Work, i int) {
+	c, start := w.chunk, f[:i+1]
+	b, part := c.part(f.output()).basis, c.part(start.output())
+	switch {
+	case w.step.index < f[i].index:
+		w.refuse("At of %s, which is declared after this step", start.output().name)
+	case b.n == 0:
+	case b.writes != writesOf(c, f.inputs()):
+		w.refuse("At of %s, which is not stored, and whose input has been written since; declare this step just after it", start.output().name)
+	case start.filters():
+		counter, count := clmem.Temp[uint32](c.Device(), 1), make([]uint32, 1)
+		start.store(w, b, counter)
+		w.Do(flow.Read(count, counter))
+		if w.Wait() == nil {
+			part.length, part.extent = int(count[0]), int(count[0])
+		}
+	default:
+		start.store(w, b, nil)
+	}
 }
 
 // command computes the result's region from the inputs'. Their first elements are at the given position in the stream.
@@ -129,7 +182,7 @@ func (f fusion) command(first int64, count command.Regional, region func(*stream
 			e = expr.Map(s.formula.result, e, s.formula.code, vars...)
 		}
 	}
-	out := region(f[len(f)-1].outputs[0])
+	out := region(f.output())
 	if f.filters() {
 		return algo.Pack(out, count, e)
 	}

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/stage/internal/store"
@@ -19,9 +20,19 @@ const (
 // grow gives the chunk's part of s a store for at least n elements. The caller frees any that it had.
 func (c *Chunk) grow(s *stream, n int) error {
 	slot := c.slot
-	err := slot.makeStore(s, max(n+n/4, leastRoom/s.elemSize, 1), nil)
+	least, roomy := max(n, 1), max(n+n/4, leastRoom/s.elemSize, 1)
+	if slot.isScarce(roomy * s.elemSize) {
+		roomy = least
+	}
+	err := slot.makeStore(s, roomy, nil)
+	if errors.Is(err, clmem.ErrBudget) {
+		c.awaitEarlierChunks()
+	}
 	if errors.Is(err, clmem.ErrBudget) || errors.Is(err, clmem.ErrInvalid) {
-		err = slot.makeStore(s, max(n, 1), nil)
+		err = slot.makeStore(s, least, nil)
+	}
+	if errors.Is(err, clmem.ErrBudget) {
+		err = fmt.Errorf("the chunk needs at least %d bytes for its streams of any length: %w", c.grownBytes(), err)
 	}
 	c.parts[s.index].store = slot.stores[s.index]
 	if errors.Is(err, clmem.ErrClosed) {
@@ -33,18 +44,20 @@ func (c *Chunk) grow(s *stream, n int) error {
 // receive makes data, which a Go stage returned, the chunk's part of s.
 func (c *Chunk) receive(s *stream, data []byte) error {
 	part, n := c.part(s), len(data)/s.elemSize
+	part.needed = n
 	adopted := false
 	if part.store == nil || n > part.store.Capacity() {
 		c.slot.freeStore(s.index)
 		part.store = nil
-		if adopted = c.adopt(s, data); !adopted {
+		adopted = c.adopt(s, data)
+		if !adopted && n > 0 {
 			if err := c.grow(s, n); err != nil {
 				return err
 			}
 		}
 	}
-	if host := part.store.Host(); !adopted && n > 0 && &host[0] != &data[0] {
-		copy(host, data)
+	if !adopted && n > 0 && &part.store.Host()[0] != &data[0] {
+		copy(part.store.Host(), data)
 	}
 	c.fill(s, n)
 	return nil
@@ -68,11 +81,11 @@ func isTooLarge(s *stream, capacity, usual int) bool {
 
 // shrink frees the stores that the slot's next chunk is unlikely to need.
 func (c *Chunk) shrink() {
-	r := c.slot.run
+	r, scarce := c.slot.run, c.slot.isScarce(c.grownBytes())
 	for i, s := range r.plan.streams {
 		if part := &c.parts[i]; s.grows() && part.store != nil {
 			usual := min(part.needed, int(r.needs[i].Swap(int64(part.needed))))
-			if part.adopted || isTooLarge(s, part.store.Capacity(), usual) {
+			if part.adopted || scarce || isTooLarge(s, part.store.Capacity(), usual) {
 				c.slot.freeStore(i)
 			}
 		}

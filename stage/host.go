@@ -138,5 +138,11 @@ func (h *hostLeg) work(c *Chunk) error {
 	if err := running.Result(c.slot.ctx, call.FuncGrace); err != nil || len(h.outputs) == 0 {
 		return err
 	}
-	return c.receive(h.outputs[0], result)
+	out := h.outputs[0]
+	if len(h.inputs) > 0 || c.slot.room == nil {
+		return c.receive(out, result)
+	}
+	c.loads = append(c.loads, load{h, result}) // for admit
+	c.part(out).length, c.part(out).extent = len(result)/out.elemSize, len(result)/out.elemSize
+	return nil
 }

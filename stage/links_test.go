@@ -50,6 +50,7 @@ type chain struct {
 
 	lastTrimmed              *stage.Stream[uint32]
 	closesGroups, closesLast bool
+	holds                    bool // some link keeps input, so AfterSinks would be refused
 }
 
 func (ch *chain) draw() link {
@@ -263,7 +264,7 @@ func (ch *chain) visit() link {
 
 func (ch *chain) windows() link {
 	w := stage.Window{Size: 1 + ch.IntN(12), Hop: 1 + ch.IntN(6), Out: 1 + ch.IntN(2), Pad: ch.IntN(2) == 0}
-	ch.closesLast = ch.closesLast || w.Pad
+	ch.closesLast, ch.holds = ch.closesLast || w.Pad, true
 	var seen []uint32
 	next := 0 // the start of the next window
 	complete := func(c modelChunk, start, total int) bool {
@@ -340,7 +341,7 @@ func (ch *chain) running() link {
 // emit gives each group's sum.
 func (ch *chain) emit() link {
 	total, sum := ch.state(), uint32(0)
-	ch.closesGroups, ch.closesLast = true, true
+	ch.closesGroups, ch.closesLast, ch.holds = true, true, true
 	return link{
 		name: "emit", ownOffsets: true, fails: never,
 		declare: func(in *stage.Stream[uint32], _ func(*stage.Chunk) error) *stage.Stream[uint32] {

@@ -21,7 +21,8 @@ import (
 // Run compiles the code, for each device, before it reads.
 //
 // A run of Maps and Filters is one pass over the elements: a stream that feeds only the Map or Filter
-// declared next is not stored, and [Stream.At] on it fails the chunk. After a Filter in such a run, i is refused.
+// declared next is stored only if a step asks for it with [Stream.At], which costs a pass of its own.
+// After a Filter in such a run, i is refused.
 func Map[O, I any](in *Stream[I], code string, vars ...ops.Vars) *Stream[O] {
 	return addFormula[O](in, &formula{code: code}, vars)
 }

@@ -31,13 +31,24 @@ func TestARunOfMapsStoresOnlyWhatSomethingElseReads(t *testing.T) {
 		equalSlices(t, "output", got.all(), []uint32{11, 12, 13, 14})
 		equal(t, "the first is stored", stored, alsoRead)
 	}
+}
 
-	p := stage.New(dev)
-	first := stage.Map[uint32](counter(p, 2, 2), "x + k", ops.Vars{"k": 1})
-	second := stage.Map[uint32](first, "k + x", ops.Vars{"k": 1})
-	p.Step("late", func(c *stage.Chunk) flow.Command { return flow.Copy(second.At(c), first.At(c)) })
-	_, err := run(t, p)
-	wantError(t, err, clmem.ErrInvalid, `step "late", chunk 0`, "not stored")
+func TestAStepMayAskForAStreamThatIsFusedAway(t *testing.T) {
+	onBothPaths(t, func(t *testing.T, dev *clmem.Device) {
+		p := stage.New(dev)
+		plusOne := stage.Map[uint32](counter(p, 4, 2), "x + 1")
+		odd := stage.Filter(plusOne, "x & 1")
+		record(stage.Map[uint32](odd, "x * 10"))
+		var got []*recording[uint32]
+		for _, fused := range []*stage.Stream[uint32]{plusOne, odd} {
+			out := stage.NewStream[uint32](p, 4)
+			p.Step("late", func(c *stage.Chunk) flow.Command { return flow.Copy(out.Resize(c, fused.At(c).Len()), fused.At(c)) })
+			got = append(got, record(out))
+		}
+		mustRun(t, p)
+		equalSlices(t, "the Map", got[0].all(), ramp(9)[1:])
+		equalSlices(t, "the Filter", got[1].all(), []uint32{1, 3, 5, 7})
+	})
 }
 
 func TestAStreamVariableMustMatchInEveryChunk(t *testing.T) {

@@ -67,10 +67,10 @@ type meters struct {
 	steps, after            *meter
 	hosts                   map[*step]*meter
 
-	mu                  sync.Mutex
-	chunks, dropped     int64
-	latency, maxLatency time.Duration
-	final               *Stats // nil until the run is over
+	mu                        sync.Mutex
+	chunks, dropped, rejected int64
+	latency, maxLatency       time.Duration
+	final                     *Stats // nil until the run is over
 }
 
 func newMeters(p *plan) *meters {
@@ -122,6 +122,12 @@ func (m *meters) drop() {
 	m.dropped++
 }
 
+func (m *meters) reject() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.rejected++
+}
+
 // stop makes the figures final.
 func (m *meters) stop() Stats {
 	stats := m.snapshot()
@@ -137,7 +143,7 @@ func (m *meters) snapshot() Stats {
 	if m.final != nil {
 		return m.final.clone()
 	}
-	stats := Stats{Chunks: m.chunks, Dropped: m.dropped, MaxLatency: m.maxLatency}
+	stats := Stats{Chunks: m.chunks, Dropped: m.dropped, Rejected: m.rejected, MaxLatency: m.maxLatency}
 	stats.setLatency(m.latency)
 	addStage := func(name string, busy time.Duration) { stats.Stages = append(stats.Stages, StageStats{name, busy}) }
 	for i, s := range m.plan.sources {

@@ -34,6 +34,7 @@ const (
 // A step is anything between the sources and the sinks: an Operator, or a Go stage.
 type step struct {
 	Operator
+	index           int // among the declared steps
 	inputs, outputs []*stream
 	cuts            []cutting // of its outputs, by counts that it writes
 	positions       []int64   // in its inputs; guarded by its phase's turn
@@ -60,7 +61,12 @@ func (p *Pipeline) Add(op Operator) {
 func (p *Pipeline) newStep(op Operator) *step {
 	p.declare()
 	p.flush = max(p.flush, op.Flush)
-	return &step{Operator: op, inputs: p.resolve(op.Name, op.Reads), outputs: p.own(op.Name, op.Writes), positions: make([]int64, len(op.Reads))}
+	s := &step{Operator: op, index: len(p.steps), positions: make([]int64, len(op.Reads))}
+	s.Reads, s.inputs, s.outputs = slices.Clone(op.Reads), p.resolve(op.Name, op.Reads), p.own(op.Name, op.Writes)
+	for _, out := range s.outputs {
+		out.origins, out.merged = originsOf(s.inputs)
+	}
+	return s
 }
 
 func (s *step) refuseOverlap(p *Pipeline) {

@@ -54,6 +54,13 @@ func (p *pacer) hasTime(d *pace) bool {
 	})
 }
 
+// withdraw takes back a slot that has got no chunk after all.
+func (p *pacer) withdraw(s *slot) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s.pace.unfinished--
+}
+
 // finish notes that the slot's device is done with its chunk.
 func (p *pacer) finish(s *slot) {
 	p.mu.Lock()

@@ -2,7 +2,6 @@ package stage
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 
@@ -81,7 +80,7 @@ func (ph *phase) compute(c *Chunk) (ok bool) {
 func (ph *phase) start(w *Work) (culprit string, end func(), err error) {
 	r, c := ph.run, w.chunk
 	if len(ph.steps) > 0 {
-		_ = r.stepping.Acquire(context.Background(), 1) // step functions are never left behind
+		r.takeStepping()
 		defer r.stepping.Release(1)
 	}
 	err = ph.callSteps(w)

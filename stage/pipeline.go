@@ -28,10 +28,12 @@ type declarations struct {
 	depth    int // 0 selects each device's default
 	progress func(Stats)
 	onError  func(*Chunk, error) error
+	onReject func(*RecordError) error
 
 	streams []*stream
 	sources []*source
 	steps   []*step // on the device and in Go, in order
+	merges  []*step // among those
 	sinks   []*sink
 	after   []func(context.Context, *Chunk, error) error
 	states  []state
@@ -53,6 +55,8 @@ func New(dev *clmem.Device, opts ...Option) *Pipeline {
 // Otherwise failure says why the chunk is given up, and ctx, which is Run's, may have ended. The
 // calls come one at a time, in order, and the chunk counts against [Depth] until fn returns. An
 // error from fn ends the run. Run waits for these calls, and therefore for unreleased Batches.
+//
+// It is refused beside a stage that holds input from chunk to chunk, whose results would not be safe yet.
 func (p *Pipeline) AfterSinks(fn func(ctx context.Context, c *Chunk, failure error) error) {
 	p.declare()
 	if fn == nil {
@@ -87,7 +91,7 @@ func (p *Pipeline) Run(ctx context.Context) (Stats, error) {
 }
 
 // Stop ends the sources. What they have already read goes on to the sinks, and Run then returns
-// nil. Stop does not block, and may be called from any goroutine, more than once, or before Run.
+// nil, or says what could not. Stop does not block, and may be called from any goroutine, more than once, or before Run.
 func (p *Pipeline) Stop() {
 	if p.stop != nil {
 		p.stop()

@@ -19,10 +19,11 @@ type plan struct {
 	declarations
 	pipeline *Pipeline
 
+	crews       []*crew
 	legs        []leg     // the way from the sources to the sinks
 	fixed       []*stream // the streams whose memory is allocated at the start
 	lentToSinks []*stream // for Data
-	depths      []int     // by device
+	depths      []int     // by device, for each crew
 	slots       int       // the most chunks that can be in flight
 	phases      int       // those that have steps
 
@@ -53,12 +54,20 @@ func (p *Pipeline) freeze() (*plan, error) {
 	plan.drops = p.onError != nil || plan.answers
 	plan.settles = len(p.after) > 0 || slices.ContainsFunc(p.sources, func(s *source) bool { return s.settles })
 	plan.acknowledges = len(p.after) > 0 || plan.settles && !plan.answers
+	plan.formCrews()
 	plan.fuse()
 	plan.layOut()
 	plan.fixed = slices.DeleteFunc(slices.Clone(plan.streams), func(s *stream) bool { return s.fused || s.grows() })
 	for _, dev := range p.devices {
-		plan.depths = append(plan.depths, plan.depthOn(dev))
-		plan.slots += plan.depthOn(dev)
+		depth := min(plan.depthOn(dev), max(maxDepth/len(plan.crews), 1))
+		plan.depths, plan.slots = append(plan.depths, depth), plan.slots+depth*len(plan.crews)
+	}
+	if plan.acknowledges && (p.flush != 0 || len(p.states) > 0) {
+		p.Refuse("AfterSinks, or a source that settles as FromConsumer does, would acknowledge input that Windows, Emit, Closing " +
+			"or a State still holds; that needs a Checkpoint, and a source that can resume from one")
+	}
+	if p.mistake != nil {
+		return nil, p.mistake
 	}
 	return plan, nil
 }
@@ -83,11 +92,6 @@ func (p *Pipeline) check() {
 
 // layOut divides the steps into legs. A phase ends where a step needs a length that only the device knows.
 func (p *plan) layOut() {
-	for _, s := range p.sources {
-		if s.load != nil {
-			p.legs = append(p.legs, leg{host: s.load})
-		}
-	}
 	var phase leg
 	var known []*stream // trimmed streams whose counts have been fetched, and cannot have changed since
 	for _, s := range p.steps {
@@ -161,5 +165,12 @@ func (p *plan) depthOn(dev *clmem.Device) int {
 			depth += l.host.workers
 		}
 	}
-	return min(depth, maxDepth)
+	loading := 0
+	for _, s := range p.sources {
+		if s.load != nil {
+			loading += s.load.workers
+		}
+	}
+	depth += (loading + len(p.crews) - 1) / len(p.crews)
+	return depth
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -87,6 +88,10 @@ type trial struct {
 	chunkLen int
 	source   string
 	taken    func() int // how many of the slices the source has taken
+	forgives bool       // there is an OnReject
+
+	partitions []string // of each of the slices, behind a Merge
+	arrivals   []string // the partition of each chunk, in the order that timing chose
 
 	ending string // "", "stop" or "cancel"
 	endAt  int64
@@ -105,6 +110,7 @@ type site struct {
 type account struct {
 	asked    []int64 // OnError's chunks
 	finished []int64 // those that AfterSinks heard well of
+	rejected []int64 // OnReject's lines
 	failed   bool
 }
 
@@ -140,7 +146,9 @@ func (tr *trial) check() {
 	}
 
 	cancelled := ctx.Err() != nil && (errors.Is(result.err, context.Canceled) || isInjected(result.err))
-	if tr.ending == "stop" {
+	if tr.source == "Merge" {
+		tr.followArrivals(result.err == nil)
+	} else if tr.ending == "stop" {
 		tr.slices = tr.slices[:tr.taken()]
 	}
 	want, wantSunk, lost := tr.model()
@@ -168,11 +176,20 @@ func (tr *trial) check() {
 		tr.Fatalf("Run returned %v, but the model's failure is %v", result.err, want.failed)
 	}
 	equalSlices(tr, "OnError's chunks", tr.got.asked, want.asked)
-	equalSlices(tr, "finished chunks", tr.got.finished, want.finished)
+	if !tr.holds {
+		equalSlices(tr, "finished chunks", tr.got.finished, want.finished)
+	}
+	if !want.failed {
+		equalSlices(tr, "rejected lines", tr.got.rejected, want.rejected)
+		equal(tr, "Rejected", result.stats.Rejected, int64(len(want.rejected)))
+	}
 	equal(tr, "Chunks", result.stats.Chunks, int64(len(want.finished)))
 }
 
-func isInjected(err error) bool { return errors.Is(err, errBoom) || errors.Is(err, clmem.ErrInvalid) }
+func isInjected(err error) bool {
+	_, rejected := errors.AsType[*stage.RecordError](err)
+	return rejected || errors.Is(err, errBoom) || errors.Is(err, clmem.ErrInvalid)
+}
 
 // fatal says which failures OnError does not forgive.
 func fatal(seq int64) bool { return seq%7 == 6 }
@@ -196,6 +213,13 @@ func (tr *trial) declare(cancel func()) {
 			if tr.got.asked = append(tr.got.asked, c.Seq()); fatal(c.Seq()) || !isInjected(err) {
 				return err
 			}
+			return nil
+		}))
+	}
+	tr.forgives = tr.IntN(3) > 0
+	if tr.forgives {
+		opts = append(opts, stage.OnReject(func(e *stage.RecordError) error {
+			tr.got.rejected = append(tr.got.rejected, e.Line)
 			return nil
 		}))
 	}
@@ -223,6 +247,9 @@ func (tr *trial) declare(cancel func()) {
 		}
 		return tr.failAt(links)(c)
 	})
+	if tr.holds {
+		return
+	}
 	next := int64(0)
 	tr.p.AfterSinks(func(_ context.Context, c *stage.Chunk, failure error) error {
 		if next++; c.Seq() != next-1 {
@@ -249,8 +276,8 @@ func (tr *trial) declareSink(s *stage.Stream[uint32], at int, first func(*stage.
 
 func (tr *trial) declareSource() *stage.Stream[uint32] {
 	tr.chunkLen = 1 + tr.IntN(10)
-	tr.source = []string{"FromChan", "CutBy", "FromFunc", "FromEach"}[tr.IntN(4)]
-	longest := map[string]int{"FromChan": 20, "CutBy": 20, "FromFunc": tr.chunkLen, "FromEach": 20 + 1500*(tr.IntN(8)/7)}[tr.source]
+	tr.source = []string{"FromChan", "CutBy", "FromFunc", "FromEach", "Merge"}[tr.IntN(5)]
+	longest := map[string]int{"FromChan": 20, "CutBy": 20, "FromFunc": tr.chunkLen, "Merge": tr.chunkLen, "FromEach": 20 + 1500*(tr.IntN(8)/7)}[tr.source]
 	rising := uint32(0)
 	for range tr.IntN(12) {
 		slice := make([]uint32, tr.IntN(longest+1))
@@ -263,6 +290,8 @@ func (tr *trial) declareSource() *stage.Stream[uint32] {
 	taken := 0
 	tr.taken = func() int { return taken }
 	switch tr.source {
+	case "Merge":
+		return tr.declareMerge(&taken)
 	case "FromFunc":
 		return stage.FromFunc(tr.p, tr.chunkLen, func(_ context.Context, _ *stage.Chunk, dst []uint32) (int, error) {
 			if taken == len(tr.slices) {
@@ -294,9 +323,68 @@ func (tr *trial) declareSource() *stage.Stream[uint32] {
 	return stage.FromChan(tr.p, ch, tr.chunkLen)
 }
 
-// modelSource returns the chunks that the source should make.
-func (tr *trial) modelSource() (chunks []modelChunk, data [][]uint32) {
-	var key int64
+// declareMerge deals the slices out to a plain source, and to the partitions of another.
+func (tr *trial) declareMerge(taken *int) *stage.Stream[uint32] {
+	for range tr.slices {
+		tr.partitions = append(tr.partitions, []string{"source", "left", "right"}[tr.IntN(3)])
+	}
+	var counting sync.Mutex
+	fill := func(plain bool) func(dst []uint32) (int, string, error) {
+		next := 0
+		return func(dst []uint32) (int, string, error) {
+			for next < len(tr.slices) && (tr.partitions[next] == "source") != plain {
+				next++
+			}
+			if next == len(tr.slices) {
+				return 0, "", io.EOF
+			}
+			counting.Lock()
+			defer counting.Unlock()
+			*taken++
+			next++
+			return copy(dst, tr.slices[next-1]), tr.partitions[next-1], nil
+		}
+	}
+	fillPlain, fillParts := fill(true), fill(false)
+	plain := stage.FromFunc(tr.p, tr.chunkLen, func(_ context.Context, _ *stage.Chunk, dst []uint32) (int, error) {
+		n, _, err := fillPlain(dst)
+		return n, err
+	})
+	parts := stage.NewStream[uint32](tr.p, tr.chunkLen)
+	stage.AddSource(tr.p, stage.Source[int]{Streams: []stage.Port{parts}, Pieces: stage.Partitioned, Fill: func(_ context.Context, f *stage.Filling) (n int, err error) {
+		n, f.Partition, err = fillParts(parts.Room(f))
+		parts.Commit(f, n)
+		return n, err
+	}})
+	merged := stage.Merge(copied(plain), parts)
+	tr.p.Step("note", func(c *stage.Chunk) flow.Command {
+		if !c.EndsGroup() {
+			tr.arrivals = append(tr.arrivals, c.Partition())
+		}
+		return nil
+	})
+	return merged
+}
+
+// followArrivals puts the slices in the order that the Merge gave them, in which each partition keeps its own.
+func (tr *trial) followArrivals(isComplete bool) {
+	if isComplete && (len(tr.arrivals) != tr.taken() || tr.ending != "stop" && tr.taken() != len(tr.slices)) {
+		tr.Fatalf("%d chunks came of the %d slices that were taken, of %d", len(tr.arrivals), tr.taken(), len(tr.slices))
+	}
+	var ordered [][]uint32
+	for _, partition := range tr.arrivals {
+		next := slices.Index(tr.partitions, partition)
+		if next < 0 {
+			tr.Fatalf("the partition %q has too many chunks", partition)
+		}
+		ordered, tr.partitions[next] = append(ordered, tr.slices[next]), "taken"
+	}
+	tr.slices = ordered
+}
+
+// modelSource returns the chunks that the source should make, and the numbers of the elements that it should reject.
+func (tr *trial) modelSource() (chunks []modelChunk, data [][]uint32, rejected []int64) {
+	var key, line int64
 	begun, open := false, false
 	add := func(elements []uint32, closing, last bool) {
 		c := modelChunk{seq: int64(len(chunks)), key: key, closing: closing, last: last}
@@ -309,25 +397,37 @@ func (tr *trial) modelSource() (chunks []modelChunk, data [][]uint32) {
 			continue
 		}
 		for piece := range slices.Chunk(slice, tr.chunkLen) {
-			from := 0
-			for i, v := range piece {
-				if tr.source == "CutBy" && (!begun || groupKey(v) > key) {
-					if i > from {
-						add(piece[from:i], false, false)
+			var kept []uint32
+			for _, v := range piece {
+				line++
+				switch {
+				case tr.source != "CutBy":
+				case begun && groupKey(v) < key && tr.forgives:
+					rejected = append(rejected, line)
+					continue
+				case begun && groupKey(v) < key:
+					if kept != nil {
+						add(kept, false, false)
+					}
+					return chunks, data, []int64{line}
+				case !begun || groupKey(v) > key:
+					if kept != nil {
+						add(kept, false, false)
 					}
 					if open && tr.closesGroups {
 						add(nil, true, false)
 					}
-					key, from, begun = groupKey(v), i, true
+					key, kept, begun = groupKey(v), nil, true
 				}
+				kept = append(kept, v)
 			}
-			add(piece[from:], false, false)
+			add(kept, false, false)
 		}
 	}
 	if open && tr.closesLast {
 		add(nil, true, true)
 	}
-	return chunks, data
+	return chunks, data, rejected
 }
 
 // model takes the chunks through all the links one at a time. lost has what the other sinks may or may not
@@ -338,7 +438,7 @@ func (tr *trial) model() (want account, sunk map[int][]string, lost map[string]b
 	place := func(v *value, stream int) {
 		v.offset, offsets[stream] = offsets[stream], offsets[stream]+int64(len(v.all))
 	}
-	chunks, data := tr.modelSource()
+	chunks, data, rejected := tr.modelSource()
 	for n, c := range chunks {
 		failed := tr.source == "FromEach" && !c.closing && tr.failures[site{-1, c.seq}]
 		values := []value{{all: data[n]}}
@@ -378,5 +478,6 @@ func (tr *trial) model() (want account, sunk map[int][]string, lost map[string]b
 			break
 		}
 	}
+	want.rejected, want.failed = rejected, want.failed || rejected != nil && !tr.forgives
 	return want, sunk, lost
 }

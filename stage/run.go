@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -14,7 +15,7 @@ import (
 	"github.com/clflow/clflow/stage/internal/call"
 )
 
-// A run is a pipeline at work. One goroutine, feed, has the sources fill vacant slots. Each chunk then gets
+// A run is a pipeline at work. A feeder has the sources fill vacant slots; behind a Merge, each has its own. Each chunk then gets
 // a goroutine of its own, carry, which takes it the rest of the way:
 //
 //	vacant -> feed -> phase -> Go stage -> ... -> phase -+-> sink -+-> settle -> vacant
@@ -37,7 +38,6 @@ import (
 type run struct {
 	plan   *plan
 	meters *meters
-	pacer  *pacer
 
 	ctx       context.Context // the caller's
 	running   context.Context // ends with ctx, but at once when that is noticed
@@ -47,35 +47,53 @@ type run struct {
 	intake    context.Context // the sources' context: ends with failed, or on Stop
 	endIntake context.CancelFunc
 
-	slots  []*slot
-	vacant chan *slot
-	needs  []atomic.Int64 // by stream: part.needed of the last chunk to finish
+	slots   []*slot
+	needs   []atomic.Int64 // by stream: part.needed of the last chunk to finish
+	feeders []*feeder
 
+	loaders    []*hostLeg                   // of FromEach
+	admitting  turn                         // nil unless chunks may have to wait for room
 	legs       []interface{ visit(*Chunk) } // the plan's, at work
 	sinkTurns  []turn
 	verdicts   turn // passed when a chunk's sinks have returned and OnError has been asked about it
 	settleTurn turn
-	fed        chan struct{} // closed when no more slots are needed
+	delivered  chan struct{} // closed when every chunk has passed verdicts
 	working    sync.WaitGroup
 
-	// stepping is held from a phase's first step function until its commands are started. That may
-	// wait for the device, and a goroutine that waited for a Mutex meanwhile would stop synctest's clock.
-	stepping *semaphore.Weighted
-	sharing  sharing
+	// stepping is held from a phase's first step function until its commands are started, and rejecting during
+	// OnReject. Both may wait, and a goroutine that waited for a Mutex meanwhile would stop synctest's clock.
+	stepping, rejecting *semaphore.Weighted
+	sharing             sharing
+
+	hasVars, closedGroup atomic.Bool // see inheritVars
 
 	mu       sync.Mutex
+	chunks   int64  // started so far
+	latest   *Chunk // the last of them
+	open     bool   // elements have come since the last closing chunk
+	keptVars vars   // of chunk keptSeq
+	keptSeq  int64
 	err      error
 	failedAt int64 // the chunk that err is about
+	loss     error // of input at Stop, which does not keep the rest from being delivered
 }
 
 func newRun(ctx context.Context, p *plan) *run {
 	r := &run{
-		plan: p, meters: newMeters(p), pacer: newPacer(p.depths), ctx: ctx, fed: make(chan struct{}),
-		vacant: make(chan *slot, p.slots), needs: make([]atomic.Int64, len(p.streams)), stepping: semaphore.NewWeighted(1),
+		plan: p, meters: newMeters(p), ctx: ctx, delivered: make(chan struct{}), needs: make([]atomic.Int64, len(p.streams)),
+		stepping: semaphore.NewWeighted(1), rejecting: semaphore.NewWeighted(1),
 	}
 	r.running, r.cancel = context.WithCancelCause(ctx)
 	r.failed, r.setFailed = context.WithCancel(r.running)
 	r.intake, r.endIntake = context.WithCancel(r.failed)
+	for _, c := range p.crews {
+		r.feeders = append(r.feeders, r.newFeeder(c))
+	}
+	for _, s := range p.sources {
+		if s.load != nil {
+			r.loaders = append(r.loaders, r.newHostLeg(s.load))
+		}
+	}
 	for _, l := range p.legs {
 		if l.host != nil {
 			r.legs = append(r.legs, r.newHostLeg(l.host))
@@ -99,23 +117,23 @@ func (r *run) execute() (Stats, error) {
 		err = r.allocate()
 	}
 	finishProgress := r.reportProgress()
-	var chunks int64
 	if err != nil || r.noteCancellation() {
 		r.fail(0, err)
 		closeSinks(r.plan.sinks)
 	} else {
-		chunks = r.feed()
-		close(r.fed)
+		r.feed()
 		for i, s := range r.plan.sinks {
 			r.working.Go(func() {
-				r.sinkTurns[i].await(chunks)
+				r.sinkTurns[i].await(r.chunks)
 				s.close()
 			})
 		}
+		r.verdicts.await(r.chunks)
+		close(r.delivered)
 		r.working.Wait()
 	}
 	if err := closeSources(r.plan.sources); err != nil {
-		r.fail(chunks, err)
+		r.fail(r.chunks, err)
 	}
 	for _, s := range r.slots {
 		s.free()
@@ -124,25 +142,39 @@ func (r *run) execute() (Stats, error) {
 		s.free()
 	}
 	stats := finishProgress()
-	return stats, r.err
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return stats, cmp.Or(r.err, r.loss)
 }
 
 // carry takes a filled chunk to the end, and frees its slot for another.
 func (r *run) carry(c *Chunk) {
-	for _, s := range r.legs {
-		s.visit(c)
+	s, freed := c.slot, c.slot.freed
+	r.inheritVars(c)
+	for _, loader := range r.loaders {
+		loader.visit(c)
 	}
-	r.pacer.finish(c.slot)
+	leaveRoom := r.admit(c)
+	for _, l := range r.legs {
+		l.visit(c)
+	}
+	r.keepVars(c)
+	s.feeder.pacer.finish(s)
 	if c.ctx.Err() == nil {
-		c.slot.meter.count(0)
+		s.meter.count(0)
 	}
 	r.deliver(c)
+	leaveRoom() // not after the Batches: their receiver may keep one until it has the next
 	r.settle(c)
-	if c.awaitBatches(r.fed) && c.slot.ctx.Err() == nil {
+	if c.awaitBatches(r.delivered) && s.ctx.Err() == nil {
 		c.shrink()
-		r.vacant <- c.slot
+		s.feeder.vacant <- s
 	}
+	close(freed)
 }
+
+// takeStepping cannot fail, and need not: step functions are never left behind.
+func (r *run) takeStepping() { _ = r.stepping.Acquire(context.Background(), 1) }
 
 // deliver hands c to all the sinks at once, and waits until they have returned.
 func (r *run) deliver(c *Chunk) {
@@ -223,8 +255,8 @@ func (r *run) settle(c *Chunk) {
 			r.fail(c.seq, blame(stage, c, err))
 		}
 	}
-	for _, p := range c.pieces {
-		tell(p.source, func(failure error) error { return p.settle(r.ctx, failure) })
+	for _, piece := range c.pieces {
+		tell(piece.inlet.name, func(failure error) error { return piece.settle(r.ctx, failure) })
 	}
 	for _, fn := range r.plan.after {
 		tell(r.meters.after.name, func(failure error) error { return fn(r.ctx, c, failure) })

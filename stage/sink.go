@@ -2,7 +2,6 @@ package stage
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"io"
 	"os"
@@ -27,7 +26,10 @@ func addSink(st *stream, others ...Port) *sink {
 	p.declare()
 	s := &sink{streams: append([]*stream{st}, p.resolve("a sink of "+st.name, others)...), close: func() {}}
 	for _, read := range s.streams {
-		read.hostReads = true
+		if !read.sunk {
+			read.sunkAt = len(p.steps)
+		}
+		read.hostReads, read.sunk = true, true
 	}
 	p.sinks = append(p.sinks, s)
 	return s
@@ -63,7 +65,7 @@ func ToFunc[T any](s *Stream[T], fn func(ctx context.Context, c *Chunk, data []T
 }
 
 // ToWriter adds a sink that writes the elements of s to w, in the host's byte order, with one Write
-// for each chunk that is not empty.
+// for each chunk that is not empty. As for [FromReader], a struct must spell out its padding.
 //
 // The pipeline owns w until Run returns, and does not close it. If the run is cancelled or fails at
 // the chunk, Run does not wait for a Write that is blocked: the Write keeps valid memory.
@@ -84,6 +86,7 @@ func ToWriter[T any](s *Stream[T], w io.Writer) {
 		return err
 	})
 	s.outlivesRun = s.outlivesRun || !prompt
+	refusePadding[T](s.pipeline, "ToWriter")
 	if w == nil {
 		s.pipeline.Refuse("ToWriter of %s: the Writer is nil", s.name)
 	}
@@ -124,9 +127,8 @@ func (b *Batch[T]) Release() { b.release() }
 func ToChan[T any](s *Stream[T]) <-chan *Batch[T] {
 	sink := addSink(&s.stream)
 	s.outlivesRun = true
-	// There is room for every chunk in flight, so no send blocks. Stages to come may raise the default depth.
-	p := s.pipeline
-	batches := make(chan *Batch[T], len(p.devices)*cmp.Or(p.depth, maxDepth))
+	// There is room for every chunk that a device can have in flight, so no send blocks.
+	batches := make(chan *Batch[T], len(s.pipeline.devices)*maxDepth)
 	sink.close = func() { close(batches) }
 	sink.deliver = func(c *Chunk, data []byte, done func()) (<-chan struct{}, error) {
 		released := make(chan struct{})

@@ -3,8 +3,10 @@ package stage
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/internal/engine"
 	"github.com/clflow/clflow/stage/internal/call"
 	"github.com/clflow/clflow/stage/internal/store"
 )
@@ -12,7 +14,9 @@ import (
 // A slot is room for one chunk on one device.
 type slot struct {
 	run     *run
+	feeder  *feeder
 	device  *clmem.Device
+	room    *room              // the device's, or nil
 	number  int                // among the device's slots
 	meter   *meter             // the device's
 	pace    *pace              // the device's
@@ -22,7 +26,11 @@ type slot struct {
 	// ctx ends when the run gives the slot up, with the chunk in it. The slot is not used again after that.
 	ctx     context.Context
 	abandon context.CancelCauseFunc
-	seq     int64 // of the latest chunk; guarded by run.mu
+	// These are of the latest chunk, and guarded by run.mu.
+	seq   int64
+	freed chan struct{} // closed when it has given back its memory
+
+	slices sliceUses // guarded by run.stepping
 
 	// The slot's chunks share a child of ctx, until one of them is dropped.
 	chunkCtx  context.Context
@@ -43,25 +51,51 @@ func (r *run) allocate() error {
 			return err
 		}
 	}
-	for i := 0; len(r.slots) < r.plan.slots; i++ {
-		for d, dev := range r.plan.devices {
-			if i >= r.plan.depths[d] {
-				continue
-			}
-			s := &slot{
-				run: r, device: dev, number: i, meter: r.meters.devices[d], pace: &r.pacer.devices[d],
-				stores: make([]store.Store, len(r.plan.streams)), streams: make(map[memory]*stream),
-			}
-			s.ctx, s.abandon = context.WithCancelCause(r.running) //nolint:fatcontext // one for each slot, and not nested
-			r.slots = append(r.slots, s)
-			for _, st := range r.plan.fixed {
-				if err := s.makeStore(st, st.capacity, nil); err != nil {
+	for _, f := range r.feeders {
+		for i := range slices.Max(r.plan.depths) {
+			for d, depth := range r.plan.depths {
+				if i >= depth {
+					continue
+				}
+				if err := f.addSlot(d, i); err != nil {
 					return fmt.Errorf("stage: %w", err)
 				}
 			}
-			r.vacant <- s
 		}
 	}
+	if !slices.ContainsFunc(r.plan.streams, (*stream).grows) {
+		return nil
+	}
+	for _, dev := range r.plan.devices {
+		room := newRoom(dev)
+		if room != nil {
+			r.admitting = r.newTurn()
+		}
+		for _, s := range r.slots {
+			if s.device == dev {
+				s.room = room
+			}
+		}
+	}
+	return nil
+}
+
+func (f *feeder) addSlot(d, number int) error {
+	s := &slot{
+		run: f.run, feeder: f, device: f.plan.devices[d], number: number, meter: f.meters.devices[d], pace: &f.pacer.devices[d],
+		stores: make([]store.Store, len(f.plan.streams)), streams: make(map[memory]*stream),
+	}
+	s.ctx, s.abandon = context.WithCancelCause(f.running)
+	f.slots = append(f.slots, s)
+	for _, st := range f.plan.fixed {
+		if !f.crew.uses(st) {
+			continue
+		}
+		if err := s.makeStore(st, st.capacity, nil); err != nil {
+			return err
+		}
+	}
+	f.vacant <- s
 	return nil
 }
 
@@ -80,7 +114,7 @@ func (r *run) prepare() error {
 	return nil
 }
 
-// checkRoom refuses at once what would fail only when the device's memory, or the host's, had been filled.
+// checkRoom refuses at once what would fail only when the budget, the device's memory or the host's had been filled.
 func (r *run) checkRoom(d int) error {
 	dev, depth := r.plan.devices[d], r.plan.depths[d]
 	var bytes int64
@@ -88,11 +122,16 @@ func (r *run) checkRoom(d int) error {
 		if err := store.CheckSize(dev, s.capacity, s.elemSize); err != nil {
 			return fmt.Errorf("stage: allocating %s: %w", s.name, err)
 		}
-		bytes += int64(s.capacity) * int64(s.elemSize)
+		for _, c := range r.plan.crews {
+			if c.uses(s) {
+				bytes += int64(s.capacity) * int64(s.elemSize)
+			}
+		}
 	}
-	if info := dev.Info(); bytes > info.Memory/int64(depth) {
-		return fmt.Errorf("stage: %w: %d chunks in flight, of %d bytes each, would pass the %d bytes of %s; lower Depth or the chunk length",
-			clmem.ErrBudget, depth, bytes, info.Memory, info.Name)
+	opened, _ := engine.DeviceOf(dev) // New has checked it
+	if room := opened.Room(); bytes > room/int64(depth) {
+		return fmt.Errorf("stage: %w: %d chunks in flight, of %d bytes each, need %d bytes, and %s has room for %d; lower Depth or the chunk length",
+			clmem.ErrBudget, depth, bytes, bytes*int64(depth), dev.Info().Name, room)
 	}
 	return nil
 }

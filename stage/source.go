@@ -45,20 +45,30 @@ type Pieces uint8
 
 // The kinds of piece.
 const (
-	Plain   Pieces = iota // each is zipped with a piece of every other source
-	Grouped               // each has a Key, as with [CutBy]; the source is the only one
-	Calls                 // each has callers that wait for Settle, as with [Serve]; the source is the only one
+	Plain       Pieces = iota // each is zipped with a piece of every other source
+	Divisible                 // likewise, but its one stream may be cut anywhere, to stay in step with others of its capacity
+	Slices                    // as Divisible where a Map or a Filter pairs it with another source, and else as Plain
+	Partitioned               // each has a Partition; only a [Merge] can join it with another source
+	Grouped                   // each has a Key, as with [CutBy]; the source is the only one
+	Calls                     // each has callers that wait for Settle, as with [Serve]; the source is the only one
 )
 
 // A Filling is a piece that a [Source] is writing.
 type Filling struct {
 	Chunk *Chunk
+	// A Partitioned source sets Partition. If that is a peer, who must not be able to end the run, it also sets
+	// Disconnect: without [OnReject], a bad record is then logged, and Disconnect is called.
+	Partition  string
+	Disconnect func()
 	// A Grouped source sets Key, and gives an empty piece with EndsGroup between two groups.
 	Key       int64
 	EndsGroup bool
 
 	rooms   map[*stream][]byte
 	lengths map[*stream]int
+	inlet   *inlet
+	verdict error // of a bad record, which ends the run after this piece
+	settle  func(ctx context.Context, failure error) error
 }
 
 // Room returns the memory for the piece's elements of s, which the device will read. It holds anything.
@@ -76,30 +86,32 @@ func (s *Stream[T]) Commit(f *Filling, n int) { f.lengths[&s.stream] = len(s.Roo
 // source is a Source without its type parameter.
 type source struct {
 	name    string
+	index   int
 	streams []*stream
 	pieces  Pieces
 	settles bool
 	load    *step // FromEach's Go stage
 
-	fill     func(context.Context, *Filling) (piece, error)
+	fill     func(context.Context, *Filling) error
 	buffered func() bool
 	close    func() error
-}
-
-// A piece is what a chunk keeps in order to settle it.
-type piece struct {
-	source string
-	settle func(ctx context.Context, failure error) error
 }
 
 // AddSource adds a source. Its name in errors and in [Stats] is "source", "source 2" and so on.
 func AddSource[P any](p *Pipeline, from Source[P]) {
 	p.declare()
 	name := numbered("source", len(p.sources))
-	s := &source{name: name, streams: p.own(name, from.Streams), pieces: from.Pieces, settles: from.Settle != nil, buffered: from.Buffered, close: from.Close}
-	s.fill = func(ctx context.Context, f *Filling) (piece, error) {
+	s := &source{
+		name: name, index: len(p.sources), streams: p.own(name, from.Streams), pieces: from.Pieces,
+		settles: from.Settle != nil, buffered: from.Buffered, close: from.Close,
+	}
+	s.fill = func(ctx context.Context, f *Filling) error {
 		position, err := from.Fill(ctx, f)
-		return piece{name, func(ctx context.Context, failure error) error { return from.Settle(ctx, position, failure) }}, err
+		f.settle = func(ctx context.Context, failure error) error { return from.Settle(ctx, position, failure) }
+		return err
+	}
+	if (s.pieces == Divisible || s.pieces == Slices) && (len(s.streams) != 1 || s.settles) {
+		p.Refuse("%s: pieces that may be cut are of one stream, and cannot be settled", name)
 	}
 	if from.Fill == nil {
 		p.Refuse("%s: Fill is nil", name)
@@ -110,7 +122,7 @@ func AddSource[P any](p *Pipeline, from Source[P]) {
 		} else if from.Overlap < 0 || st.capacity > math.MaxInt-from.Overlap {
 			p.Refuse("%s: Overlap(%d) is out of range", name, from.Overlap)
 		}
-		st.hostFills, st.outlivesRun = true, from.KeepsRoom
+		st.hostFills, st.outlivesRun, st.origins = true, from.KeepsRoom, []*source{s}
 		st.capacity, st.overlap, st.overlaps = st.capacity+from.Overlap, from.Overlap, from.Overlap > 0
 	}
 	p.sources = append(p.sources, s)

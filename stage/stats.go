@@ -24,7 +24,8 @@ type Stats struct {
 	// Devices has the device given to New, then those given to Also.
 	Devices []DeviceStats
 
-	Dropped int64 // chunks that failed without ending the run: see [OnError] and [Serve]
+	Dropped  int64 // chunks that failed without ending the run: see [OnError] and [Serve]
+	Rejected int64 // bad records: see [OnReject]
 	// Latency and MaxLatency are the mean and the longest of the Chunks' times from leaving the sources
 	// until the last sink had taken them.
 	Latency, MaxLatency time.Duration
@@ -51,6 +52,7 @@ type DeviceStats struct {
 func (s Stats) Since(earlier Stats) Stats {
 	s.Chunks -= earlier.Chunks
 	s.Dropped -= earlier.Dropped
+	s.Rejected -= earlier.Rejected
 	s.BytesIn -= earlier.BytesIn
 	s.BytesOut -= earlier.BytesOut
 	s.Elapsed -= earlier.Elapsed
@@ -96,6 +98,9 @@ func (s Stats) String() string {
 	fmt.Fprintf(&b, "%d chunks, %d bytes in, %d out in %v", s.Chunks, s.BytesIn, s.BytesOut, rounded(s.Elapsed))
 	if s.Dropped > 0 {
 		fmt.Fprintf(&b, ", %d dropped", s.Dropped)
+	}
+	if s.Rejected > 0 {
+		fmt.Fprintf(&b, ", %d rejected", s.Rejected)
 	}
 	separator := ";"
 	for _, stage := range s.Stages {

@@ -45,12 +45,15 @@ func Apply[I, O any](in *Stream[I], name string, fn func(c *Chunk, in clmem.View
 // See [CutBy] for groups: without it, the whole stream is one.
 //
 // Each group that has elements then ends with a closing chunk, also at Stop, but not after a failure or a
-// cancellation. It has no fresh elements and zero Vars, and passes through every stage. fn is called for
+// cancellation. It has no fresh elements, has the Vars of the chunk before it, and passes through every stage. fn is called for
 // closing chunks only, and its command fills out, which has capacity elements. The other chunks of
 // the stream are empty. Emit cannot be combined with [Also], since a group's state is on one device.
 func Emit[O any](p *Pipeline, name string, capacity int, fn func(c *Chunk, out clmem.View[O]) flow.Command) *Stream[O] {
 	if fn == nil {
 		p.Refuse("step %q: the function is nil", name)
+	}
+	if capacity == AnyLength {
+		p.Refuse("step %q: Emit needs a capacity; for results of any length, add an Operator that flushes", name)
 	}
 	out, devices := NewStream[O](p, capacity), 0
 	oneDevice := func(*clmem.Device) error {

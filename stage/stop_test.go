@@ -115,7 +115,7 @@ func TestAFillThatIgnoresItsContextIsLeftBehindWithValidMemory(t *testing.T) {
 		done := start(cltest.Context(t), p)
 		receive(t, trap.entered)
 		p.Stop()
-		must(t, receive(t, done).err)
+		wantError(t, receive(t, done).err, nil, "source did not return after Stop")
 		equal(t, "output", string(got.all()), "abab")
 		if err := dev.Close(); dev.Info().Unified {
 			must(t, err)
@@ -181,24 +181,6 @@ func TestStopDeliversTheRestOfALongSlice(t *testing.T) {
 	mustRun(t, p)
 	equalSlices(t, "output", got.all(), ramp(18))
 	equal(t, "slices left in the channel", len(ch), 1)
-}
-
-func TestStopDropsAChunkThatOnlySomeSourcesFilled(t *testing.T) {
-	p := stage.New(cltest.Open(t))
-	ch := make(chan []uint32, 1)
-	ch <- ramp(4)
-	a := stage.FromChan(p, ch, 4)
-	b := stage.FromFunc(p, 4, func(_ context.Context, c *stage.Chunk, dst []uint32) (int, error) {
-		if c.Seq() == 1 {
-			p.Stop()
-		}
-		return count(c, dst), nil
-	})
-	gotA, gotB, fates := record(a), record(b), recordFates(p)
-	mustRun(t, p)
-	equalSlices(t, "first stream", gotA.all(), ramp(4))
-	equalSlices(t, "second stream", gotB.all(), ramp(4))
-	equalSlices(t, "fates", *fates, []string{"0 finished", "1 lost"})
 }
 
 func TestNothingIsReadAfterAnEarlyStopOrCancellation(t *testing.T) {

@@ -31,14 +31,20 @@ type stream struct {
 	hostReads   bool // a sink or a Go stage reads it, or it is a count
 	outlivesRun bool // as in store.Spec
 
-	owned    bool    // one stage has declared that it writes it; otherwise any step may
-	trusted  bool    // a kernel that can write it is taken to fill it, so it needs no zeros
-	overlaps bool    // its chunks begin with an Overlap
-	overlap  int     // the elements of that, in a source's own stream
-	fused    bool    // it passes from one Map or Filter to the next, and is not stored
-	alike    *stream // it has this stream's offsets
-	count    *stream // set by Trim
-	counted  bool    // its writer makes that count too
+	origins []*source // those that it is made from, as far as declarations show
+	merged  bool      // by way of a Merge
+	sunkAt  int       // how many steps were declared before its first sink, if it has one
+	sunk    bool
+
+	owned    bool        // one stage has declared that it writes it; otherwise any step may
+	trusted  bool        // a kernel that can write it is taken to fill it, so it needs no zeros
+	overlaps bool        // its chunks begin with an Overlap
+	overlap  int         // the elements of that, in a source's own stream
+	fused    bool        // it passes from one Map or Filter to the next, and is stored only if a step asks for it
+	unfuse   func(*Work) // does that
+	alike    *stream     // it has this stream's offsets
+	count    *stream     // set by Trim
+	counted  bool        // its writer makes that count too
 }
 
 // A Port is a *[Stream] of any element type.
@@ -112,21 +118,19 @@ func (s *Stream[T]) Pipeline() *Pipeline { return s.pipeline }
 // Capacity returns the most elements that a chunk of the stream has, or [AnyLength].
 func (s *Stream[T]) Capacity() int { return s.capacity }
 
+// Len returns how many elements of chunk c a stage that reads the stream gets.
+func (s *Stream[T]) Len(c *Chunk) int { return c.part(&s.stream).length }
+
 // At returns the valid part of the stream's buffer for chunk c: what the source delivered, with the
 // overlap in front, or the whole buffer of a [NewStream] that has not been resized. The view is for
 // the commands of c's steps. At other times the buffer belongs to the host or to another chunk.
 func (s *Stream[T]) At(c *Chunk) clmem.View[T] {
 	part, w := c.part(&s.stream), c.work.Load()
-	if s.fused {
-		err := fmt.Errorf("%w: At of %s, which feeds only the next Map or Filter and is not stored; declare this step between them",
-			clmem.ErrInvalid, s.name)
-		if w == nil {
-			panic(err)
-		}
-		w.fail(err)
-	}
 	if w == nil {
 		return s.view(c, part.length)
+	}
+	if s.fused && !part.written {
+		s.unfuse(w)
 	}
 	w.reserve(&s.stream, part.extent)
 	if slices.Contains(w.step.inputs, &s.stream) {
@@ -145,18 +149,24 @@ func (s *Stream[T]) view(c *Chunk, n int) clmem.View[T] {
 
 // Resize sets how many elements of chunk c are valid, for later steps and for the sinks, and returns
 // them. Only a step function may call it. A length beyond the capacity fails the chunk with
-// [clmem.ErrInvalid].
+// [clmem.ErrInvalid], and so does another length for a stream that a source or a stage has written and an earlier sink reads.
 //
 // A stream of [AnyLength] that grows may move to another buffer. It keeps what earlier steps wrote, but
 // views from before the call are stale.
 func (s *Stream[T]) Resize(c *Chunk, n int) clmem.View[T] {
 	part, w := c.part(&s.stream), c.work.Load()
-	switch {
-	case w == nil:
+	if w == nil {
 		panic("stage: Resize called outside a step function")
+	}
+	if s.fused {
+		s.At(c)
+	}
+	switch {
 	case n < 0 || n > s.capacity && !s.grows():
 		w.refuse("Resize of %s to %d elements, outside its capacity of %d", s.name, n, s.capacity)
-	case !s.fused && w.reserve(&s.stream, n):
+	case s.owned && s.sunk && s.sunkAt <= w.step.index && n != part.extent:
+		w.refuse("Resize of %s, which a sink that is declared earlier reads; copy it to a NewStream, or declare the sink later", s.name)
+	case w.reserve(&s.stream, n):
 		part.length, part.extent = n, n
 	}
 	return s.At(c)

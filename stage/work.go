@@ -58,6 +58,7 @@ func (w *Work) Do(command flow.Command) {
 		return
 	}
 	for _, a := range accesses {
+		w.checkCount(a)
 		w.ready(a)
 		w.step.uses.note(a.use)
 	}
@@ -81,6 +82,15 @@ func (w *Work) fail(err error) { w.mistake = cmp.Or(w.mistake, err) }
 
 func (w *Work) refuse(format string, args ...any) {
 	w.fail(fmt.Errorf("%w: %s", clmem.ErrInvalid, fmt.Sprintf(format, args...)))
+}
+
+// checkCount refuses a step that makes the count by which its own input has already been trimmed to nothing.
+func (w *Work) checkCount(a access) {
+	for _, in := range w.step.inputs {
+		if a.writes && a.stream == in.count && !w.chunk.part(a.stream).written {
+			w.refuse("it writes the count that trims its input, %s; use a Step, which sees all of that", in.name)
+		}
+	}
 }
 
 func (w *Work) readsMissing(accesses []access) bool {
@@ -114,7 +124,10 @@ func (w *Work) ready(a access) {
 	if a.writes && part.missing {
 		part.length, part.missing = part.extent, false
 	}
-	part.written = part.written || a.writes
+	if a.writes {
+		part.written = true
+		part.writes++
+	}
 }
 
 // zeroUpTo makes sure that so many bytes of s are the chunk's own.

@@ -4,6 +4,7 @@
 //
 //	clflow_stage_chunks_total                            chunks that every sink has taken
 //	clflow_stage_dropped_chunks_total                    chunks that failed without ending the run
+//	clflow_stage_rejected_records_total                  bad records
 //	clflow_stage_input_bytes_total                       from all the sources
 //	clflow_stage_output_bytes_total                      to all the sinks
 //	clflow_stage_busy_seconds_total{stage}               the stage with the highest rate is the bottleneck
@@ -28,9 +29,9 @@ type collector struct {
 	pipeline *stage.Pipeline
 	all      []*prometheus.Desc
 
-	chunks, dropped, bytesIn, bytesOut *prometheus.Desc
-	busy, deviceChunks, deviceBusy     *prometheus.Desc
-	latency, maxLatency                *prometheus.Desc
+	chunks, dropped, rejected, bytesIn, bytesOut *prometheus.Desc
+	busy, deviceChunks, deviceBusy               *prometheus.Desc
+	latency, maxLatency                          *prometheus.Desc
 }
 
 // NewCollector returns a collector of p's figures, which it takes at each scrape. name tells p from other
@@ -48,6 +49,7 @@ func NewCollector(p *stage.Pipeline, name string) prometheus.Collector {
 		return desc
 	}
 	c.chunks = describe("chunks_total", "Chunks that every sink has taken.")
+	c.rejected = describe("rejected_records_total", "Bad records.")
 	c.dropped = describe("dropped_chunks_total", "Chunks that failed without ending the run.")
 	c.bytesIn = describe("input_bytes_total", "Bytes from all the sources.")
 	c.bytesOut = describe("output_bytes_total", "Bytes to all the sinks.")
@@ -74,6 +76,7 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 		metrics <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, value, labels...)
 	}
 	count(c.chunks, float64(stats.Chunks))
+	count(c.rejected, float64(stats.Rejected))
 	count(c.dropped, float64(stats.Dropped))
 	count(c.bytesIn, float64(stats.BytesIn))
 	count(c.bytesOut, float64(stats.BytesOut))

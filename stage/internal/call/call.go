@@ -42,6 +42,10 @@ func Start(fn func() error) *Call {
 			}
 		}()
 		c.err = fn()
+		if c.err != nil {
+			// An error that holds a nil pointer panics here, and not on a goroutine that nothing guards.
+			_, _ = errors.Is(c.err, ErrPanic), c.err.Error()
+		}
 		returned = true
 	}()
 	return c
@@ -78,10 +82,17 @@ func (c *Call) Returns(ctx context.Context, grace time.Duration) bool {
 
 // EndsWithin waits for the call to end, but for no more than d.
 func (c *Call) EndsWithin(d time.Duration) bool {
+	if c.hasEnded() {
+		return true
+	}
 	select {
 	case <-c.done:
 	case <-time.After(d):
 	}
+	return c.hasEnded()
+}
+
+func (c *Call) hasEnded() bool {
 	select {
 	case <-c.done:
 		return true

@@ -5,6 +5,7 @@ package cut
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -36,16 +37,34 @@ func (Func) Buffered() bool { return false }
 // Rules say where chunks end.
 type Rules struct {
 	ElemSize  int
+	Limit     int // of a chunk
 	Delimited bool
 	Delimiter byte
 	Eager     bool // every read makes a chunk
 	Lingers   bool // a partial chunk goes after Linger
 	Linger    time.Duration
+	Peer      bool // the input may end at any moment, so its end does not complete a record
+
+	// Stopped, if set, tells of a stop before the context does.
+	Stopped func() bool
+	// Reject is told of each record that no chunk gets, and reports whether to go on.
+	Reject func(Bad) bool
+	// Grow gives a slice of Limit bytes, if Next was given a shorter one and that is full. It may return nil unless it must wait.
+	Grow func(ctx context.Context, mustWait bool) []byte
 }
 
-// A Piece describes the chunk that Next has filled.
+// Bad is a record that is rejected.
+type Bad struct {
+	Record    []byte // or its start; only valid during the call
+	IsElement bool   // Record is one whole element
+	Line      int64  // its number, from 1
+	Err       error
+	CutShort  bool // by a stop or a failure, so it is not the input's fault
+}
+
+// A Piece is what Next has put in a chunk.
 type Piece struct {
-	Len     int
+	Data    []byte
 	Key     int64 // of its group
 	Closing bool  // it is empty, and marks the end of the group
 }
@@ -66,61 +85,100 @@ type Cutter struct {
 	input Input
 
 	carry    []byte        // the start of an element or record that the last chunk could not take
-	position int64         // of the next chunk
 	waited   time.Duration // by the carry, up to the moment when the last chunk left
+	skipping bool          // the input is within a record that has been rejected
+	position int64         // of the carry
+	records  int64         // before the carry
+	finishBy time.Time     // see finishGrace
 	end      error         // why the input ended, if it has
 }
 
 // New returns a Cutter that has read nothing.
 func New(input Input, rules Rules) *Cutter { return &Cutter{Rules: rules, input: input} }
 
-// Next fills dst. Every call must bring the same length. An error comes with the last bytes.
+// Carried returns the bytes that Next must have room for.
+func (c *Cutter) Carried() int { return len(c.carry) }
+
+// Buffered reports, once ctx has ended, whether Next has anything left to deliver or to reject.
+func (c *Cutter) Buffered() bool { return len(c.carry) > 0 || c.input.Buffered() }
+
+// Next fills dst. An error comes with the last bytes, or after them. A record is rejected only once all before it are delivered.
 func (c *Cutter) Next(ctx context.Context, dst []byte) (Piece, error) {
-	n, whole := c.gather(ctx, dst)
-	if c.Delimited && whole == 0 && n == len(dst) && c.hasMore(ctx) {
-		c.end = &TooLongError{Offset: c.position, Limit: len(dst)}
+	dst, n, whole := c.gather(ctx, dst)
+	for whole == 0 && n == c.Limit && c.rejectIfLong(ctx, dst) {
+		dst, n, whole = c.gather(ctx, dst)
 	}
-	switch {
-	case c.end == nil:
-		c.carry = append(c.carry[:0], dst[whole:n]...)
-	case c.Delimited && (c.end == io.EOF || ctx.Err() != nil): //nolint:errorlint // one that wraps it is a failure
-		c.carry, whole = nil, n
-	case c.end == io.EOF && whole < n: //nolint:errorlint // likewise
-		c.carry = nil
-		c.end = fmt.Errorf("%w: the input ends %d bytes into an element of %d", io.ErrUnexpectedEOF, n-whole, c.ElemSize)
-	default:
-		c.carry = nil
+	stopped := ctx.Err() != nil || c.Stopped != nil && c.Stopped()
+	if whole == 0 && n > 0 && c.end != nil && stopped {
+		n, whole = c.finish(ctx, dst, n)
+	}
+	if c.end == io.EOF && c.Delimited && !c.Peer { //nolint:errorlint // one that wraps it is a failure
+		whole = n
+	}
+	if whole == 0 && n > 0 && c.end != nil {
+		c.rejectTail(dst[:n], stopped)
+		n = 0
+	}
+	c.carry = append(c.carry[:0], dst[whole:n]...)
+	if len(c.carry) < cap(c.carry)/4 {
+		c.carry = bytes.Clone(c.carry) // an idle connection must not keep the room of a long record
 	}
 	c.position += int64(whole)
-	return Piece{Len: whole}, c.end
+	if c.Delimited {
+		c.records += int64(bytes.Count(dst[:whole], []byte{c.Delimiter}))
+	} else {
+		c.records += int64(whole / c.ElemSize)
+	}
+	if len(c.carry) > 0 {
+		return Piece{Data: dst[:whole]}, nil
+	}
+	return Piece{Data: dst[:whole]}, c.end
 }
 
-// gather reads until the chunk should go. Of the n bytes then in dst, whole end on a boundary.
-func (c *Cutter) gather(ctx context.Context, dst []byte) (n, whole int) {
+// boundary returns the end of the last whole element or record in data, or whole if none ends after from.
+func (c *Cutter) boundary(data []byte, from, whole int) int {
+	if !c.Delimited {
+		return len(data) / c.ElemSize * c.ElemSize
+	}
+	if i := bytes.LastIndexByte(data[from:], c.Delimiter); i >= 0 {
+		return from + i + 1
+	}
+	return whole
+}
+
+// gather reads until the chunk should go. Of the n bytes then in it, whole end on a boundary.
+func (c *Cutter) gather(ctx context.Context, dst []byte) (chunk []byte, n, whole int) {
 	var deadline, tailArrived time.Time
 	var due <-chan time.Time
 	// The wait for a free chunk does not count, or back-pressure would shrink every chunk to one read.
 	linger := c.Linger
-	if n = copy(dst, c.carry); n > 0 {
+	n = copy(dst, c.carry)
+	if n > 0 {
 		linger -= c.waited
 	}
-	for c.end == nil && n < len(dst) {
-		if c.Lingers && n > 0 && due == nil {
-			deadline, due = time.Now().Add(linger), time.After(linger)
+	for c.end == nil && n < c.Limit {
+		if n == len(dst) {
+			larger := c.Grow(ctx, whole == 0)
+			if larger == nil {
+				c.end = ctx.Err()
+				break
+			}
+			dst = append(larger[:0], dst...)[:c.Limit]
 		}
-		var got int
-		got, c.end = c.input.Read(ctx, dst[n:], due)
-		if !c.Delimited {
-			whole = (n + got) / c.ElemSize * c.ElemSize
-		} else if i := bytes.LastIndexByte(dst[n:n+got], c.Delimiter); i >= 0 {
-			whole = n + i + 1
+		if c.Lingers && n > 0 && deadline.IsZero() {
+			deadline = time.Now().Add(linger)
 		}
+		if whole > 0 && due == nil && c.Lingers {
+			due = time.After(time.Until(deadline))
+		}
+		got := c.read(ctx, dst[n:], due)
+		whole = c.boundary(dst[:n+got], n, whole)
 		now := time.Now()
 		if whole >= n && got > 0 { // what follows the last boundary came with this read
 			tailArrived = now
 		}
 		n += got
-		overdue := due != nil && !now.Before(deadline)
+		overdue := !deadline.IsZero() && !now.Before(deadline)
 		if whole > 0 && (c.Eager || overdue) || got == 0 && c.Eager {
 			break
 		}
@@ -128,24 +186,82 @@ func (c *Cutter) gather(ctx context.Context, dst []byte) (n, whole int) {
 	if !tailArrived.IsZero() {
 		c.waited = time.Since(tailArrived)
 	}
-	return n, whole
+	return dst, n, whole
 }
 
-// hasMore reads one more byte, which is lost. It tells a record that is too long from an unterminated
-// last one that fills a chunk exactly.
-func (c *Cutter) hasMore(ctx context.Context) bool {
-	const tries = 100 // a function or a channel may deliver nothing for ever
-	for range tries {
-		if c.end != nil {
-			return false
-		}
-		var got int
-		if got, c.end = c.input.Read(ctx, make([]byte, 1), nil); got > 0 {
-			break
-		}
+// read leaves out the rest of a rejected record.
+func (c *Cutter) read(ctx context.Context, dst []byte, due <-chan time.Time) (n int) {
+	n, c.end = c.input.Read(ctx, dst, due)
+	if !c.skipping {
+		return n
 	}
+	_, after, found := bytes.Cut(dst[:n], []byte{c.Delimiter})
+	c.skipping = !found
+	c.position += int64(n - len(after))
+	return copy(dst, after)
+}
+
+// rejectIfLong is for a record that fills a chunk. One more byte tells whether it is too long, or a last one without its delimiter.
+func (c *Cutter) rejectIfLong(ctx context.Context, record []byte) bool {
+	const tries = 100 // a function or a channel may deliver nothing for ever
+	var next [1]byte
+	got := 0
+	for try := 0; try < tries && got == 0 && c.end == nil; try++ {
+		got = c.read(ctx, next[:], nil)
+	}
+	if got == 0 && c.end != nil {
+		return false
+	}
+	c.records++
+	if !c.Reject(Bad{Record: record, Line: c.records, Err: &TooLongError{Offset: c.position, Limit: c.Limit}}) {
+		c.end = io.EOF
+	}
+	c.carry, c.skipping = nil, got == 0 || next[0] != c.Delimiter
+	c.position += int64(len(record) + got)
 	return true
 }
 
-// Buffered reports, once ctx has ended, whether Next has data left to deliver.
-func (c *Cutter) Buffered() bool { return c.Delimited && len(c.carry) > 0 || c.input.Buffered() }
+// finishGrace is how long an input has, in all, for the rest of its records after a stop.
+const finishGrace = 300 * time.Millisecond
+
+// finish reads on to the end of the record that a stop has cut, a byte at a time so that the next is left whole.
+// If the input has no more to give, the stop is its end, and completes the record as that would.
+func (c *Cutter) finish(ctx context.Context, dst []byte, n int) (_, whole int) {
+	if _, isFunc := c.input.(Func); isFunc {
+		return n, 0 // it may drop what does not fit in a byte, and may have more
+	}
+	if c.finishBy.IsZero() {
+		c.finishBy = time.Now().Add(finishGrace)
+	}
+	stopped, had, inTime := c.end, n, time.Now().Before(c.finishBy)
+	reader, isReader := c.input.(*Reader)
+	if errors.Is(c.end, ctx.Err()) && (!isReader || reader.readExactly()) {
+		c.end = nil
+	}
+	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), c.finishBy)
+	defer cancel()
+	for c.end == nil && whole == 0 && n < len(dst) {
+		got := c.read(ctx, dst[n:n+1], nil)
+		whole = c.boundary(dst[:n+got], n, 0)
+		n += got
+	}
+	switch {
+	case c.end == nil && c.input.Buffered(): // the rest of a slice
+	case c.end != io.EOF: //nolint:errorlint // as in Next
+		c.end = stopped
+	}
+	if n == had && n < len(dst) && inTime && c.Delimited && !c.Peer {
+		whole = n
+	}
+	return n, whole
+}
+
+// rejectTail is for the bytes that the end of the input has left over.
+func (c *Cutter) rejectTail(tail []byte, stopped bool) {
+	bad := Bad{Record: tail, Line: c.records + 1, CutShort: stopped || c.end != io.EOF} //nolint:errorlint // as in Next
+	bad.Err = fmt.Errorf("%w: the input ends %d bytes into an element of %d", io.ErrUnexpectedEOF, len(tail), c.ElemSize)
+	if c.Delimited {
+		bad.Err = fmt.Errorf("%w: the input ends %d bytes into a record", io.ErrUnexpectedEOF, len(tail))
+	}
+	c.Reject(bad)
+}

@@ -36,10 +36,11 @@ func datagrams(pieces [][]byte) io.Reader {
 
 // A trial is an input that arrives in pieces of up to size bytes, and the rules to cut it by.
 type trial struct {
-	data  []byte
-	size  int // of a chunk
-	rules cut.Rules
-	input cut.Input
+	data     []byte
+	size     int // of a chunk
+	rules    cut.Rules
+	input    cut.Input
+	rejected *[]cut.Bad
 }
 
 func newTrial(data []byte, seed uint64, mayDelimit bool) trial {
@@ -48,7 +49,12 @@ func newTrial(data []byte, seed uint64, mayDelimit bool) trial {
 	if mayDelimit && random.IntN(2) == 0 {
 		rules.ElemSize, rules.Delimited = 1, true
 	}
-	tr := trial{data: data, size: rules.ElemSize * (1 + random.IntN(16)), rules: rules}
+	tr := trial{data: data, size: rules.ElemSize * (1 + random.IntN(16)), rules: rules, rejected: new([]cut.Bad)}
+	tr.rules.Limit = tr.size
+	tr.rules.Reject = func(bad cut.Bad) bool {
+		*tr.rejected = append(*tr.rejected, bad)
+		return true
+	}
 	kind := random.IntN(3)
 	var pieces [][]byte
 	for rest := data; len(rest) > 0; {
@@ -68,35 +74,37 @@ func newTrial(data []byte, seed uint64, mayDelimit bool) trial {
 		close(ch)
 		tr.input, tr.rules.Eager = cut.Chan(ch, same), !rules.Lingers
 	case 1:
-		tr.input = cut.NewReader(datagrams(pieces), tr.size, rules.Lingers)
+		tr.input = cut.NewReader(datagrams(pieces), tr.size, rules.Lingers, false)
 	default:
-		tr.input = cut.NewReader(bytes.NewReader(data), tr.size, rules.Lingers)
+		tr.input = cut.NewReader(bytes.NewReader(data), tr.size, rules.Lingers, false)
 	}
 	return tr
 }
 
-// deliverable returns how much of the data must arrive, and checks the error that follows it.
-func (tr trial) deliverable(t *testing.T, end error) int {
-	fits, want := len(tr.data)/tr.rules.ElemSize*tr.rules.ElemSize, io.EOF
-	if fits < len(tr.data) {
-		want = io.ErrUnexpectedEOF
-	}
+// deliverable returns the data that must arrive, and the numbers of the records that must be rejected.
+func (tr trial) deliverable() (good []byte, bad []int64) {
+	records := slices.Collect(slices.Chunk(tr.data, tr.rules.ElemSize))
 	if tr.rules.Delimited {
-		at := 0
-		for _, record := range bytes.SplitAfter(tr.data, []byte{0}) {
-			if len(record) > tr.size {
-				if got, ok := errors.AsType[*cut.TooLongError](end); !ok || *got != (cut.TooLongError{Offset: int64(at), Limit: tr.size}) {
-					t.Fatalf("the record at %d is too long, but the end is %v", at, end)
-				}
-				return at
-			}
-			at += len(record)
+		records = bytes.SplitAfter(tr.data, []byte{0})
+	}
+	for i, record := range records {
+		if len(record) > tr.size || len(record)%tr.rules.ElemSize != 0 {
+			bad = append(bad, int64(i+1))
+		} else {
+			good = append(good, record...)
 		}
 	}
-	if !errors.Is(end, want) {
-		t.Fatalf("the end is %v, want %v", end, want)
+	return good, bad
+}
+
+func (tr trial) checkRejected(t *testing.T, end error, want []int64) {
+	var got []int64
+	for _, bad := range *tr.rejected {
+		got = append(got, bad.Line)
 	}
-	return fits
+	if !errors.Is(end, io.EOF) || !slices.Equal(got, want) {
+		t.Fatalf("it ended with %v, and rejected %v; want %v", end, got, want)
+	}
 }
 
 func addSeeds(f *testing.F) {
@@ -115,25 +123,27 @@ func FuzzChunksJoinUpToTheInput(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, seed uint64) {
 		tr := newTrial(data, seed, true)
 		cutter, at := cut.New(tr.input, tr.rules), 0
+		data, bad := tr.deliverable()
 		for {
 			chunk := bytes.Repeat([]byte{0xee}, tr.size)
 			piece, err := cutter.Next(t.Context(), chunk)
-			got := chunk[:piece.Len]
-			if piece.Len%tr.rules.ElemSize != 0 || !bytes.HasPrefix(data[at:], got) {
+			got := chunk[:len(piece.Data)]
+			if len(piece.Data)%tr.rules.ElemSize != 0 || !bytes.HasPrefix(data[at:], got) {
 				t.Fatalf("at %d, %+v has %v", at, piece, got)
 			}
-			at += piece.Len
+			at += len(piece.Data)
 			if err != nil {
-				if want := tr.deliverable(t, err); at != want {
-					t.Fatalf("%d bytes arrived, want %d", at, want)
+				tr.checkRejected(t, err, bad)
+				if at != len(data) {
+					t.Fatalf("%d bytes arrived, want %d", at, len(data))
 				}
 				return
 			}
 			switch isLast := len(data)-at < tr.rules.ElemSize; {
-			case isLast || piece.Len == 0:
+			case isLast || len(piece.Data) == 0:
 			case tr.rules.Delimited && got[len(got)-1] != 0:
 				t.Fatalf("%v splits a record", got)
-			case !tr.rules.Delimited && !tr.rules.Eager && !tr.rules.Lingers && piece.Len < tr.size:
+			case !tr.rules.Delimited && !tr.rules.Eager && !tr.rules.Lingers && len(piece.Data) < tr.size:
 				t.Fatalf("%v is not full", got)
 			}
 		}
@@ -147,7 +157,8 @@ func FuzzNoChunkSpansTwoGroups(f *testing.F) {
 		size, searched := tr.rules.ElemSize, 0
 		groups := cut.NewGroups(cut.New(tr.input, tr.rules), func(data []byte, key int64) (int, int64) {
 			for at := 0; at < len(data); at += size {
-				if searched++; int64(data[at])-9 > key {
+				searched++
+				if int64(data[at])-9 != key {
 					return at, int64(data[at]) - 9
 				}
 			}
@@ -166,18 +177,26 @@ func FuzzNoChunkSpansTwoGroups(f *testing.F) {
 			if piece, end = groups.Next(t.Context(), chunk); piece.Closing {
 				got = append(got, event{piece.Key, -1})
 			}
-			for element := range slices.Chunk(chunk[:piece.Len], size) {
+			for element := range slices.Chunk(chunk[:len(piece.Data)], size) {
 				got = append(got, event{piece.Key, int(element[0])})
 			}
 		}
-		fits, key := tr.deliverable(t, end), int64(-10)
-		for element := range slices.Chunk(data[:fits], size) {
-			if len(want) > 0 && int64(element[0])-9 > key {
+		good, cutShort := tr.deliverable()
+		fits, key := len(good), int64(-10)
+		var fallen []int64
+		for i, element := range slices.Collect(slices.Chunk(good, size)) {
+			next := int64(element[0]) - 9
+			if next < key {
+				fallen = append(fallen, int64(i+1))
+				continue
+			}
+			if len(want) > 0 && next > key {
 				want = append(want, event{key, -1})
 			}
-			key = max(key, int64(element[0])-9)
+			key = next
 			want = append(want, event{key, int(element[0])})
 		}
+		tr.checkRejected(t, end, append(fallen, cutShort...))
 		if !slices.Equal(got, want) || searched != fits/size {
 			t.Fatalf("after %d keys for %d elements:\n got %v\nwant %v", searched, fits/size, got, want)
 		}
@@ -189,10 +208,10 @@ func TestStopDeliversAllThatWasRead(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		ctx, stop := context.WithCancel(t.Context())
 		size, stopAt := 5+random.IntN(12), random.IntN(60)
-		rules := cut.Rules{ElemSize: 1, Delimited: seed%2 == 0, Delimiter: 3, Lingers: seed%4 < 2}
+		rules := cut.Rules{ElemSize: 1, Limit: size, Delimited: seed%2 == 0, Delimiter: 3, Lingers: seed%4 < 2}
 		var read, got []byte
 		cutter := cut.New(cut.NewReader(readerFunc(func(dst []byte) (int, error) {
-			n := 1 + random.IntN(len(dst))
+			n := 1 + random.IntN(min(len(dst), 20))
 			for i := range n {
 				dst[i] = byte(len(read) % 5)
 				read = append(read, dst[i])
@@ -201,15 +220,16 @@ func TestStopDeliversAllThatWasRead(t *testing.T) {
 				stop()
 			}
 			return n, nil
-		}), size, rules.Lingers), rules)
+		}), size, rules.Lingers, false), rules)
 		for ctx.Err() == nil || cutter.Buffered() {
 			chunk := make([]byte, size)
 			piece, err := cutter.Next(ctx, chunk)
-			if got = append(got, chunk[:piece.Len]...); err != nil && !errors.Is(err, context.Canceled) {
+			if got = append(got, chunk[:len(piece.Data)]...); err != nil && !errors.Is(err, context.Canceled) {
 				t.Fatal(err)
 			}
 		}
-		if stop(); !bytes.Equal(got, read) {
+		stop()
+		if !bytes.Equal(got, read) || rules.Delimited && len(got) > 0 && got[len(got)-1] != rules.Delimiter {
 			t.Fatalf("seed %d: got %v, but %v was read", seed, got, read)
 		}
 	}
@@ -219,7 +239,7 @@ func TestStopDeliversAllThatWasRead(t *testing.T) {
 func TestLingerCountsFromTheOldestByteOfARecord(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pieces := make(chan []byte)
-		cutter := cut.New(cut.Chan(pieces, same), cut.Rules{ElemSize: 1, Delimited: true, Delimiter: '\n', Lingers: true, Linger: 10 * time.Second})
+		cutter := cut.New(cut.Chan(pieces, same), cut.Rules{ElemSize: 1, Limit: 64, Delimited: true, Delimiter: '\n', Lingers: true, Linger: 10 * time.Second})
 		began := time.Now()
 		go func() {
 			for _, piece := range []struct {
@@ -236,8 +256,8 @@ func TestLingerCountsFromTheOldestByteOfARecord(t *testing.T) {
 		}{{11, "one\n"}, {13, "two\n"}, {40, "three\n"}, {60, "four\n"}} {
 			chunk := make([]byte, 64)
 			piece, err := cutter.Next(t.Context(), chunk)
-			if at := time.Since(began).Seconds(); err != nil || at != want.at || string(chunk[:piece.Len]) != want.text {
-				t.Errorf("got %q and %v at %v s, want %q at %v s", chunk[:piece.Len], err, at, want.text, want.at)
+			if at := time.Since(began).Seconds(); err != nil || at != want.at || string(chunk[:len(piece.Data)]) != want.text {
+				t.Errorf("got %q and %v at %v s, want %q at %v s", chunk[:len(piece.Data)], err, at, want.text, want.at)
 			}
 		}
 	})
@@ -262,9 +282,9 @@ func TestAReaderThatReturnsNothingIsWaitedForWithoutSpinning(t *testing.T) {
 					}
 					return copy(dst, "data"), nil
 				})
-				cutter := cut.New(cut.NewReader(port, 4, lingers), cut.Rules{ElemSize: 1, Lingers: lingers})
+				cutter := cut.New(cut.NewReader(port, 4, lingers, false), cut.Rules{ElemSize: 1, Limit: 4, Lingers: lingers})
 				piece, err := cutter.Next(t.Context(), make([]byte, 4))
-				if !errors.Is(err, test.want) || (piece.Len == 4) != (err == nil) {
+				if !errors.Is(err, test.want) || (len(piece.Data) == 4) != (err == nil) {
 					t.Errorf("%s: got %+v and %v, want %v", name, piece, err, test.want)
 				}
 				if limit := 20 + int(time.Since(began)/(10*time.Millisecond)); reads > limit {

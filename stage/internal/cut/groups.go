@@ -2,72 +2,91 @@ package cut
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"math"
 )
 
-// A Search finds the first element of data whose key is greater than key. It returns its position and
+// A Search finds the first element of data whose key is not the given one. It returns its position and
 // its key, or len(data) if there is none. It is user code, and is given each element once, in order.
-type Search func(data []byte, key int64) (at int, greater int64)
+type Search func(data []byte, key int64) (at int, other int64)
 
-// Groups divides a Cutter's chunks further, so that none spans two groups.
+// Groups divides a Cutter's chunks further, so that none spans two groups. It rejects an element whose key falls.
 type Groups struct {
 	cutter *Cutter
 	search Search
-	end    error // of the Cutter, which follows rest
 
-	key    int64  // of the current group
-	next   int64  // the key of rest's first element, if that is known to begin a group; else key
-	open   bool   // the current group has elements, and no closing piece yet
-	shown  int64  // key, or 0 before the first element
-	rest   []byte // what the Cutter has delivered and no chunk has taken
-	buffer []byte // behind rest
+	key   int64 // of the current group
+	begun bool  // there has been an element
+	open  bool  // the current group has elements, and no closing piece yet
+	seen  int64 // elements, before rest
+
+	rest     []byte // what the Cutter has delivered and no chunk has taken
+	searched bool   // the key of rest's first element is known
+	next     int64  // that key
+	buffer   []byte // behind rest
+	end      error  // of the Cutter, which follows rest
 }
 
 // NewGroups takes over c.
 func NewGroups(c *Cutter, search Search) *Groups {
-	return &Groups{cutter: c, search: search, key: math.MinInt64, next: math.MinInt64}
+	return &Groups{cutter: c, search: search, key: math.MinInt64}
 }
 
 // Next is like [Cutter.Next]. A closing piece follows each group but the last.
-func (g *Groups) Next(ctx context.Context, chunk []byte) (Piece, error) {
-	data, inChunk := g.rest, len(g.rest) == 0
+func (g *Groups) Next(ctx context.Context, chunk []byte) (piece Piece, err error) {
+	inChunk := len(g.rest) == 0
 	if inChunk {
-		var piece Piece
 		piece, g.end = g.cutter.Next(ctx, chunk)
-		data = chunk[:piece.Len]
+		g.rest = piece.Data
 	}
-	if len(data) == 0 {
-		return Piece{Key: g.shown}, g.end
+	piece = g.take(chunk)
+	if g.begun {
+		piece.Key = g.key
 	}
-	n := g.take(data)
 	if inChunk {
-		g.buffer = append(g.buffer[:0], data[n:]...)
+		g.buffer = append(g.buffer[:0], g.rest...)
 		g.rest = g.buffer
-	} else {
-		g.rest = data[copy(chunk, data[:n]):]
 	}
-	g.shown, g.open = g.key, n > 0
 	if len(g.rest) > 0 {
-		return Piece{Len: n, Key: g.key, Closing: n == 0}, nil
+		return piece, nil
 	}
-	return Piece{Len: n, Key: g.key}, g.end
+	return piece, g.end
 }
 
-// take returns how much of data makes the next piece: none if a closing piece is due.
-func (g *Groups) take(data []byte) (n int) {
-	for n == 0 {
-		if g.next > g.key {
-			if g.open {
-				return 0
-			}
-			g.key, n = g.next, g.cutter.ElemSize
-		}
-		at, greater := g.search(data[n:], g.key)
-		if n += at; n < len(data) {
-			g.next = greater
-		}
+// take moves the current group's elements from rest to chunk, where rest may already lie.
+func (g *Groups) take(chunk []byte) Piece {
+	size, n := g.cutter.ElemSize, 0
+	pass := func(bytes int) []byte {
+		passed := g.rest[:bytes]
+		g.rest, g.searched = g.rest[bytes:], false
+		g.seen += int64(bytes / size)
+		return passed
 	}
-	return n
+	for len(g.rest) > 0 {
+		switch {
+		case !g.searched:
+			var at int
+			at, g.next = g.search(g.rest, g.key)
+			n += copy(chunk[n:], pass(at))
+			g.searched = len(g.rest) > 0
+		case g.next < g.key:
+			element := pass(size)
+			err := fmt.Errorf("its key %d is less than its group's, %d; CutBy is for sorted input, and agg.Window for event time", g.next, g.key)
+			if !g.cutter.Reject(Bad{Record: element, IsElement: true, Line: g.seen, Err: err}) {
+				g.rest, g.end = nil, io.EOF
+			}
+		case n > 0:
+			return Piece{Data: chunk[:n]}
+		case g.open:
+			g.open = false
+			return Piece{Closing: true}
+		default:
+			g.key, n = g.next, copy(chunk, pass(size))
+		}
+		g.begun, g.open = g.begun || n > 0, g.open || n > 0
+	}
+	return Piece{Data: chunk[:n]}
 }
 
 // Buffered is like [Cutter.Buffered].

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -24,66 +25,72 @@ const (
 	patience     = 5 * time.Second
 )
 
-// pipeRead is more than a pipe usually has ready, and stays in the cache.
-const pipeRead = 256 << 10
+const (
+	pipeRead      = 256 << 10 // more than a pipe usually has ready, and it stays in the cache
+	udpDatagram   = 64 << 10
+	localDatagram = 1 << 20 // of a Unix socket, which its buffer limits
+)
 
 // A Reader is the input that reads from an io.Reader.
 //
 // A Read may drop the part of a datagram that does not fit in its slice. So a Reader of unknown kind is
-// always offered a whole chunk's room: the chunk itself while that is empty, and else a spare buffer.
+// always offered room for any datagram: in the chunk itself while that has enough, and else in a spare buffer.
 type Reader struct {
 	reader    io.Reader
 	prompt    bool // it never waits for its data
-	anySize   bool // it loses nothing to a short slice
-	lingers   bool // a chunk may leave while a Read is blocked, so that Read cannot have its memory
+	least     int  // the room that a Read needs in order to lose nothing
+	lingers   bool // a chunk may leave before it is full
 	spareSize int
 
-	reading *call.Call // a lingering Read that is not yet collected. It owns spare and got
+	reading *call.Call // a Read into spare that is not yet collected. It owns spare and got
 	spare   []byte
 	got     int
 	rest    []byte // of spare, not yet handed out
 	end     error  // which follows rest
 }
 
-// NewReader returns r's input for chunks of the given size.
-func NewReader(r io.Reader, chunkSize int, lingers bool) *Reader {
-	in := &Reader{reader: r, spareSize: chunkSize}
-	in.prompt, in.anySize = classify(r)
-	in.lingers = lingers && !in.prompt
-	if in.anySize {
-		in.spareSize = min(chunkSize, pipeRead)
+// NewReader returns r's input for chunks of the given size. A stream is known to have no datagrams.
+func NewReader(r io.Reader, chunkSize int, lingers, isStream bool) *Reader {
+	in := &Reader{reader: r, lingers: lingers, least: 1, spareSize: min(chunkSize, pipeRead)}
+	switch r := unwrapped(r).(type) {
+	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
+		in.prompt = true
+	case *io.PipeReader, *net.TCPConn:
+		isStream = true
+	case *net.UnixConn:
+		chunkSize = localDatagram
+	case *os.File:
+		if info, err := r.Stat(); err == nil {
+			// Files that the kernel makes up as they are read, such as /proc/kmsg, have size 0.
+			in.prompt = info.Mode().IsRegular() && info.Size() > 0
+			isStream = info.Mode()&fs.ModeNamedPipe != 0
+		}
+	}
+	if !isStream && !in.prompt {
+		in.least = max(min(chunkSize, localDatagram), udpDatagram)
+		in.spareSize = in.least
 	}
 	return in
 }
 
-func classify(r io.Reader) (prompt, anySize bool) {
-	switch r := r.(type) {
-	case *bytes.Reader, *bytes.Buffer, *strings.Reader:
-		return true, true
-	case *io.PipeReader:
-		return false, true
-	case *io.LimitedReader:
-		if r != nil {
-			return classify(r.R)
-		}
-	case *os.File:
-		if info, err := r.Stat(); err == nil {
-			// Files that the kernel makes up as they are read, such as /proc/kmsg, have size 0.
-			prompt = info.Mode().IsRegular() && info.Size() > 0
-			return prompt, prompt || info.Mode()&fs.ModeNamedPipe != 0
-		}
+func unwrapped(r io.Reader) io.Reader {
+	if limited, ok := r.(*io.LimitedReader); ok && limited != nil {
+		return unwrapped(limited.R)
 	}
-	return false, false
+	return r
 }
 
 // MayKeepChunk reports whether a Read that is left behind, blocked, may have a chunk's memory.
-func (in *Reader) MayKeepChunk() bool { return !in.prompt && !in.lingers }
+func (in *Reader) MayKeepChunk() bool { return !in.prompt }
 
-func (in *Reader) grace() time.Duration {
-	if in.prompt {
-		return call.FuncGrace
+// readExactly has later calls read no more than they are asked for, and reports whether that is safe.
+func (in *Reader) readExactly() bool {
+	_, hasDatagrams := unwrapped(in.reader).(net.PacketConn)
+	if hasDatagrams && in.least > 1 {
+		return false
 	}
-	return call.IOGrace
+	in.least = 1
+	return true
 }
 
 // Read implements [Input].
@@ -91,14 +98,16 @@ func (in *Reader) Read(ctx context.Context, dst []byte, due <-chan time.Time) (n
 	switch {
 	case in.reading != nil || len(in.rest) > 0 || in.end != nil:
 	case ctx.Err() != nil:
-		return 0, context.Canceled
-	case in.lingers:
+		return 0, ctx.Err()
+	case in.prompt: // it fills its chunk even after a stop, so that zipped files stay in step
+		n, in.end = in.readInto(context.WithoutCancel(ctx), dst, new(atomic.Int64))
+	case due == nil:
+		n = in.fill(ctx, dst)
+	default: // the chunk may leave while this Read is blocked
 		in.reading = call.Start(func() (err error) {
 			in.got, err = in.readSome(ctx, in.spareBuffer())
 			return err
 		})
-	default:
-		n = in.fill(ctx, dst)
 	}
 	if in.reading != nil {
 		select {
@@ -110,45 +119,80 @@ func (in *Reader) Read(ctx context.Context, dst []byte, due <-chan time.Time) (n
 		in.collect()
 	}
 	copied := copy(dst[n:], in.rest)
-	if in.rest = in.rest[copied:]; len(in.rest) > 0 {
+	in.rest = in.rest[copied:]
+	if len(in.rest) > 0 {
 		return n + copied, nil
 	}
 	return n + copied, in.end
 }
 
+// Buffered implements [Input]. It leaves no Read running that a deadline can end.
+func (in *Reader) Buffered() bool {
+	if in.reading != nil {
+		in.collect()
+	}
+	return len(in.rest) > 0
+}
+
 func (in *Reader) collect() {
-	if !in.reading.EndsWithin(in.grace()) {
-		in.end = context.Canceled
-	} else if in.end = in.reading.Wait(); in.got > 0 {
-		in.rest, in.got = in.spare[:in.got], 0
+	var ended bool
+	ended, in.end = in.await(in.reading)
+	if ended {
+		in.rest = in.spare[:in.got]
 	}
 	in.reading = nil
 }
 
-// fill reads until dst is full or the input ends.
+// await gives a call that should end a moment to do so. Left behind, its Read would take
+// the bytes that are meant for the next reader, so a deadline ends it where there is one.
+func (in *Reader) await(reading *call.Call) (ended bool, err error) {
+	if reading.EndsWithin(call.IOGrace) {
+		return true, reading.Wait()
+	}
+	conn, ok := unwrapped(in.reader).(interface{ SetReadDeadline(time.Time) error })
+	if ok && conn.SetReadDeadline(time.Now()) == nil {
+		ended = reading.EndsWithin(4 * call.IOGrace)
+		_ = conn.SetReadDeadline(time.Time{}) // it has just taken one
+	}
+	return ended, context.Canceled
+}
+
+// fill reads into dst itself, on a goroutine that can be left behind.
 func (in *Reader) fill(ctx context.Context, dst []byte) int {
 	var filled atomic.Int64 // after each Read, so that a later one that blocks loses nothing
-	var over []byte
+	var total int
 	reading := call.Start(func() (err error) {
-		for n := 0; n < len(dst) && err == nil; filled.Store(int64(n)) {
-			var got int
-			if room := slices.Clip(dst[n:]); in.anySize || len(room) >= in.spareSize {
-				got, err = in.readSome(ctx, room)
-				n += got
-			} else {
-				got, err = in.readSome(ctx, in.spareBuffer())
-				copied := copy(room, in.spare[:got])
-				n, over = n+copied, in.spare[copied:got]
-			}
-		}
+		total, err = in.readInto(ctx, dst, &filled)
 		return err
 	})
-	if reading.Returns(ctx, in.grace()) {
-		in.rest, in.end = over, reading.Wait()
-	} else {
-		in.end = context.Canceled
+	select {
+	case <-reading.Done():
+	case <-ctx.Done():
 	}
-	return int(filled.Load())
+	var ended bool
+	ended, in.end = in.await(reading)
+	n := int(filled.Load())
+	if ended && total > n {
+		in.rest = in.spare[:total-n]
+	}
+	return n
+}
+
+// readInto reads until dst is full or, if chunks linger, there is anything. The bytes of its total
+// that dst has no room for are at the start of spare.
+func (in *Reader) readInto(ctx context.Context, dst []byte, filled *atomic.Int64) (total int, err error) {
+	for total < len(dst) && err == nil && ctx.Err() == nil && (total == 0 || !in.lingers || in.prompt) {
+		var got int
+		if room := slices.Clip(dst[total:]); len(room) >= in.least {
+			got, err = in.readSome(ctx, room)
+		} else {
+			got, err = in.readSome(ctx, in.spareBuffer())
+			copy(in.spare, in.spare[copy(room, in.spare[:got]):got])
+		}
+		total += got
+		filled.Store(int64(min(total, len(dst))))
+	}
+	return total, err
 }
 
 func (in *Reader) spareBuffer() []byte {
@@ -158,7 +202,7 @@ func (in *Reader) spareBuffer() []byte {
 	return in.spare
 }
 
-// readSome reads until it gets a byte or an error.
+// readSome reads until it gets a byte or an error, or ctx ends.
 func (in *Reader) readSome(ctx context.Context, dst []byte) (int, error) {
 	var pause, paused time.Duration
 	for {
@@ -167,9 +211,7 @@ func (in *Reader) readSome(ctx context.Context, dst []byte) (int, error) {
 		switch {
 		case n < 0 || n > len(dst):
 			return 0, fmt.Errorf("%w: Read returned %d for a slice of %d bytes", clmem.ErrInvalid, n, len(dst))
-		case ctx.Err() != nil:
-			return n, context.Canceled
-		case n > 0 || err != nil:
+		case n > 0 || err != nil || ctx.Err() != nil:
 			return n, err
 		case time.Since(began) >= shortestWait:
 			pause, paused = 0, 0
@@ -180,12 +222,4 @@ func (in *Reader) readSome(ctx context.Context, dst []byte) (int, error) {
 			paused, pause = paused+pause, min(2*pause+time.Microsecond, longestPause)
 		}
 	}
-}
-
-// Buffered implements [Input].
-func (in *Reader) Buffered() bool {
-	if in.reading != nil {
-		in.collect()
-	}
-	return len(in.rest) > 0
 }

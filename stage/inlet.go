@@ -1,0 +1,147 @@
+package stage
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/clflow/clflow/stage/internal/call"
+)
+
+// An inlet is a source at work.
+type inlet struct {
+	*source
+	run     *run
+	meter   *meter
+	offsets offsets
+	history map[*stream][]byte // the overlap for the next chunk
+	ahead   []byte             // see lockstep
+	key     int64              // of its latest piece
+
+	piece       *Filling // that it has given for the current chunk, or nil
+	ended       bool
+	interrupted bool  // it was ended by its context
+	failure     error // which follows its last piece
+}
+
+func (r *run) newInlet(s *source) *inlet {
+	in := &inlet{source: s, run: r, meter: r.meters.sources[s.index], offsets: make(offsets, len(r.plan.streams)), history: map[*stream][]byte{}}
+	for _, st := range s.streams {
+		in.history[st] = make([]byte, st.overlap*st.elemSize)
+	}
+	return in
+}
+
+// hasMore reports whether the source may have a piece or a failure left to give.
+func (in *inlet) hasMore() bool {
+	if !in.ended && in.run.intake.Err() != nil && !in.holdsInput() {
+		in.ended, in.interrupted = true, true
+	}
+	return !in.ended || in.failure != nil || len(in.ahead) > 0
+}
+
+func (in *inlet) holdsInput() (holds bool) {
+	if in.buffered != nil && in.run.failed.Err() == nil {
+		in.failure = call.Start(func() error { holds = in.buffered(); return nil }).Wait()
+	}
+	return holds
+}
+
+// hasFailed reports whether all that the source gave before its failure has gone into chunks.
+func (in *inlet) hasFailed() bool { return in.failure != nil && in.piece == nil && len(in.ahead) == 0 }
+
+func (in *inlet) newFilling(c *Chunk) *Filling {
+	f := &Filling{Chunk: c, inlet: in, rooms: map[*stream][]byte{}, lengths: map[*stream]int{}}
+	for _, s := range in.streams {
+		part, end := c.part(s), s.capacity*s.elemSize
+		f.rooms[s], part.offset = part.store.Host()[len(in.history[s]):end:end], in.offsets[s.index]
+	}
+	return f
+}
+
+// fill asks the source for its piece of c.
+func (in *inlet) fill(c *Chunk) {
+	r := in.run
+	in.piece = nil
+	if !in.hasMore() || in.ended {
+		return
+	}
+	defer in.meter.begin(r.ctx, c)()
+	f := in.newFilling(c)
+	filling := c.lend(func() error { return in.source.fill(r.intake, f) }, in.streams...)
+	if !filling.Returns(r.intake, call.FillGrace) {
+		in.ended, in.interrupted = true, true
+		r.reportLoss(fmt.Errorf("stage: %s did not return after Stop and was left behind, so what it has read is not delivered", in.name))
+		return
+	}
+	err := filling.Wait()
+	in.noteEnd(err)
+	if f.verdict != nil {
+		in.ended, in.failure = true, f.verdict
+	}
+	committed := slices.ContainsFunc(in.streams, func(s *stream) bool { return f.lengths[s] > 0 })
+	if err == nil && f.verdict == nil || committed && !errors.Is(err, call.ErrPanic) {
+		in.piece = f
+	}
+}
+
+// noteEnd takes what Fill has returned.
+func (in *inlet) noteEnd(err error) {
+	switch intake := in.run.intake; {
+	case err == nil:
+	case errors.Is(err, call.ErrPanic):
+		in.ended, in.failure = true, err
+	case err == io.EOF: //nolint:errorlint // an error that merely wraps it is a failure, as it is for io.Copy
+		in.ended = true
+	case intake.Err() != nil && errors.Is(err, intake.Err()): // hasMore decides
+	case in.run.stopped(): // the caller may close the input after Stop
+		in.ended, in.interrupted = true, true
+	default:
+		in.ended, in.failure = true, err
+	}
+}
+
+// place makes the source's piece, or an empty one, its part of c. It reports whether that has elements.
+func (in *inlet) place(c *Chunk) bool {
+	f, bytes := in.piece, 0
+	in.piece = nil
+	if f == nil {
+		f = new(Filling)
+	} else {
+		in.describe(c, f)
+	}
+	for _, s := range in.streams {
+		n, history, host := f.lengths[s], in.history[s], c.part(s).store.Host()
+		copy(host, history)
+		copy(history, host[n*s.elemSize:])
+		c.fill(s, s.overlap+n)
+		in.offsets.advance(c, s)
+		bytes += n * s.elemSize
+	}
+	in.meter.count(bytes)
+	return bytes > 0
+}
+
+// describe gives the chunk what the source has said of its piece.
+func (in *inlet) describe(c *Chunk, f *Filling) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if in.pieces == Grouped {
+		in.key, c.key, c.closing = f.Key, f.Key, f.EndsGroup
+	}
+	if c.partition == "" {
+		c.partition, c.disconnect = f.partition(), f.Disconnect
+	}
+	if in.settles {
+		c.pieces = append(c.pieces, f)
+	}
+}
+
+// partition returns the piece's. Behind a Merge, a source that names none is one.
+func (f *Filling) partition() string {
+	if f.Partition == "" && len(f.inlet.run.plan.crews) > 1 {
+		return f.inlet.name
+	}
+	return f.Partition
+}

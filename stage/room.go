@@ -1,0 +1,136 @@
+package stage
+
+import (
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/internal/engine"
+)
+
+// A room shares what is left of a device's Budget among the chunks whose streams grow.
+//
+// If chunks took memory as they came to need it, later ones could have it all while the first still lacked some. So
+// each waits, in order and before it takes any, for several times what it is expected to need. The first
+// runs alone, as does any that needs much. The estimate is the most that a chunk has needed for each byte that was loaded.
+type room struct {
+	size   int64
+	vacant *semaphore.Weighted
+
+	mu      sync.Mutex
+	perByte float64 // 0 until a chunk has been measured
+}
+
+const (
+	margin      = 4        // on an estimate, for the Temps of commands and for chunks that differ
+	leastLoaded = 64 << 10 // so that a tiny item, or a source with a capacity, gives a sound estimate
+	keptShare   = 16       // vacant slots together keep no more than this fraction of the room
+)
+
+// newRoom returns nil for a device that has no Budget.
+func newRoom(dev *clmem.Device) *room {
+	opened, _ := engine.DeviceOf(dev) // New has checked it
+	if !opened.HasBudget() {
+		return nil
+	}
+	size := max(opened.Room(), 1)
+	return &room{size: size, vacant: semaphore.NewWeighted(size)}
+}
+
+// A load is what FromEach has loaded for a chunk that does not have room yet.
+type load struct {
+	leg  *hostLeg
+	data []byte
+}
+
+func (c *Chunk) loadedBytes() (bytes int) {
+	for _, loader := range c.slot.run.loaders {
+		bytes += c.part(loader.outputs[0]).length * loader.outputs[0].elemSize
+	}
+	return max(bytes, leastLoaded)
+}
+
+// admit waits until c may take memory, and gives that to its loads. It returns the function that lets others in.
+func (r *run) admit(c *Chunk) (leave func()) {
+	if r.admitting == nil {
+		return func() {}
+	}
+	r.admitting.take(c.seq)
+	defer r.admitting.pass(c.seq)
+	room, loaded := c.slot.room, c.loadedBytes()
+	if !r.live(c) || room == nil {
+		return func() {}
+	}
+	share := room.estimate(loaded)
+	if room.vacant.Acquire(c.ctx, share) != nil {
+		return func() {}
+	}
+	if less := room.estimate(loaded); less < share { // the first chunk has been measured meanwhile
+		room.vacant.Release(share - less)
+		share = less
+	}
+	for _, l := range c.loads {
+		if err := c.receive(l.leg.outputs[0], l.data); err != nil {
+			r.failChunk(c, l.leg.meter.name, err)
+		}
+	}
+	c.loads = nil
+	return func() {
+		room.measure(c.grownBytes(), loaded)
+		room.vacant.Release(share)
+	}
+}
+
+func (m *room) estimate(loaded int) int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.perByte == 0 {
+		return m.size
+	}
+	return int64(min(margin*m.perByte*float64(loaded), float64(m.size)))
+}
+
+func (m *room) measure(grown, loaded int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.perByte = max(m.perByte, float64(max(grown, 1))/float64(loaded))
+}
+
+// grownBytes returns what the chunk has needed for the streams whose memory follows their lengths.
+func (c *Chunk) grownBytes() (bytes int) {
+	for i, s := range c.slot.run.plan.streams {
+		if s.grows() {
+			bytes += c.parts[i].needed * s.elemSize
+		}
+	}
+	return bytes
+}
+
+// isScarce reports whether so many bytes are too many for each slot to keep, or to round up.
+func (s *slot) isScarce(bytes int) bool {
+	return s.room != nil && int64(bytes)*int64(len(s.run.slots)) > s.room.size/keptShare
+}
+
+// awaitEarlierChunks is for a chunk that has found too little memory. It returns when those before it have given theirs back.
+func (c *Chunk) awaitEarlierChunks() {
+	r := c.slot.run
+	var earlier []chan struct{}
+	r.mu.Lock()
+	for _, s := range r.slots {
+		if s.freed != nil && s.seq < c.seq && s.device == c.slot.device {
+			earlier = append(earlier, s.freed)
+		}
+	}
+	r.mu.Unlock()
+	if c.work.Load() != nil { // they may have step functions yet to call
+		r.stepping.Release(1)
+		defer r.takeStepping()
+	}
+	for _, freed := range earlier {
+		select {
+		case <-freed:
+		case <-c.ctx.Done():
+		}
+	}
+}
