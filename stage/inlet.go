@@ -72,7 +72,8 @@ func (in *inlet) fill(c *Chunk) {
 	filling := c.lend(func() error { return in.source.fill(r.intake, f) }, in.streams...)
 	if !filling.Returns(r.intake, call.FillGrace) {
 		in.ended, in.interrupted = true, true
-		r.reportLoss(fmt.Errorf("stage: %s did not return after Stop and was left behind, so what it has read is not delivered", in.name))
+		r.reportLoss(fmt.Errorf("stage: %w: %s did not return after Stop and was left behind, so what it has read is not delivered",
+			io.ErrUnexpectedEOF, in.name))
 		return
 	}
 	err := filling.Wait()

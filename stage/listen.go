@@ -16,12 +16,13 @@ import (
 	"github.com/clflow/clflow/stage/internal/store"
 )
 
-// These bound a listener's memory. A connection that finds one reached waits, and loses nothing.
-const (
-	maxConnections = 8192
-	ownRoom        = 16 << 10  // that each connection has
-	sharedRoom     = 256 << 20 // for those that have more ready, or a longer record; each then takes a whole chunk's
-)
+// listenerLimits bound a listener's memory. A connection that finds one reached waits, and loses nothing.
+type listenerLimits struct {
+	connections int64
+	sharedRoom  int // for those that have more ready than ownRoom, or a longer record; each then takes a whole chunk's
+}
+
+const ownRoom = 16 << 10 // that each connection has
 
 const listenerLinger = 100 * time.Millisecond
 
@@ -35,9 +36,13 @@ const listenerLinger = 100 * time.Millisecond
 //
 // Up to 8,192 connections are read at once, with 32 KiB each. They share 256 MiB, or one chunk if that is more, for longer pieces.
 func FromListener[T any](p *Pipeline, l net.Listener, chunkLen int, opts ...SourceOption) *Stream[T] {
+	return fromListener[T](p, l, chunkLen, opts, listenerLimits{connections: 8192, sharedRoom: 256 << 20})
+}
+
+func fromListener[T any](p *Pipeline, l net.Listener, chunkLen int, opts []SourceOption, limits listenerLimits) *Stream[T] {
 	s := &listener[T]{
 		cutSource: newCutSource[T](p, "FromListener", chunkLen, append([]SourceOption{Linger(listenerLinger)}, opts...)),
-		listener:  l, offers: make(chan *offer),
+		listener:  l, limits: limits, offers: make(chan *offer),
 	}
 	refusePadding[T](p, "FromListener")
 	if s.overlap != 0 || s.keyOf != nil {
@@ -56,6 +61,7 @@ func FromListener[T any](p *Pipeline, l net.Listener, chunkLen int, opts ...Sour
 type listener[T any] struct {
 	*cutSource[T]
 	listener net.Listener
+	limits   listenerLimits
 
 	offers  chan *offer // closed when every connection has ended
 	waiting *offer      // received by buffered, for fill
@@ -128,13 +134,13 @@ func (s *listener[T]) close() error {
 
 func (s *listener[T]) start(ctx context.Context) {
 	ctx, s.stop = context.WithCancel(ctx)
-	s.chunks = semaphore.NewWeighted(int64(max(sharedRoom/s.Limit, 1)))
+	s.chunks = semaphore.NewWeighted(int64(max(s.limits.sharedRoom/s.Limit, 1)))
 	context.AfterFunc(ctx, func() { _ = s.listener.Close() })
 	go func() {
 		defer close(s.offers)
 		var connections sync.WaitGroup
 		defer connections.Wait()
-		vacancies := semaphore.NewWeighted(maxConnections)
+		vacancies := semaphore.NewWeighted(s.limits.connections)
 		for number := 1; vacancies.Acquire(ctx, 1) == nil; number++ {
 			conn := s.accept(ctx)
 			if conn == nil {

@@ -101,6 +101,29 @@ func TestEachConnectionIsAPartition(t *testing.T) {
 	}
 }
 
+func TestConnectionsBeyondTheLimitsWaitAndLoseNothing(t *testing.T) {
+	l, p := listen(t), stage.New(cltest.Open(t))
+	got := byPartition(stage.FromSmallListener(p, l, 1<<20))
+	done := start(cltest.Context(t), p)
+
+	long := strings.Repeat(".", 20_000)
+	first, second := dial(t, l, long), dial(t, l, long)
+	third, fourth := dial(t, l, "third\n"), dial(t, l, "fourth\n")
+	got.await(t, third, "third\n")
+	time.Sleep(settle)
+	got.await(t, fourth, "")
+	must(t, third.Close())
+	got.await(t, fourth, "fourth\n")
+	for _, conn := range []net.Conn{first, second} {
+		_, err := io.WriteString(conn, "\n")
+		must(t, err)
+	}
+	got.await(t, first, long+"\n")
+	got.await(t, second, long+"\n")
+	p.Stop()
+	must(t, receive(t, done).err)
+}
+
 func TestNoPeerEndsTheRun(t *testing.T) {
 	for _, forgives := range []bool{false, true} {
 		var opts []stage.Option

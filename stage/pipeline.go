@@ -90,8 +90,9 @@ func (p *Pipeline) Run(ctx context.Context) (Stats, error) {
 	return r.execute()
 }
 
-// Stop ends the sources. What they have already read goes on to the sinks, and Run then returns
-// nil, or says what could not. Stop does not block, and may be called from any goroutine, more than once, or before Run.
+// Stop ends the sources. What they have already read goes on to the sinks, and Run then returns nil. If some of it
+// cannot, Run's error says which, and matches [io.ErrUnexpectedEOF] or the source's own error.
+// Stop does not block, and may be called from any goroutine, more than once, or before Run.
 func (p *Pipeline) Stop() {
 	if p.stop != nil {
 		p.stop()

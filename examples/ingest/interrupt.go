@@ -9,15 +9,17 @@ import (
 // readGrace is how long a Read may take to return after an interrupt, before it is left behind.
 const readGrace = 20 * time.Millisecond
 
-// An interruptible is a Reader that ends with ctx, even during a Read. That Read may yet write to
-// its slice, which must not be used again.
+// An interruptible is a Reader that ends with ctx, even during a Read. That Read may yet write to its slice, so it gets one of its own.
 type interruptible struct {
-	ctx context.Context
-	r   io.Reader
+	ctx    context.Context
+	r      io.Reader
+	buffer [64 << 10]byte // what a pipe holds
 }
 
-func (in interruptible) Read(p []byte) (int, error) {
-	return await(in.ctx, func() (int, error) { return in.r.Read(p) })
+func (in *interruptible) Read(p []byte) (int, error) {
+	room := in.buffer[:min(len(p), len(in.buffer))]
+	n, err := await(in.ctx, func() (int, error) { return in.r.Read(room) })
+	return copy(p, room[:n]), err
 }
 
 // await calls fn, which may block for ever, and gives up on it once ctx has ended.

@@ -70,11 +70,11 @@ func (c *command) filter(ctx, interrupt context.Context) (err error) {
 
 	console := newConsole(c.stdout, c.stderr)
 	d := &dataflow{
-		Pipeline: stage.New(devs[0], stage.Also(devs[1:]...), stage.Progress(console.progress), stage.OnError(console.passOver)),
 		chunkLen: int(c.chunk) + 1, // the longest line and its newline
 		filters:  make(map[*clmem.Device]*filter),
 		console:  console,
 	}
+	d.Pipeline = stage.New(devs[0], stage.Also(devs[1:]...), stage.Progress(console.progress), stage.OnError(console.passOver), stage.OnReject(d.reject))
 	for _, dev := range devs {
 		if d.filters[dev], err = newFilter(ctx, dev, c.build, *c.match, d.chunkLen); err != nil {
 			return err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"net"
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
@@ -17,11 +18,23 @@ type dataflow struct {
 	chunkLen int
 	filters  map[*clmem.Device]*filter
 	console  *console
+	files    *files
 }
 
-// printMatches lays out the whole flow, from the inputs to standard output.
-func (d *dataflow) printMatches(inputs *merger) {
-	lines := stage.FromFunc(d.Pipeline, d.chunkLen, inputs.fill)
+// printMatches lays out the whole flow, from the files and any listener to standard output.
+func (d *dataflow) printMatches(listener net.Listener) {
+	byLines := []stage.SourceOption{stage.Delimiter('\n'), stage.Linger(linger)}
+	var lines *stage.Stream[byte]
+	if len(d.files.left) > 0 {
+		lines = stage.FromReader[byte](d.Pipeline, d.files, d.chunkLen, byLines...)
+	}
+	switch {
+	case listener == nil:
+	case lines == nil:
+		lines = stage.FromListener[byte](d.Pipeline, listener, d.chunkLen, byLines...)
+	default:
+		lines = stage.Merge(lines, stage.FromListener[byte](d.Pipeline, listener, d.chunkLen, byLines...))
+	}
 	stage.ToWriter(d.matches(lines), d.console)
 }
 

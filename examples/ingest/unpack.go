@@ -37,28 +37,32 @@ var unpackers = map[string]*unpacker{
 	}},
 }
 
-// unpack returns the text of in, behind a buffer of at least that size, and what unpacks it, if anything does.
-func (m *merger) unpack(in input, size int) (text *bufio.Reader, packed *unpacker, err error) {
-	size = max(size, headSize)
-	text = bufio.NewReaderSize(&sticky{r: in}, size)
-	start, inside := identify(text), ""
-	packed = unpackers[start.kind]
-	if packed != nil {
-		if in.connection && packed.name != "gzip" { // in the others, the sender says how much memory it takes
-			return nil, nil, fmt.Errorf("the data is %s; a connection takes only text and gzip", packed.name)
+// unpack finds the input's format, and sets lines.
+func (t *text) unpack() (err error) {
+	size := 64 << 10
+	if t.connection { // there may be thousands
+		size = 2 << 10
+	}
+	t.lines = bufio.NewReaderSize(&sticky{r: t.Reader}, size)
+	start, inside := identify(t.lines), ""
+	if packed := unpackers[start.kind]; packed != nil {
+		if t.connection && packed.name != "gzip" { // in the others, the sender says how much memory it takes
+			return fmt.Errorf("the data is %s; a connection takes only text and gzip", packed.name)
 		}
 		var unpacked io.Reader
-		packed, unpacked, err = packed.start(text)
+		t.packed, unpacked, err = packed.start(t.lines)
 		if err != nil {
-			return nil, nil, packed.explain(err)
+			return err
 		}
-		text = bufio.NewReaderSize(&sticky{r: unpacked}, size)
-		start, inside = identify(text), " inside "+packed.name
+		t.lines = bufio.NewReaderSize(&sticky{r: unpacked}, size)
+		start, inside = identify(t.lines), " inside "+t.packed.name
 	}
-	if start.kind == unnamedData && !in.connection {
-		m.binaryInput = in.name
+	t.isBinary = start.kind == unnamedData
+	if err := start.checkSearchable(inside); err != nil {
+		t.packed = nil // the error is not its own
+		return err
 	}
-	return text, packed, start.checkSearchable(inside)
+	return nil
 }
 
 // start opens r. Zstd and lz4 share their skippable frames, so what follows those may call for another unpacker.
@@ -86,7 +90,7 @@ func (u *unpacker) start(r *bufio.Reader) (*unpacker, io.Reader, error) {
 // explain gives the format's name, if there is one, to an error of its library.
 func (u *unpacker) explain(err error) error {
 	switch {
-	case u == nil || err == nil:
+	case u == nil || err == nil || err == io.EOF: //nolint:errorlint // one that wraps it is a failure
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("the %s data is cut off", u.name)
 	case !strings.Contains(err.Error(), u.name):

@@ -24,10 +24,8 @@ var packedLogs = map[string]string{
 
 func TestCompressedInputGivesItsLines(t *testing.T) {
 	for name, packed := range packedLogs {
-		for _, chunkLen := range []int{7, 1000} {
-			if got, err := merged(t, chunkLen, packed+packed); got != plainLog+plainLog || err != nil {
-				t.Errorf("two of %s give %q, %v", name, got, err)
-			}
+		if got, err := readLines(packed + packed); got != plainLog+plainLog || err != nil {
+			t.Errorf("two of %s give %q, %v", name, got, err)
 		}
 	}
 	writeFiles(t, packedLogs["xz"], packedLogs["zstd"])
@@ -37,7 +35,7 @@ func TestCompressedInputGivesItsLines(t *testing.T) {
 func TestCutOffInputIsNeverTakenForWhole(t *testing.T) {
 	for name, packed := range packedLogs {
 		for n := 10; n < len(packed); n++ { // from the longest signature on
-			got, err := merged(t, 1000, packed[:n])
+			got, err := readLines(packed[:n])
 			if err == nil || !strings.Contains(err.Error(), name) || !strings.HasPrefix(plainLog, strings.TrimSuffix(got, "\n")) {
 				t.Errorf("%d of %d bytes of %s give %q, %v", n, len(packed), name, got, err)
 			}
@@ -48,10 +46,10 @@ func TestCutOffInputIsNeverTakenForWhole(t *testing.T) {
 func TestZerosAfterGzipArePadding(t *testing.T) {
 	for _, zeros := range []int{1, 9, 10, 100_000} {
 		padded := packedLogs["gzip"] + strings.Repeat("\x00", zeros)
-		if got, err := merged(t, 1000, padded); got != plainLog || err != nil {
+		if got, err := readLines(padded); got != plainLog || err != nil {
 			t.Errorf("with %d zeros: %q, %v", zeros, got, err)
 		}
-		if got, err := merged(t, 1000, padded+"and some rubbish"); got != plainLog || err == nil {
+		if got, err := readLines(padded + "and some rubbish"); got != plainLog || err == nil {
 			t.Errorf("with %d zeros and rubbish: %q, %v", zeros, got, err)
 		}
 	}
@@ -61,10 +59,10 @@ func TestSkippableFramesArePassedOver(t *testing.T) {
 	for _, name := range []string{"zstd", "lz4"} {
 		for first := byte(0x50); first <= 0x5f; first++ {
 			frame := string(first) + "*M\x18\x03\x00\x00\x00abc"
-			if got, err := merged(t, 1000, frame+frame+packedLogs[name]+frame+packedLogs[name]); got != plainLog+plainLog || err != nil {
+			if got, err := readLines(frame + frame + packedLogs[name] + frame + packedLogs[name]); got != plainLog+plainLog || err != nil {
 				t.Errorf("%s after %q gives %q, %v", name, frame, got, err)
 			}
-			if _, err := merged(t, 1000, frame[:10]); err == nil {
+			if _, err := readLines(frame[:10]); err == nil {
 				t.Errorf("%q is taken for whole", frame[:10])
 			}
 		}
@@ -91,7 +89,7 @@ func TestOtherPackingIsRefused(t *testing.T) {
 		want[packed.String()] = "is zlib"
 	}
 	for data, name := range want {
-		if got, err := merged(t, 1000, data); got != "" || err == nil || !strings.Contains(err.Error(), name) {
+		if got, err := readLines(data); got != "" || err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("%q gives %q, %v; want an error with %q", data, got, err, name)
 		}
 	}
@@ -99,7 +97,7 @@ func TestOtherPackingIsRefused(t *testing.T) {
 
 func TestTextThatStartsLikeASignatureIsText(t *testing.T) {
 	for _, text := range []string{"BZh9 is a level\n", "BZh\n", "PK\n", "LZIP 1.23\n", "Rar!\n", "x\n", "(\n", "P*M\n", "]\n", "MZ\n", "x^2\n", "%PDF-1.4\n", "{}\n"} {
-		if got, err := merged(t, 1000, text); got != text || err != nil {
+		if got, err := readLines(text); got != text || err != nil {
 			t.Errorf("%q gives %q, %v", text, got, err)
 		}
 	}

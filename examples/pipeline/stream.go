@@ -58,8 +58,8 @@ func runUntilInterrupted(ctx context.Context, p *stage.Pipeline) (stats stage.St
 
 	stats, err = p.Run(ctx)
 	interrupted = !disarm()
-	if interrupted && errors.Is(err, y4m.ErrCutOff) {
-		err = nil // the same Ctrl-C ended the program that was writing to us
+	if interrupted && (errors.Is(err, y4m.ErrCutOff) || errors.Is(err, io.ErrUnexpectedEOF)) {
+		err = nil // the program that was writing to us has ended or stalled within a frame
 	}
 	return stats, interrupted, err
 }

@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math"
 	"net"
 	"os"
 	"slices"
@@ -131,7 +132,12 @@ func (c *command) summarize(interrupt context.Context, dev *clmem.Device, in io.
 	}
 	p, late, open, csv := stage.New(dev), c.late.Milliseconds(), int64(0), bufio.NewWriter(stdout)
 	fmt.Fprintln(csv, "minute,sensor,count,mean,least,greatest")
-	records := stage.FromReader[record](p, in, c.chunk, stage.Linger(time.Second), stage.CutBy(func(r record) int64 { return openMinute(r.Time, late) }))
+	latest := int64(math.MinInt64)
+	latestMinute := func(r record) int64 { // CutBy rejects a key that falls
+		latest = max(latest, openMinute(r.Time, late))
+		return latest
+	}
+	records := stage.FromReader[record](p, in, c.chunk, stage.Linger(time.Second), stage.CutBy(latestMinute))
 	p.Step("fold", func(chunk *stage.Chunk) flow.Command {
 		open = chunk.Key()
 		return ops.GroupBy(table, ops.Of(records.At(chunk)), place, summaryOf, merge,

@@ -128,19 +128,13 @@ func TestUnsafeOutputIsRefused(t *testing.T) {
 	wantInvalid(t, w.Publish(f.ctx, "logs.web.raw", w.Data, w.Ends), "twice")
 }
 
-func TestAClosingChunkPublishesNothing(t *testing.T) {
+func TestAStageThatHoldsInputIsRefused(t *testing.T) {
 	f := newFixture(t, natsjs.ConsumerConfig{})
 	f.Publish("in", "a", "b")
-	w, closed := f.worker(1000).echo(), 0
-	stage.Visit(w.Data, "count", func(_ context.Context, c *stage.Chunk, _ []byte) error {
-		if c.EndsGroup() {
-			closed++
-		}
-		return nil
-	}, stage.Closing())
-	w.start(f.ctx).finish()
+	w := f.worker(1000).echo()
+	stage.Visit(w.Data, "hold", func(context.Context, *stage.Chunk, []byte) error { return nil }, stage.Closing())
+	wantInvalid(t, w.start(f.ctx).wait(), "Checkpoint")
 
-	if f.wantOutput("a", "b"); closed != 1 {
-		t.Errorf("%d closing chunks; want 1", closed)
-	}
+	f.worker(1000).echo().start(f.ctx).finish()
+	f.wantOutput("a", "b")
 }

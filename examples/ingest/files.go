@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"sync"
+
+	"github.com/clflow/clflow/examples/internal/cli"
+	"github.com/clflow/clflow/stage"
+)
+
+// files reads the lines of the command's files in turn. As grep does, it reports one that it cannot read, and goes on.
+type files struct {
+	*command
+	interrupt context.Context //nolint:containedctx // it is for Read
+	console   *console
+
+	left    []string
+	current *text
+	close   func()
+	offset  int64
+
+	mu      sync.Mutex // a Read may be left behind
+	starts  []fileStart
+	skipped bool
+	binary  string // the last file that did not start as text does, if any
+}
+
+type fileStart struct {
+	name   string
+	offset int64
+}
+
+func (f *files) Read(p []byte) (n int, err error) {
+	for n == 0 {
+		if f.current == nil && (len(f.left) == 0 || f.interrupt.Err() != nil) {
+			return 0, io.EOF
+		}
+		if f.current == nil {
+			err = f.openNext()
+		}
+		if err == nil {
+			n, err = f.current.Read(p)
+		}
+		if err != nil {
+			f.finish(err)
+			err = nil
+		}
+	}
+	f.offset += int64(n)
+	return n, nil
+}
+
+func (f *files) openNext() error {
+	path, in := f.left[0], f.stdin
+	t := &text{input: input{name: path}, console: f.console}
+	f.left, f.current, f.close = f.left[1:], t, func() {}
+	if path == "-" {
+		t.name = "standard input"
+	} else {
+		// Opening a FIFO waits for its writer.
+		file, err := await(f.interrupt, func() (*os.File, error) { return os.Open(path) })
+		if err != nil {
+			return err
+		}
+		in, f.close = file, func() { _ = file.Close() }
+	}
+	if out := cli.Stat(f.stdout); out != nil && out.Mode().IsRegular() && os.SameFile(cli.Stat(in), out) {
+		return errors.New("it is also the output")
+	}
+	t.Reader = &interruptible{ctx: f.interrupt, r: in}
+	// The files of /proc are regular too, but have no size, and may block.
+	if info := cli.Stat(in); info != nil && info.Mode().IsRegular() && info.Size() > 0 {
+		t.Reader, t.interrupt = in, f.interrupt
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.starts = append(f.starts, fileStart{t.name, f.offset})
+	return nil
+}
+
+// finish ends the current file.
+func (f *files) finish(err error) {
+	t := f.current
+	if file, ok := t.Reader.(*os.File); ok && t.lines != nil && t.packed == nil {
+		_, _ = file.Seek(-int64(t.lines.Buffered()), io.SeekCurrent) // for whoever reads standard input next
+	}
+	f.close()
+	f.current = nil
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if t.isBinary {
+		f.binary = t.name
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	// The same Ctrl-C may have cut off the program that was writing to us.
+	if !errors.Is(err, io.EOF) && f.interrupt.Err() == nil {
+		f.console.say("%s: %v", t.name, err)
+		f.skipped = true
+	}
+}
+
+// blame says in which file a long line is.
+func (f *files) blame(long *stage.RecordTooLongError) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var in fileStart
+	for _, start := range f.starts {
+		if start.offset <= long.Offset {
+			in = start
+		}
+	}
+	return longLineError{in.name, long.Offset - in.offset, long.Limit - 1}
+}
+
+// verdict is for the end of a run that has not failed.
+func (f *files) verdict() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case f.skipped:
+		return errReported
+	case f.binary != "" && !f.console.matched():
+		return fmt.Errorf("nothing matches, but %s is binary; if it is UTF-16, convert it with iconv -f UTF-16LE -t UTF-8, or UTF-16BE", f.binary)
+	}
+	return nil
+}
