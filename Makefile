@@ -30,7 +30,7 @@ test-large: ## Test a buffer of over 4 GiB
 	@scripts/need device
 	go test ./flow -run TestLarge -large
 
-soak: ## Check random programs and pipelines against serial models, for ten minutes and five
+soak: ## Check random programs, code and pipelines against models in Go, for about twenty minutes
 	@scripts/need device
 	go test ./internal/proof -run TestSoak -soak 10m -timeout 20m
 	go test ./flow/ops -run TestRandomCode -seeds 40

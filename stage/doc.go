@@ -15,8 +15,11 @@
 //
 // [FromReader], [FromChan] and [FromFunc] cut their input into chunks. [Delimiter] keeps records
 // whole, [CutBy] keeps groups apart, and [Linger] bounds the latency of a quiet stream. [FromEach] makes
-// a chunk of each item, and [Serve] one of concurrent calls. Several sources are zipped: chunk n holds
-// the nth piece of each, and it is an error if one has more pieces than another.
+// a chunk of each item, and [Serve] one of concurrent calls. [FromListener] reads many connections, each a
+// partition. [AddSource] adds a source of your own.
+//
+// Several sources are zipped: chunk n holds the nth piece of each, and it is an error if one has more pieces than
+// another. [Merge] lets each go at its own rate.
 //
 // # Steps
 //
@@ -24,15 +27,16 @@
 // [Apply] for an output as long as its input, [Windows] for one that needs a history, and [Emit] for a result
 // at the end of each group. For other shapes use [NewStream] and [Pipeline.Step], with [Stream.Resize] if the
 // host knows the length and [Stream.Trim] if only the device does. Chunks are started in order, so state that
-// lasts from one to the next is an ordinary buffer. A [Var] carries a host value along with each chunk.
+// lasts from one to the next can be an ordinary buffer. A [Var] carries a host value along with each chunk.
+// An [Operator] says what it reads and writes, and leaves its [State] to the run.
 //
 // # Go stages and phases
 //
 // [Host] and [Visit] run Go code between device steps, on several chunks at once with [Workers].
 //
-// Steps share a phase unless a Host, a Visit, a Filter, or a Map or Windows of a trimmed stream is declared
-// between them. One phase of a chunk is one [flow.Start], and its step functions are called when the chunk's earlier
-// phases have finished. Phases of different chunks overlap, so a buffer, other than a stream's, that one phase
+// A new phase begins after a Go stage, and at a step that may need a length which only the device knows, as after
+// a Filter. One phase of a chunk is one [flow.Start], and its step functions are called when the chunk's earlier
+// phases have finished. Phases of different chunks overlap, so memory, other than a stream's, that one phase
 // writes and another uses is [clmem.ErrInvalid], unless only one chunk can be in flight. A Temp in two phases always is.
 //
 // # Sinks
@@ -51,5 +55,5 @@
 //
 // A run ends when its sources do. [Pipeline.Stop] ends them early and lets what was read drain.
 // Cancelling the context drops it. After an error, the earlier chunks still reach the sinks, and
-// [OnError] can let the later ones go on too.
+// [OnError] can let the later ones go on too. With [OnReject], a bad record costs only itself.
 package stage

@@ -14,8 +14,8 @@ type Option func(*Pipeline)
 
 // Depth sets how many chunks, from 1 to 4096, may be in flight on each device: from the moment a source
 // starts to fill one until the last sink has finished with it. Each stream has that many buffers. The default
-// lets every stage work at once: 2, and 1 for each worker of a Go stage, and for each phase 1 where the
-// device shares memory with the host and 3 elsewhere.
+// lets every stage work at once: 2, and 1 for each worker of a Go stage, and for each of up to three phases 1 where the
+// device shares memory with the host and 3 elsewhere. Behind a [Merge], each source has so many chunks.
 func Depth(n int) Option {
 	return func(p *Pipeline) {
 		if n < 1 || n > maxDepth {
@@ -61,8 +61,8 @@ func Progress(fn func(Stats)) Option {
 // further stage, [Pipeline.AfterSinks] is told, and the run goes on. The chunk keeps its Seq, and still
 // counts in the steps that it passed.
 //
-// Lasting damage ends the run without a call: a lost device, a cancellation, an error of [FromReader],
-// [FromFunc] or [FromChan], a [flow.BuildError], a buffer in two phases, a failed closing chunk, and
+// Lasting damage ends the run without a call: a lost device, a cancellation, an error of a source,
+// a [flow.BuildError], a buffer in two phases, a failed closing chunk, and
 // reading state or history that an earlier chunk spoiled.
 func OnError(fn func(c *Chunk, err error) error) Option {
 	return func(p *Pipeline) {

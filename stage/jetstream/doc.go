@@ -9,7 +9,8 @@
 // A message is acknowledged only after every sink of the pipeline has finished its chunk, so each is
 // processed at least once, whichever worker dies. A result carries an ID made from its message, so
 // the stream that stores it drops a repeat that comes within its duplicate window. Results are in no
-// particular order.
+// particular order. A pipeline that holds input from chunk to chunk, as [stage.Windows] and [stage.Emit] do,
+// is refused, since a message's results would not be safe when it is acknowledged.
 //
 // However long a chunk takes, the server is told that its messages are in progress and does not
 // redeliver them. Those of a run that fails are handed back at once.
