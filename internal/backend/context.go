@@ -7,9 +7,12 @@
 package backend
 
 import (
+	"context"
 	"errors"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/clock"
@@ -60,9 +63,10 @@ func Open(driver cl.Driver, info cl.DeviceInfo, options Options) (*Context, erro
 	}
 	c := &Context{
 		Info: info, Quirks: info.Quirks(), driver: info.Quirks().Guard(driver), options: options, scratch: &Buffer{Size: 1},
-		allocating: make(limit, callsAtOnce), building: make(limit, callsAtOnce), dividing: make(limit, callsAtOnce),
+		allocating: newLimit(callsAtOnce), building: newLimit(callsAtOnce), dividing: newLimit(callsAtOnce),
 	}
-	c.releaser.start, c.releaser.working = c.releaseInBackground, make(limit, 1)
+	c.releaser.start = c.releaseInBackground
+	c.releaser.working = newLimit(1)
 	if err := c.create(); err != nil {
 		return nil, errors.Join(err, c.Destroy())
 	}
@@ -95,7 +99,7 @@ func (c *Context) newQueue() (*Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Queue{Handle: handle, waiting: make(limit, 1)}, nil
+	return &Queue{Handle: handle, waiting: newLimit(1)}, nil
 }
 
 // Destroy releases the context. Nothing else may be using it.
@@ -117,7 +121,10 @@ func (c *Context) Flush(q *Queue) error { return c.driver.Flush(q.Handle) }
 
 // limit bounds the goroutines that are between its enter and its leave. It also serves as a lock that is
 // held across a wait in the driver, where a sync.Mutex would stop the clock of testing/synctest.
-type limit chan struct{}
+type limit struct{ places *semaphore.Weighted }
 
-func (l limit) enter() { l <- struct{}{} }
-func (l limit) leave() { <-l }
+func newLimit(places int64) limit { return limit{semaphore.NewWeighted(places)} }
+
+// enter cannot fail, since its context never ends.
+func (l limit) enter() { _ = l.places.Acquire(context.Background(), 1) }
+func (l limit) leave() { l.places.Release(1) }

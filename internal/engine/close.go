@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // lifetime is the part of a device that knows what must end before it can be torn down.
@@ -18,7 +20,7 @@ type lifetime struct {
 	resources map[*resource]struct{}
 	foreign   map[*op]struct{} // Natives whose functions are running
 
-	freeingHost chan struct{} // held before the lock is taken, so that thousands of host buffers are not freed on as many threads
+	freeingHost *semaphore.Weighted // acquired before the lock is taken, so that thousands of host buffers are not freed on as many threads
 }
 
 // quiet reports whether the driver has nothing of ours, and nothing is on its way there.

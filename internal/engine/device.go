@@ -7,6 +7,8 @@ import (
 	"time"
 	"unsafe"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/clflow/clflow/internal/backend"
 	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/errs"
@@ -79,7 +81,7 @@ func Open(id string, info cl.DeviceInfo, config Config, public any) (DeviceRef, 
 		return DeviceRef{}, err
 	}
 	d.lifetime = lifetime{
-		swept: make(chan struct{}), freeingHost: make(chan struct{}, 1), resources: map[*resource]struct{}{}, foreign: map[*op]struct{}{},
+		swept: make(chan struct{}), freeingHost: semaphore.NewWeighted(1), resources: map[*resource]struct{}{}, foreign: map[*op]struct{}{},
 	}
 	d.roster = roster{jobs: map[*Job]struct{}{}, leads: map[unsafe.Pointer]*lead{}}
 	d.dispatcher.background, d.dispatcher.alwaysInBackground = d.dispatchInBackground, d.Backend.Quirks.Has(cl.RunsInFlush)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
@@ -70,8 +71,8 @@ func (m *Memory) wrapped() bool { return m.Flags&cl.UseHostPtr != 0 }
 // freeHost frees wrapped or pinned memory, which takes commands, and so a goroutine of its own. It takes the lock.
 func (m *Memory) freeHost() {
 	d := m.Device
-	d.freeingHost <- struct{}{}
-	defer func() { <-d.freeingHost }()
+	_ = d.freeingHost.Acquire(context.Background(), 1) // it fails only when its context ends
+	defer d.freeingHost.Release(1)
 	var err error
 	if m.wrapped() {
 		err = d.Backend.FreeWrapped(m.Buffer, m.host)
