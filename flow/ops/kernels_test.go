@@ -38,7 +38,7 @@ func TestRealSizes(t *testing.T) {
 	f := setUp(t)
 	lengths := []int{300_007}
 	if f.simulated() {
-		lengths = []int{algo.DefaultTuning(f.dev.Info(), true).MinBlock + 1}
+		lengths = []int{algo.DefaultTuning(f.dev, true).MinBlock + 1}
 	}
 	storeMatches(f, lengths)
 	packMatches(f, lengths)

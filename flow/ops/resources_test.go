@@ -187,6 +187,6 @@ func (d smallGroups) CreateKernels(p cl.Program, device cl.Device) ([]cl.KernelI
 
 func TestGroupsShrinkToWhatKernelsAllow(t *testing.T) {
 	f := setUp(t, cltest.Wrap(func(d cl.Driver) cl.Driver { return smallGroups{d} }))
-	algo.Tune(f.dev, algo.DefaultTuning(f.dev.Info(), true))
+	algo.Tune(f.dev, algo.DefaultTuning(f.dev, true))
 	reduceMatches(f, []int{1000})
 }

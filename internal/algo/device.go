@@ -3,10 +3,10 @@ package algo
 import (
 	"container/list"
 	"math/bits"
-	"strings"
 	"sync"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/engine"
 )
 
@@ -22,25 +22,20 @@ type Tuning struct {
 }
 
 // DefaultTuning returns what suits a device, for the given family of kernels.
-func DefaultTuning(info clmem.DeviceInfo, gpu bool) Tuning {
+func DefaultTuning(d *clmem.Device, gpu bool) Tuning {
+	opened, _ := engine.DeviceOf(d)
+	info := d.Info()
 	t := Tuning{GPU: gpu, Group: 1, MinBlock: 1 << 14, MaxBlocks: min(32*info.ComputeUnits, 1024), Bucket: 1 << 13, Programs: 256}
 	if gpu {
-		if t.Group = min(256, floorPowerOfTwo(info.MaxLocal)); isLLVMPipe(info) {
-			t.Group = 32 // all that its kernels allow in Mesa 22
+		t.Group = min(256, floorPowerOfTwo(info.MaxLocal))
+		if opened.Backend.Quirks.Has(cl.SmallGroups) {
+			t.Group = 32
 		}
 		t.MinBlock, t.MaxBlocks = 2*maxShare*t.Group, min(1<<18/t.Group, 1<<13)
 		t.Bins = int(min(info.LocalMemory, localBytes) / 4)
 	}
 	return t
 }
-
-// wantsGPUKernels includes llvmpipe, which runs work-items as a GPU does, in the lanes of
-// vectors, and which silently ends the long loops of the kernels for CPUs.
-func wantsGPUKernels(info clmem.DeviceInfo) bool {
-	return info.Kind != "cpu" || isLLVMPipe(info)
-}
-
-func isLLVMPipe(info clmem.DeviceInfo) bool { return strings.Contains(info.Name, "llvmpipe") }
 
 // device is what the operations keep for each open device.
 type device struct {
@@ -59,8 +54,9 @@ func deviceOf(d *clmem.Device) *device {
 	opened, _ := engine.DeviceOf(d)
 	if opened.Operations.Load() == nil {
 		info := d.Info()
+		gpu := info.Kind != "cpu" || opened.Backend.Quirks.Has(cl.ShortLoops)
 		opened.Operations.CompareAndSwap(nil, &device{
-			Device: d, Tuning: DefaultTuning(info, wantsGPUKernels(info)), info: info, opened: opened, programs: map[string]*list.Element{},
+			Device: d, Tuning: DefaultTuning(d, gpu), info: info, opened: opened, programs: map[string]*list.Element{},
 		})
 	}
 	return opened.Operations.Load().(*device)

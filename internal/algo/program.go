@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/clc"
 	"github.com/clflow/clflow/internal/compile"
 	"github.com/clflow/clflow/internal/engine"
@@ -155,13 +156,11 @@ func (d *device) macros(r recipe, maxGroup int) (group int, text string) {
 		fmt.Sprint("BINS ", d.Bins), fmt.Sprint("FOLD ", foldLength), fmt.Sprint("STRETCH ", d.stretch()),
 	}
 	position := "POSITION(i) (i)"
-	if d.info.Platform == "Oclgrind" {
-		// Its compiler turns a sum of positions into a formula on 65 bits, which it cannot then run. This adds a zero that it cannot see.
+	if d.opened.Backend.Quirks.Has(cl.WideSums) {
 		position = "POSITION(i) ((i) ^ n >> 31)"
 	}
 	address := "ADDRESS global uchar *"
-	if d.info.Platform == "rusticl" {
-		// Mesa 22 crashes while it compiles the store of a struct at exactly the address of such a pointer.
+	if d.opened.Backend.Quirks.Has(cl.NoCastStores) {
 		address = "ADDRESS size_t"
 	}
 	defines = append(defines, position, address)

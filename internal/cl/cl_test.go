@@ -21,6 +21,16 @@ func TestErrorsPrintTheCodesName(t *testing.T) {
 	}
 }
 
+func TestADevicesNameGivesOnlyItsOwnQuirks(t *testing.T) {
+	platform := (&DeviceInfo{Platform: "rusticl"}).Quirks()
+	for name, own := range map[string]Quirks{"llvmpipe (LLVM 15.0.6, 256 bits)": ShortLoops | SmallGroups, "Apple M1 (G13G B1)": 0} {
+		info := DeviceInfo{Platform: "rusticl", Name: name}
+		if got := info.Quirks(); got != platform|own {
+			t.Errorf("%s: got %b, want %b", name, got, platform|own)
+		}
+	}
+}
+
 func TestQuirksGoOnlyToTheirDrivers(t *testing.T) {
 	for _, test := range []struct {
 		platform, version string
@@ -29,6 +39,8 @@ func TestQuirksGoOnlyToTheirDrivers(t *testing.T) {
 	}{
 		{"NVIDIA CUDA", "OpenCL 3.0 CUDA", SpinningWait, true},
 		{"Oclgrind", "OpenCL 1.2 (Oclgrind 21.10)", NotThreadSafe, true},
+		{"Oclgrind", "OpenCL 1.2 (Oclgrind 21.10)", WideSums, true},
+		{"rusticl", "OpenCL 3.0", NoCastStores, true},
 		{"Portable Computing Language", "OpenCL 3.0 PoCL HSTR: pocl-remote: cpu", NoSubBuffers, true},
 		{"Portable Computing Language", "OpenCL 3.0 PoCL HSTR: cpu-x86_64", NoSubBuffers, false},
 	} {

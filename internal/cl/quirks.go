@@ -2,7 +2,7 @@ package cl
 
 import "strings"
 
-// Quirks is a set of driver faults that the engine works around.
+// Quirks is a set of driver faults that clflow works around.
 type Quirks uint32
 
 // Each quirk says what the driver does, and what is done about it.
@@ -57,6 +57,16 @@ const (
 	CompilesEachShape
 	// RacySubBuffers: freeing a sub-buffer while a command on its parent is enqueued crashes the process. See freeingBetweenCommands.
 	RacySubBuffers
+	// WideSums: the compiler turns a sum of positions into a formula on 65 bits, which the driver cannot then run.
+	// Give each position a term that is zero, but that the compiler cannot see through.
+	WideSums
+	// NoCastStores: the compiler crashes on the store of a struct through a pointer that was cast from a pointer to bytes.
+	// Add a view's offset as an integer.
+	NoCastStores
+	// ShortLoops: a loop ends after 65,535 turns, with no error. Use the kernels for GPUs, whose loops are short.
+	ShortLoops
+	// SmallGroups: the kernels for GPUs allow groups of only 32, though the device reports more. Keep to 32.
+	SmallGroups
 )
 
 var quirkTable = []struct {
@@ -69,10 +79,18 @@ var quirkTable = []struct {
 	{"Intel(R) OpenCL", TypeGPU, SpinningWait | BlockingPageable | BlockingMaps | HostMemoryOnDevice},
 	{"Apple", 0, NoFills | NoRects | WrongClock},
 	{"clvk", 0, OneMapPerAddress},
-	{"Oclgrind", 0, RunsInFlush | NotThreadSafe},
+	{"Oclgrind", 0, RunsInFlush | NotThreadSafe | WideSums},
 	{"Portable Computing Language", 0, NoSubBufferRects | CompilesEachShape},
-	{"rusticl", 0, NoSubBufferRects | SquareRects | ScaledImageOffset | OneWrappedMapPerAddress},
+	{"rusticl", 0, NoSubBufferRects | SquareRects | ScaledImageOffset | OneWrappedMapPerAddress | NoCastStores},
 	{"pocl-remote", 0, PackedHostRects | NoSubBuffers | SilentLoss | FalselyUnified | LateStackWrite},
+}
+
+// deviceQuirkTable is apart from quirkTable because a device's name may have that of a vendor whose driver it does not use.
+var deviceQuirkTable = []struct {
+	marker string // found in the device's name
+	quirks Quirks
+}{
+	{"llvmpipe", ShortLoops | SmallGroups},
 }
 
 // Quirks returns the workarounds that the device needs.
@@ -81,6 +99,11 @@ func (d *DeviceInfo) Quirks() Quirks {
 	for _, row := range quirkTable {
 		named := strings.Contains(d.Platform, row.marker) || strings.Contains(d.Version, row.marker)
 		if named && (row.only == 0 || d.Type&row.only != 0) {
+			quirks |= row.quirks
+		}
+	}
+	for _, row := range deviceQuirkTable {
+		if strings.Contains(d.Name, row.marker) {
 			quirks |= row.quirks
 		}
 	}
