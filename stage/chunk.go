@@ -163,7 +163,11 @@ func (o offsets) advance(c *Chunk, s *stream) {
 // fill notes that the host has written n elements of s.
 func (c *Chunk) fill(s *stream, n int) {
 	part := &c.parts[s.index]
-	part.length, part.extent, part.needed, part.defined, part.written = n, n, n, n*s.elemSize, true
+	part.length = n
+	part.extent = n
+	part.needed = n
+	part.defined = n * s.elemSize
+	part.written = true
 	if part.store != nil {
 		part.store.Filled(n)
 	}

@@ -21,7 +21,9 @@ type cutSource[T any] struct {
 func newCutSource[T any](p *Pipeline, name string, chunkLen int, opts []SourceOption) *cutSource[T] {
 	s, element := &cutSource[T]{stream: NewStream[T](p, chunkLen)}, reflect.TypeFor[T]()
 	configure(p, name, &s.sourceOptions, opts)
-	s.ElemSize, s.Limit, s.Overlap = int(element.Size()), chunkLen*int(element.Size()), s.overlap
+	s.ElemSize = int(element.Size())
+	s.Limit = chunkLen * int(element.Size())
+	s.Overlap = s.overlap
 	switch {
 	case s.Linger < 0:
 		p.Refuse("%s: Linger(%v) is negative", name, s.Linger)

@@ -72,7 +72,8 @@ func (s *iterator[V]) next(ctx context.Context, f *Filling) (none struct{}, err 
 		case <-s.running.Done():
 			err = cmp.Or(s.running.Wait(), io.EOF)
 		case <-ended:
-			ended, late = nil, time.After(call.FuncGrace)
+			ended = nil
+			late = time.After(call.FuncGrace)
 		case <-late:
 			err = ctx.Err()
 		}

@@ -41,7 +41,8 @@ func (r *run) failChunk(c *Chunk, stage string, err error) {
 	if !r.live(c) {
 		return
 	}
-	if err = blame(stage, c, err); !r.mayDrop(c, err) {
+	err = blame(stage, c, err)
+	if !r.mayDrop(c, err) {
 		r.fail(c.seq, err)
 		return
 	}

@@ -136,7 +136,8 @@ func (f *feeder) start(c *Chunk, giveUp func()) {
 	}
 	f.chunks++
 	f.latest, f.open = c, hasElements || f.open && !c.closing
-	c.slot.seq, c.slot.freed = c.seq, make(chan struct{})
+	c.slot.seq = c.seq
+	c.slot.freed = make(chan struct{})
 	f.mu.Unlock()
 
 	if giveUp != nil {

@@ -56,7 +56,9 @@ func Linger(d time.Duration) SourceOption {
 // CutBy is for a pipeline's only source, from [FromReader] or [FromChan], without [Overlap] or [Delimiter].
 func CutBy[T any](key func(T) int64) SourceOption {
 	return func(o *sourceOptions) {
-		if o.keyOf, o.search = reflect.TypeFor[T](), nil; key == nil {
+		o.keyOf = reflect.TypeFor[T]()
+		o.search = nil
+		if key == nil {
 			return
 		}
 		size := int(o.keyOf.Size())

@@ -38,7 +38,8 @@ func (p *plan) fuse() {
 			out.fused = next.formula != nil && next.inputs[0] == out && (!run.filters() || len(next.inputs) == 1)
 		}
 		if !s.outputs[0].fused {
-			steps, run = append(steps, p.fusedStep(run)), nil
+			steps = append(steps, p.fusedStep(run))
+			run = nil
 		}
 	}
 	p.steps = steps
@@ -67,14 +68,16 @@ func (p *plan) fusedStep(f fusion) *step {
 	fused := &step{index: last.index, inputs: f.inputs(), outputs: last.outputs, formula: last.formula}
 	var names []string
 	for i, s := range f {
-		names, s.outputs[0].unfuse = append(names, s.Name), func(w *Work) { f.unfuse(w, i) }
+		names = append(names, s.Name)
+		s.outputs[0].unfuse = func(w *Work) { f.unfuse(w, i) }
 		if s != last && f[i+1:].filters() {
 			s.outputs[0].alike = head
 		} else if s != last {
 			s.outputs[0].alike = out
 		}
 	}
-	fused.Name, fused.positions = strings.Join(names, ", "), make([]int64, len(fused.inputs))
+	fused.Name = strings.Join(names, ", ")
+	fused.positions = make([]int64, len(fused.inputs))
 	if len(names) > 3 {
 		fused.Name = names[0] + " to " + names[len(names)-1]
 	}
@@ -85,7 +88,8 @@ func (p *plan) fusedStep(f fusion) *step {
 			element: reflect.TypeFor[uint32](), elemSize: 4, newStore: store.New[uint32], hostReads: true, owned: true,
 			origins: out.origins,
 		}
-		p.streams, fused.cuts = append(slices.Clip(p.streams), count), []cutting{{out, count, true}}
+		p.streams = append(slices.Clip(p.streams), count)
+		fused.cuts = []cutting{{out, count, true}}
 	}
 	fused.Prepare = f.compile
 	fused.Step = func(w *Work) error { return f.compute(w, count) }
@@ -161,7 +165,8 @@ func (f fusion) unfuse(w *Work, i int) {
 		start.store(w, b, counter)
 		w.Do(flow.Read(count, counter))
 		if w.Wait() == nil {
-			part.length, part.extent = int(count[0]), int(count[0])
+			part.length = int(count[0])
+			part.extent = int(count[0])
 		}
 	default:
 		start.store(w, b, nil)

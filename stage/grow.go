@@ -12,7 +12,7 @@ import (
 // chunk is finished. So steady lengths allocate nothing, and a rare long chunk costs memory only while
 // it is in flight.
 const (
-	leastRoom  = 4 << 10 // bytes that a store grows to at the least
+	leastSize  = 4 << 10 // bytes that a store grows to at the least
 	alwaysKept = 1 << 20 // bytes up to which a store is never too large
 	tooLarge   = 4       // how many times larger than the usual chunk a store may be
 )
@@ -20,7 +20,7 @@ const (
 // grow gives the chunk's part of s a store for at least n elements. The caller frees any that it had.
 func (c *Chunk) grow(s *stream, n int) error {
 	slot := c.slot
-	least, roomy := max(n, 1), max(n+n/4, leastRoom/s.elemSize, 1)
+	least, roomy := max(n, 1), max(n+n/4, leastSize/s.elemSize, 1)
 	if slot.isScarce(roomy * s.elemSize) {
 		roomy = least
 	}

@@ -72,7 +72,8 @@ func (p *Pipeline) newHostStep(name string, in, out []Port, opts []HostOption, f
 		p.Refuse("%s: Reads is for Host and Visit, since a source comes before all streams", name)
 	}
 	s := p.newStep(Operator{Name: name, Reads: slices.Concat(in, o.reads), Writes: out, Flush: o.flush})
-	s.workers, s.host = max(o.workers, 1), fn
+	s.workers = max(o.workers, 1)
+	s.host = fn
 	for _, input := range s.inputs {
 		input.hostReads = true
 	}
@@ -139,7 +140,7 @@ func (h *hostLeg) work(c *Chunk) error {
 		return err
 	}
 	out := h.outputs[0]
-	if len(h.inputs) > 0 || c.slot.room == nil {
+	if len(h.inputs) > 0 || c.slot.allowance == nil {
 		return c.receive(out, result)
 	}
 	c.loads = append(c.loads, load{h, result}) // for admit

@@ -132,7 +132,8 @@ func (in *inlet) describe(c *Chunk, f *Filling) {
 		in.key, c.key, c.closing = f.Key, f.Key, f.EndsGroup
 	}
 	if c.partition == "" {
-		c.partition, c.disconnect = f.partition(), f.Disconnect
+		c.partition = f.partition()
+		c.disconnect = f.Disconnect
 	}
 	if in.settles {
 		c.pieces = append(c.pieces, f)

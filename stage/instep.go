@@ -20,7 +20,8 @@ func (p *plan) locksteps(inlets []*inlet) (all []*lockstep) {
 		length := in.streams[0].capacity - in.streams[0].overlap
 		i := slices.IndexFunc(all, func(l *lockstep) bool { return l.length == length })
 		if i < 0 {
-			i, all = len(all), append(all, &lockstep{length: length})
+			i = len(all)
+			all = append(all, &lockstep{length: length})
 		}
 		all[i].inlets = append(all[i].inlets, in)
 	}

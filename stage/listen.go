@@ -98,7 +98,8 @@ func (s *listener[T]) fill(ctx context.Context, f *Filling) (none struct{}, _ er
 			return none, io.EOF
 		}
 		hungUp := false
-		f.Partition, f.Disconnect = o.partition, func() { _ = o.conn.Close() }
+		f.Partition = o.partition
+		f.Disconnect = func() { _ = o.conn.Close() }
 		if o.bad == nil {
 			s.stream.Commit(f, copy(store.Bytes(s.stream.Room(f)), o.data)/s.ElemSize)
 			o.answer <- true

@@ -58,7 +58,8 @@ func addFormula[O, I any](in *Stream[I], f *formula, vars []ops.Vars) *Stream[O]
 		values := maps.Clone(set)
 		for _, key := range slices.Sorted(maps.Keys(set)) {
 			if v := p.streamOf(name, key, set[key]); v != nil {
-				f.streams, reads = append(f.streams, streamVar{key, v.untyped()}), append(reads, v)
+				f.streams = append(f.streams, streamVar{key, v.untyped()})
+				reads = append(reads, v)
 				delete(values, key)
 			}
 		}

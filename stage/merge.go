@@ -79,7 +79,8 @@ func (p *plan) formCrews() {
 	for _, s := range p.sources {
 		if c := crewOf[s]; !slices.Contains(p.crews, c) {
 			slices.SortFunc(c.sources, func(a, b *source) int { return a.index - b.index })
-			c.paired, p.crews = p.mayPair(c), append(p.crews, c)
+			c.paired = p.mayPair(c)
+			p.crews = append(p.crews, c)
 		}
 	}
 	p.checkCrews(crewOf)
@@ -101,7 +102,8 @@ func (p *plan) readings() (all [][]*stream) {
 // originsOf returns the sources that the streams come from, and whether any has passed a Merge.
 func originsOf(streams []*stream) (origins []*source, merged bool) {
 	for _, s := range streams {
-		origins, merged = append(origins, s.origins...), merged || s.merged
+		origins = append(origins, s.origins...)
+		merged = merged || s.merged
 	}
 	slices.SortFunc(origins, func(a, b *source) int { return a.index - b.index })
 	return slices.Compact(origins), merged

@@ -113,7 +113,8 @@ func (m *meters) finish(latency time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.chunks++
-	m.latency, m.maxLatency = m.latency+latency, max(m.maxLatency, latency)
+	m.latency += latency
+	m.maxLatency = max(m.maxLatency, latency)
 }
 
 func (m *meters) drop() {
@@ -150,7 +151,8 @@ func (m *meters) snapshot() Stats {
 		now := m.sources[i].read()
 		if s.load != nil { // the iterator and the loading overlap, so the slower sets the pace
 			load := m.hosts[s.load].read()
-			now.bytes, now.busy = load.bytes, max(now.busy, load.busy)
+			now.bytes = load.bytes
+			now.busy = max(now.busy, load.busy)
 		}
 		stats.BytesIn += now.bytes
 		addStage(m.sources[i].name, now.busy)
@@ -159,7 +161,8 @@ func (m *meters) snapshot() Stats {
 	var busiest time.Duration
 	for i, dev := range m.plan.devices {
 		now := m.devices[i].read()
-		stats.Devices, busiest = append(stats.Devices, DeviceStats{dev, now.chunks, now.busy}), max(busiest, now.busy)
+		stats.Devices = append(stats.Devices, DeviceStats{dev, now.chunks, now.busy})
+		busiest = max(busiest, now.busy)
 	}
 	addStage("device", busiest)
 	for _, s := range m.plan.steps {

@@ -62,7 +62,9 @@ func (p *Pipeline) newStep(op Operator) *step {
 	p.declare()
 	p.flush = max(p.flush, op.Flush)
 	s := &step{Operator: op, index: len(p.steps), positions: make([]int64, len(op.Reads))}
-	s.Reads, s.inputs, s.outputs = slices.Clone(op.Reads), p.resolve(op.Name, op.Reads), p.own(op.Name, op.Writes)
+	s.Reads = slices.Clone(op.Reads)
+	s.inputs = p.resolve(op.Name, op.Reads)
+	s.outputs = p.own(op.Name, op.Writes)
 	for _, out := range s.outputs {
 		out.origins, out.merged = originsOf(s.inputs)
 	}

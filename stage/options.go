@@ -66,7 +66,8 @@ func Progress(fn func(Stats)) Option {
 // reading state or history that an earlier chunk spoiled.
 func OnError(fn func(c *Chunk, err error) error) Option {
 	return func(p *Pipeline) {
-		if p.onError = fn; fn == nil {
+		p.onError = fn
+		if fn == nil {
 			p.Refuse("OnError: the function is nil")
 		}
 	}

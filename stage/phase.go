@@ -139,7 +139,9 @@ func (ph *phase) advanceUnowned(c *Chunk, live bool) {
 
 func (ph *phase) callStep(w *Work, s *step) error {
 	c := w.chunk
-	w.step, w.accepted, w.moves = s, len(w.jobs.Commands), nil
+	w.step = s
+	w.accepted = len(w.jobs.Commands)
+	w.moves = nil
 	known := slices.DeleteFunc(slices.Clone(s.outputs), func(out *stream) bool {
 		return slices.ContainsFunc(s.cuts, func(cut cutting) bool { return cut.stream == out })
 	})
@@ -220,7 +222,9 @@ func (ph *phase) fetchCounted(c *Chunk) error {
 		case count > part.extent:
 			return fmt.Errorf("%w: the Trim count of %s is %d, past its %d elements", clmem.ErrInvalid, cut.stream.name, count, part.extent)
 		case cut.final:
-			part.length, part.extent, part.missing = min(count, part.length), min(count, part.length), false
+			part.length = min(count, part.length)
+			part.extent = part.length
+			part.missing = false
 		case !part.missing:
 			part.length = count
 		}

@@ -60,7 +60,8 @@ func (p *Pipeline) freeze() (*plan, error) {
 	plan.fixed = slices.DeleteFunc(slices.Clone(plan.streams), func(s *stream) bool { return s.fused || s.grows() })
 	for _, dev := range p.devices {
 		depth := min(plan.depthOn(dev), max(maxDepth/len(plan.crews), 1))
-		plan.depths, plan.slots = append(plan.depths, depth), plan.slots+depth*len(plan.crews)
+		plan.depths = append(plan.depths, depth)
+		plan.slots += depth * len(plan.crews)
 	}
 	if plan.acknowledges && (p.flush != 0 || len(p.states) > 0) {
 		p.Refuse("AfterSinks, or a source that settles as FromConsumer does, would acknowledge input that Windows, Emit, Closing " +
@@ -98,7 +99,8 @@ func (p *plan) layOut() {
 		unknown := trimsOf(s.inputs, known)
 		waits := slices.ContainsFunc(phase.cuts, func(c cutting) bool { return s.formula == nil || slices.Contains(s.inputs, c.stream) })
 		if s.host != nil || waits || len(unknown) > 0 {
-			phase.cuts, known = append(phase.cuts, unknown...), append(known, s.inputs...)
+			phase.cuts = append(phase.cuts, unknown...)
+			known = append(known, s.inputs...)
 			if s.host != nil {
 				phase.fetched = s.inputs
 			}
@@ -113,12 +115,15 @@ func (p *plan) layOut() {
 			known = slices.Clone(s.inputs)
 		}
 		s.takeOverTrims()
-		phase.steps, phase.cuts = append(phase.steps, s), append(phase.cuts, s.cuts...)
+		phase.steps = append(phase.steps, s)
+		phase.cuts = append(phase.cuts, s.cuts...)
 	}
 	for _, s := range p.sinks {
-		phase.fetched, p.lentToSinks = append(phase.fetched, s.streams...), append(p.lentToSinks, s.streams[1:]...)
+		phase.fetched = append(phase.fetched, s.streams...)
+		p.lentToSinks = append(p.lentToSinks, s.streams[1:]...)
 	}
-	phase.last, phase.cuts = true, append(phase.cuts, trimsOf(p.streams, nil)...) // a bad count is an error even if nothing uses it
+	phase.last = true
+	phase.cuts = append(phase.cuts, trimsOf(p.streams, nil)...) // a bad count is an error even if nothing uses it
 	p.addPhase(phase)
 }
 
@@ -134,7 +139,8 @@ func (p *plan) addPhase(phase leg) {
 func (s *step) takeOverTrims() {
 	for _, out := range s.outputs {
 		if slices.Contains(s.outputs, out.count) {
-			s.cuts, out.counted = append(s.cuts, cutting{out, out.count, true}), true
+			s.cuts = append(s.cuts, cutting{out, out.count, true})
+			out.counted = true
 		}
 		if out.alike != nil && out.alike.count != nil {
 			out.alike = nil

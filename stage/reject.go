@@ -54,7 +54,8 @@ func OnReject(fn func(*RecordError) error) Option {
 // Reject reports a bad record, and fills in its Stage and Partition. If it returns false the run is ending,
 // and Fill should commit only the records before that one. It is for the goroutine of Fill.
 func (f *Filling) Reject(e *RecordError) bool {
-	e.Stage, e.Partition = f.inlet.name, f.partition()
+	e.Stage = f.inlet.name
+	e.Partition = f.partition()
 	goOn, verdict := f.inlet.run.judge(e, f.Disconnect)
 	f.verdict = cmp.Or(f.verdict, verdict)
 	return goOn

@@ -104,7 +104,8 @@ func newRun(ctx context.Context, p *plan) *run {
 	for range p.sinks {
 		r.sinkTurns = append(r.sinkTurns, r.newTurn())
 	}
-	r.verdicts, r.settleTurn = r.newTurn(), r.newTurn()
+	r.verdicts = r.newTurn()
+	r.settleTurn = r.newTurn()
 	return r
 }
 
@@ -154,7 +155,7 @@ func (r *run) carry(c *Chunk) {
 	for _, loader := range r.loaders {
 		loader.visit(c)
 	}
-	leaveRoom := r.admit(c)
+	giveBack := r.admit(c)
 	for _, l := range r.legs {
 		l.visit(c)
 	}
@@ -164,7 +165,7 @@ func (r *run) carry(c *Chunk) {
 		s.meter.count(0)
 	}
 	r.deliver(c)
-	leaveRoom() // not after the Batches: their receiver may keep one until it has the next
+	giveBack() // not after the Batches: their receiver may keep one until it has the next
 	r.settle(c)
 	if c.awaitBatches(r.delivered) && s.ctx.Err() == nil {
 		c.shrink()

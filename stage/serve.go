@@ -99,7 +99,8 @@ func (s *server[Q, A]) fill(ctx context.Context, f *Filling) (requests []*reques
 		if due == nil {
 			due = time.After(s.linger - time.Since(req.arrived))
 		}
-		queries[len(requests)], requests = req.query, append(requests, req)
+		queries[len(requests)] = req.query
+		requests = append(requests, req)
 	}
 	*s.requests.At(f.Chunk) = requests
 	s.queries.Commit(f, len(requests))

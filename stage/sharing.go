@@ -118,6 +118,7 @@ func (w *Work) shareSlice(a *engine.Access) error {
 	if own.seq != c.seq {
 		*own = sliceUses{seq: c.seq}
 	}
-	own.accesses, own.steps = append(own.accesses, a), append(own.steps, w.step.Name)
+	own.accesses = append(own.accesses, a)
+	own.steps = append(own.steps, w.step.Name)
 	return nil
 }

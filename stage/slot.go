@@ -13,15 +13,15 @@ import (
 
 // A slot is room for one chunk on one device.
 type slot struct {
-	run     *run
-	feeder  *feeder
-	device  *clmem.Device
-	room    *room              // the device's, or nil
-	number  int                // among the device's slots
-	meter   *meter             // the device's
-	pace    *pace              // the device's
-	stores  []store.Store      // by stream; nil as in part
-	streams map[memory]*stream // the reverse
+	run       *run
+	feeder    *feeder
+	device    *clmem.Device
+	allowance *allowance         // the device's, or nil
+	number    int                // among the device's slots
+	meter     *meter             // the device's
+	pace      *pace              // the device's
+	stores    []store.Store      // by stream; nil as in part
+	streams   map[memory]*stream // the reverse
 
 	// ctx ends when the run gives the slot up, with the chunk in it. The slot is not used again after that.
 	ctx     context.Context
@@ -47,7 +47,7 @@ func (s *slot) chunkContext() (context.Context, context.CancelCauseFunc) {
 // allocate makes the slots, taking the devices in turn so that the first chunks do too.
 func (r *run) allocate() error {
 	for d := range r.plan.devices {
-		if err := r.checkRoom(d); err != nil {
+		if err := r.checkMemory(d); err != nil {
 			return err
 		}
 	}
@@ -67,13 +67,13 @@ func (r *run) allocate() error {
 		return nil
 	}
 	for _, dev := range r.plan.devices {
-		room := newRoom(dev)
-		if room != nil {
+		allowance := newAllowance(dev)
+		if allowance != nil {
 			r.admitting = r.newTurn()
 		}
 		for _, s := range r.slots {
 			if s.device == dev {
-				s.room = room
+				s.allowance = allowance
 			}
 		}
 	}
@@ -114,8 +114,8 @@ func (r *run) prepare() error {
 	return nil
 }
 
-// checkRoom refuses at once what would fail only when the budget, the device's memory or the host's had been filled.
-func (r *run) checkRoom(d int) error {
+// checkMemory refuses at once what would fail only when the budget, the device's memory or the host's had been filled.
+func (r *run) checkMemory(d int) error {
 	dev, depth := r.plan.devices[d], r.plan.depths[d]
 	var bytes int64
 	for _, s := range r.plan.fixed {

@@ -50,7 +50,8 @@ func (s *State[T]) Grow(w *Work, n int) clmem.View[T] {
 	}
 	if s.current != nil && s.current != buffer {
 		move := flow.Copy(buffer.Slice(0, s.n), s.current.Slice(0, s.n))
-		w.jobs.Commands, w.moves = append(w.jobs.Commands, move), append(w.moves, move)
+		w.jobs.Commands = append(w.jobs.Commands, move)
+		w.moves = append(w.moves, move)
 	}
 	s.current, s.n = buffer, n
 	return buffer.Slice(0, n)

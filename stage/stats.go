@@ -69,7 +69,8 @@ func (s Stats) Since(earlier Stats) Stats {
 }
 
 func (s Stats) clone() Stats {
-	s.Stages, s.Devices = slices.Clone(s.Stages), slices.Clone(s.Devices)
+	s.Stages = slices.Clone(s.Stages)
+	s.Devices = slices.Clone(s.Devices)
 	return s
 }
 

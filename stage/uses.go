@@ -60,7 +60,8 @@ func (w *Work) inspect(cmd flow.Command) (accesses []access) {
 func accessTo(s *stream, a *engine.Access) access {
 	found := access{use: use{s, a.Writes()}}
 	if !a.Span.Empty() {
-		found.lo, found.hi = a.Shape.Offset, a.Shape.End()
+		found.lo = a.Shape.Offset
+		found.hi = a.Shape.End()
 		found.overwrites = a.Shape.Contiguous() && (a.Overwrites() || a.Writes() && s.trusted)
 	}
 	return found

@@ -54,7 +54,8 @@ func (r *run) keepVars(c *Chunk) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !c.closing && c.ctx.Err() == nil && c.vars != nil && c.seq >= r.keptSeq {
-		r.keptVars, r.keptSeq = c.vars.clone(), c.seq
+		r.keptVars = c.vars.clone()
+		r.keptSeq = c.seq
 	}
 }
 

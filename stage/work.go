@@ -150,7 +150,8 @@ func (w *Work) reserve(s *stream, n int) bool {
 	w.fail(w.chunk.grow(s, n))
 	if old != nil && part.store != old {
 		delete(w.chunk.slot.streams, store.MemoryOf(old))
-		w.retired, part.adopted = append(w.retired, old.Free), false
+		w.retired = append(w.retired, old.Free)
+		part.adopted = false
 		w.chunk.replaced = append(w.chunk.replaced, store.MemoryOf(old))
 		store.Move(&w.jobs, part.store, old, part.defined)
 	}

@@ -34,7 +34,9 @@ func (s *Source) fill(ctx context.Context, f *stage.Filling) (*batch, error) {
 	}
 
 	b, dst := s.batches.At(f.Chunk), s.Data.Room(f)
-	b.intake, b.settled, b.company = ctx, make(chan struct{}), s.limits.messages
+	b.intake = ctx
+	b.settled = make(chan struct{})
+	b.company = s.limits.messages
 	s.backlog.offer(func(msg natsjs.Msg) bool { return s.pack(b, dst, msg) })
 	if len(b.messages) > 0 {
 		b.keepAlive(s.limits.renewal())

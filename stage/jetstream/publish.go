@@ -123,7 +123,8 @@ func (p *publisher) results(b *batch, data []byte, ends []uint32) ([]*nats.Msg, 
 	var start uint32
 	for i, msg := range b.messages {
 		result := data[start:ends[i]]
-		if start = ends[i]; len(result) == 0 {
+		start = ends[i]
+		if len(result) == 0 {
 			continue
 		}
 		if p.source.lacksTerminator(msg) {
@@ -167,7 +168,8 @@ func (p *publisher) store(ctx context.Context, results []*nats.Msg) (left []*nat
 	answers := make([]natsjs.PubAckFuture, 0, len(results))
 	for _, result := range results {
 		var answer natsjs.PubAckFuture
-		if answer, err = js.PublishMsgAsync(result, natsjs.WithRetryAttempts(0)); err != nil {
+		answer, err = js.PublishMsgAsync(result, natsjs.WithRetryAttempts(0))
+		if err != nil {
 			break
 		}
 		answers = append(answers, answer)
@@ -180,10 +182,12 @@ func (p *publisher) store(ctx context.Context, results []*nats.Msg) (left []*nat
 		case ack := <-answer.Ok():
 			patience.Reset(storeWait)
 			if ack.Duplicate && ack.Sequence == 0 {
-				left, err = append(left, results[i]), cmp.Or(err, errOnlyNoted)
+				left = append(left, results[i])
+				err = cmp.Or(err, errOnlyNoted)
 			}
 		case failure := <-answer.Err():
-			left, err = append(left, results[i]), cmp.Or(err, failure)
+			left = append(left, results[i])
+			err = cmp.Or(err, failure)
 		case <-patience.C:
 			return append(left, results[i:]...), nats.ErrTimeout
 		case <-ctx.Done():

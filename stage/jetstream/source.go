@@ -128,7 +128,8 @@ func FromConsumer(ctx context.Context, p *stage.Pipeline, js natsjs.JetStream, c
 		return nil, invalid("MaxMessages(%d): a chunk must hold at least 1", s.maxMessages)
 	}
 	var err error
-	if s.info, err = consumer.Info(ctx); err != nil {
+	s.info, err = consumer.Info(ctx)
+	if err != nil {
 		return nil, fmt.Errorf("jetstream: reading the consumer's settings: %w", err)
 	}
 	if err := s.checkConsumer(chunkLen); err != nil {
@@ -140,7 +141,8 @@ func FromConsumer(ctx context.Context, p *stage.Pipeline, js natsjs.JetStream, c
 	}
 
 	s.appetite = min(s.limits.messages, 16*minAppetite)
-	s.Data, s.Ends = stage.NewStream[byte](p, chunkLen), stage.NewStream[uint32](p, s.limits.messages)
+	s.Data = stage.NewStream[byte](p, chunkLen)
+	s.Ends = stage.NewStream[uint32](p, s.limits.messages)
 	stage.AddSource(p, stage.Source[*batch]{
 		Streams: []stage.Port{s.Data, s.Ends}, Fill: s.fill, Settle: s.settle, Buffered: s.backlog.waiting, Close: s.handBackBacklog,
 	})

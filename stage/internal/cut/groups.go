@@ -57,21 +57,21 @@ func (g *Groups) Next(ctx context.Context, chunk []byte) (piece Piece, err error
 // take moves the current group's elements from rest to chunk, where rest may already lie.
 func (g *Groups) take(chunk []byte) Piece {
 	size, n := g.cutter.ElemSize, 0
-	pass := func(bytes int) []byte {
-		passed := g.rest[:bytes]
+	take := func(bytes int) []byte {
+		taken := g.rest[:bytes]
 		g.rest, g.searched = g.rest[bytes:], false
 		g.seen += int64(bytes / size)
-		return passed
+		return taken
 	}
 	for len(g.rest) > 0 {
 		switch {
 		case !g.searched:
 			var at int
 			at, g.next = g.search(g.rest, g.key)
-			n += copy(chunk[n:], pass(at))
+			n += copy(chunk[n:], take(at))
 			g.searched = len(g.rest) > 0
 		case g.next < g.key:
-			element := pass(size)
+			element := take(size)
 			err := fmt.Errorf("its key %d is less than its group's, %d; CutBy is for sorted input, and agg.Window for event time", g.next, g.key)
 			if !g.cutter.Reject(Bad{Record: element, IsElement: true, Line: g.seen, Err: err}) {
 				g.rest, g.end = nil, io.EOF
@@ -82,7 +82,8 @@ func (g *Groups) take(chunk []byte) Piece {
 			g.open = false
 			return Piece{Closing: true}
 		default:
-			g.key, n = g.next, copy(chunk, pass(size))
+			g.key = g.next
+			n = copy(chunk, take(size))
 		}
 		g.begun, g.open = g.begun || n > 0, g.open || n > 0
 	}

@@ -219,7 +219,8 @@ func (in *Reader) readSome(ctx context.Context, dst []byte) (int, error) {
 			return 0, io.ErrNoProgress
 		default:
 			time.Sleep(pause)
-			paused, pause = paused+pause, min(2*pause+time.Microsecond, longestPause)
+			paused += pause
+			pause = min(2*pause+time.Microsecond, longestPause)
 		}
 	}
 }

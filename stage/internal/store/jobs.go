@@ -17,39 +17,39 @@ type Jobs struct {
 }
 
 // Empty reports whether there is nothing to start.
-func (b *Jobs) Empty() bool { return len(b.Commands)+len(b.maps) == 0 }
+func (jobs *Jobs) Empty() bool { return len(jobs.Commands)+len(jobs.maps) == 0 }
 
 // Start does not wait for the device. Whatever it returns, Wait must follow.
-func (b *Jobs) Start(ctx context.Context) (err error) {
-	if len(b.Commands) > 0 {
-		b.job, err = flow.Start(ctx, b.Commands...)
+func (jobs *Jobs) Start(ctx context.Context) (err error) {
+	if len(jobs.Commands) > 0 {
+		jobs.job, err = flow.Start(ctx, jobs.Commands...)
 	}
 	// The maps are a job of their own because a job is not done until its mappings are unmapped,
 	// and the commands' verdict is needed before that. The device still gets both at once.
-	if err == nil && len(b.maps) > 0 {
-		_, err = flow.Start(ctx, b.maps...)
+	if err == nil && len(jobs.maps) > 0 {
+		_, err = flow.Start(ctx, jobs.maps...)
 	}
 	if err != nil {
-		b.awaited = nil
+		jobs.awaited = nil
 	}
 	return err
 }
 
 // Wait returns when the commands have ended and the awaited stores are the host's. It takes each mapping
 // even after a failure: an unclaimed one counts against MaxJobs, and holds back the slot's next chunk.
-func (b *Jobs) Wait(ctx context.Context) (err error) {
-	if b.job != nil {
-		<-b.job.Done()
-		err = b.job.Err()
+func (jobs *Jobs) Wait(ctx context.Context) (err error) {
+	if jobs.job != nil {
+		<-jobs.job.Done()
+		err = jobs.job.Err()
 	}
-	for _, s := range b.awaited {
+	for _, s := range jobs.awaited {
 		err = cmp.Or(err, s.await(ctx))
 	}
 	return err
 }
 
 // Run is Start, and then Wait.
-func (b *Jobs) Run(ctx context.Context) error {
-	err := b.Start(ctx)
-	return cmp.Or(err, b.Wait(ctx))
+func (jobs *Jobs) Run(ctx context.Context) error {
+	err := jobs.Start(ctx)
+	return cmp.Or(err, jobs.Wait(ctx))
 }

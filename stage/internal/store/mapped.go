@@ -57,9 +57,9 @@ func (s *mappedStore[T]) Prepare(ctx context.Context) error {
 	if !s.spec.HostFills {
 		return nil
 	}
-	var b Jobs
-	s.ToHost(&b, 0)
-	return b.Run(ctx)
+	var jobs Jobs
+	s.ToHost(&jobs, 0)
+	return jobs.Run(ctx)
 }
 
 func (s *mappedStore[T]) Reset()          { s.asked = false }
@@ -71,12 +71,13 @@ func (s *mappedStore[T]) ToDevice(*Jobs, bool) { s.unmap() }
 
 // One mapping serves this chunk's sinks and the next chunk's source, so that a slot is ready to be
 // filled as soon as it is free.
-func (s *mappedStore[T]) ToHost(b *Jobs, _ int) {
+func (s *mappedStore[T]) ToHost(jobs *Jobs, _ int) {
 	if s.mapping != nil || s.asked {
 		return
 	}
 	s.asked = true
-	b.maps, b.awaited = append(b.maps, flow.MapTo(s.buffer, s.mode, s.mappings)), append(b.awaited, s)
+	jobs.maps = append(jobs.maps, flow.MapTo(s.buffer, s.mode, s.mappings))
+	jobs.awaited = append(jobs.awaited, s)
 }
 
 func (s *mappedStore[T]) await(ctx context.Context) (err error) {

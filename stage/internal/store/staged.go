@@ -41,7 +41,8 @@ func (s *stagedStore[T]) Prepare(ctx context.Context) error {
 		return nil
 	}
 	s.pinned, s.staged = pin[T](ctx, s.spec.Device, s.Capacity(), s.buffer.Info().Name+" staging")
-	if s.data = s.staged; s.pinned == nil || s.spec.OutlivesRun {
+	s.data = s.staged
+	if s.pinned == nil || s.spec.OutlivesRun {
 		s.data = make([]T, s.Capacity())
 	}
 	if s.pinned == nil {
@@ -65,14 +66,15 @@ func (s *stagedStore[T]) Borrow() *Pinned {
 }
 
 func (s *stagedStore[T]) Filled(n int) {
-	if s.unsent, s.current = n, n; s.copies() {
+	s.unsent, s.current = n, n
+	if s.copies() {
 		copy(s.staged, s.data[:n])
 	}
 }
 
-func (s *stagedStore[T]) ToDevice(b *Jobs, writes bool) {
+func (s *stagedStore[T]) ToDevice(jobs *Jobs, writes bool) {
 	if s.unsent > 0 {
-		b.Commands = append(b.Commands, flow.Write(s.View(s.unsent), s.staged[:s.unsent]))
+		jobs.Commands = append(jobs.Commands, flow.Write(s.View(s.unsent), s.staged[:s.unsent]))
 		s.unsent = 0
 	}
 	if writes {
@@ -80,11 +82,12 @@ func (s *stagedStore[T]) ToDevice(b *Jobs, writes bool) {
 	}
 }
 
-func (s *stagedStore[T]) ToHost(b *Jobs, n int) {
+func (s *stagedStore[T]) ToHost(jobs *Jobs, n int) {
 	if n > s.current {
-		s.ToDevice(b, false)
+		s.ToDevice(jobs, false)
 		s.current = n
-		b.Commands, b.awaited = append(b.Commands, flow.Read(s.staged[:n], s.View(n))), append(b.awaited, s)
+		jobs.Commands = append(jobs.Commands, flow.Read(s.staged[:n], s.View(n)))
+		jobs.awaited = append(jobs.awaited, s)
 	}
 }
 

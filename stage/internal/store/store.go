@@ -28,10 +28,10 @@ type Store interface {
 	Borrow() *Pinned
 	// Filled notes that the host has written n elements.
 	Filled(n int)
-	// ToDevice adds to b what must precede a command that uses the buffer.
-	ToDevice(b *Jobs, writes bool)
-	// ToHost adds to b what brings n elements to the host. If there is anything, b calls await later.
-	ToHost(b *Jobs, n int)
+	// ToDevice adds to jobs what must precede a command that uses the buffer.
+	ToDevice(jobs *Jobs, writes bool)
+	// ToHost adds to jobs what brings n elements to the host. If there is anything, jobs calls await later.
+	ToHost(jobs *Jobs, n int)
 	await(ctx context.Context) error
 
 	Capacity() int
@@ -100,12 +100,12 @@ func (d *deviceSide[T]) Zero(lo, hi int) flow.Command { return flow.Fill(d.bytes
 
 func (d *deviceSide[T]) bytes() clmem.View[byte] { return clmem.Cast[byte](d.buffer) }
 
-// Move adds to b what copies the first n bytes of a store to a larger one.
-func Move(b *Jobs, to, from Store, n int) {
-	from.ToDevice(b, false)
+// Move adds to jobs what copies the first n bytes of a store to a larger one.
+func Move(jobs *Jobs, to, from Store, n int) {
+	from.ToDevice(jobs, false)
 	if n > 0 {
-		to.ToDevice(b, true)
-		b.Commands = append(b.Commands, flow.Copy(to.bytes().Slice(0, n), from.bytes().Slice(0, n)))
+		to.ToDevice(jobs, true)
+		jobs.Commands = append(jobs.Commands, flow.Copy(to.bytes().Slice(0, n), from.bytes().Slice(0, n)))
 	}
 }
 

@@ -9,12 +9,12 @@ import (
 	"github.com/clflow/clflow/internal/engine"
 )
 
-// A room shares what is left of a device's Budget among the chunks whose streams grow.
+// An allowance shares what is left of a device's Budget among the chunks whose streams grow.
 //
 // If chunks took memory as they came to need it, later ones could have it all while the first still lacked some. So
 // each waits, in order and before it takes any, for several times what it is expected to need. The first
 // runs alone, as does any that needs much. The estimate is the most that a chunk has needed for each byte that was loaded.
-type room struct {
+type allowance struct {
 	size   int64
 	vacant *semaphore.Weighted
 
@@ -25,20 +25,20 @@ type room struct {
 const (
 	margin      = 4        // on an estimate, for the Temps of commands and for chunks that differ
 	leastLoaded = 64 << 10 // so that a tiny item, or a source with a capacity, gives a sound estimate
-	keptShare   = 16       // vacant slots together keep no more than this fraction of the room
+	keptShare   = 16       // vacant slots together keep no more than this fraction of the allowance
 )
 
-// newRoom returns nil for a device that has no Budget.
-func newRoom(dev *clmem.Device) *room {
+// newAllowance returns nil for a device that has no Budget.
+func newAllowance(dev *clmem.Device) *allowance {
 	opened, _ := engine.DeviceOf(dev) // New has checked it
 	if !opened.HasBudget() {
 		return nil
 	}
 	size := max(opened.Room(), 1)
-	return &room{size: size, vacant: semaphore.NewWeighted(size)}
+	return &allowance{size: size, vacant: semaphore.NewWeighted(size)}
 }
 
-// A load is what FromEach has loaded for a chunk that does not have room yet.
+// A load is what FromEach has loaded for a chunk that does not have memory yet.
 type load struct {
 	leg  *hostLeg
 	data []byte
@@ -58,16 +58,16 @@ func (r *run) admit(c *Chunk) (leave func()) {
 	}
 	r.admitting.take(c.seq)
 	defer r.admitting.pass(c.seq)
-	room, loaded := c.slot.room, c.loadedBytes()
-	if !r.live(c) || room == nil {
+	allowance, loaded := c.slot.allowance, c.loadedBytes()
+	if !r.live(c) || allowance == nil {
 		return func() {}
 	}
-	share := room.estimate(loaded)
-	if room.vacant.Acquire(c.ctx, share) != nil {
+	share := allowance.estimate(loaded)
+	if allowance.vacant.Acquire(c.ctx, share) != nil {
 		return func() {}
 	}
-	if less := room.estimate(loaded); less < share { // the first chunk has been measured meanwhile
-		room.vacant.Release(share - less)
+	if less := allowance.estimate(loaded); less < share { // the first chunk has been measured meanwhile
+		allowance.vacant.Release(share - less)
 		share = less
 	}
 	for _, l := range c.loads {
@@ -77,24 +77,24 @@ func (r *run) admit(c *Chunk) (leave func()) {
 	}
 	c.loads = nil
 	return func() {
-		room.measure(c.grownBytes(), loaded)
-		room.vacant.Release(share)
+		allowance.measure(c.grownBytes(), loaded)
+		allowance.vacant.Release(share)
 	}
 }
 
-func (m *room) estimate(loaded int) int64 {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.perByte == 0 {
-		return m.size
+func (a *allowance) estimate(loaded int) int64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.perByte == 0 {
+		return a.size
 	}
-	return int64(min(margin*m.perByte*float64(loaded), float64(m.size)))
+	return int64(min(margin*a.perByte*float64(loaded), float64(a.size)))
 }
 
-func (m *room) measure(grown, loaded int) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.perByte = max(m.perByte, float64(max(grown, 1))/float64(loaded))
+func (a *allowance) measure(grown, loaded int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.perByte = max(a.perByte, float64(max(grown, 1))/float64(loaded))
 }
 
 // grownBytes returns what the chunk has needed for the streams whose memory follows their lengths.
@@ -109,7 +109,7 @@ func (c *Chunk) grownBytes() (bytes int) {
 
 // isScarce reports whether so many bytes are too many for each slot to keep, or to round up.
 func (s *slot) isScarce(bytes int) bool {
-	return s.room != nil && int64(bytes)*int64(len(s.run.slots)) > s.room.size/keptShare
+	return s.allowance != nil && int64(bytes)*int64(len(s.run.slots)) > s.allowance.size/keptShare
 }
 
 // awaitEarlierChunks is for a chunk that has found too little memory. It returns when those before it have given theirs back.
