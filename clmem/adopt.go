@@ -55,7 +55,8 @@ func adopt[T any](d *Device, handle cl.Mem, opts []BufferOption) (*engine.Owner,
 		return nil, errs.Invalidf("its %d bytes are no whole number of elements of %d; adopt it as bytes, and Cast a Slice", info.Size, size)
 	}
 	spec.Dims, spec.Flags = [3]int{info.Size / size, 1, 1}, info.Flags&(cl.KernelFlags|cl.HostFlags|cl.AllocHostPtr|cl.UseHostPtr)
-	if spec, err = restrict(spec, "the cl_mem", opts); err != nil {
+	spec, err = restrict(spec, "the cl_mem", opts)
+	if err != nil {
 		return nil, err
 	}
 	return device.AdoptBuffer(spec, handle, info)

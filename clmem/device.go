@@ -76,7 +76,8 @@ func open(opts []Option) (*Device, error) {
 	c.Driver = driver
 	chosen, err := pick(found, c.Match)
 	if c.Match == "" {
-		if chosen, err = pick(found, os.Getenv("CLFLOW_DEVICE")); err != nil {
+		chosen, err = pick(found, os.Getenv("CLFLOW_DEVICE"))
+		if err != nil {
 			err = fmt.Errorf("CLFLOW_DEVICE: %w", err)
 		}
 	}
@@ -84,7 +85,8 @@ func open(opts []Option) (*Device, error) {
 		return nil, err
 	}
 	d := &Device{info: chosen.DeviceInfo}
-	if d.deviceRef, err = engine.Open(chosen.ID, chosen.raw, c, d); err != nil {
+	d.deviceRef, err = engine.Open(chosen.ID, chosen.raw, c, d)
+	if err != nil {
 		return nil, err
 	}
 	d.engine, err = engine.DeviceOf(d)

@@ -28,7 +28,8 @@ func imageFormat(pixel *layout.Element, normalized bool) (cl.ImageFormat, error)
 	}
 	format := cl.ImageFormat{Order: channelOrders[pixel.Size/channel.size], Type: channel.plain}
 	if normalized {
-		if format.Type = channel.normalized; format.Type == 0 {
+		format.Type = channel.normalized
+		if format.Type == 0 {
 			return format, errs.Invalidf("only channels of 8 or 16 bits can be Normalized, not %s", pixel.Type)
 		}
 	}

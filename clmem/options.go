@@ -99,7 +99,8 @@ func setFlags(c *bufferConfig, setBy *string, option string, group, flag cl.MemF
 	if *setBy != "" && *setBy != option {
 		c.Err = errs.Invalidf("%s contradicts %s", option, *setBy)
 	}
-	*setBy, c.Flags = option, c.Flags&^group|flag
+	*setBy = option
+	c.Flags = c.Flags&^group | flag
 }
 
 func apply(spec engine.Spec, opts []BufferOption) bufferConfig {
@@ -140,7 +141,8 @@ func configure[T any](d *Device, spec engine.Spec, opts []BufferOption) (*engine
 	if err != nil {
 		return nil, c.Spec, err
 	}
-	if c.Element, err = layout.ElementOf(reflect.TypeFor[T]()); err != nil {
+	c.Element, err = layout.ElementOf(reflect.TypeFor[T]())
+	if err != nil {
 		return device, c.Spec, errs.Invalidf("%w", err)
 	}
 	switch {

@@ -54,7 +54,8 @@ type candidate struct {
 // discover lists the devices, best first. A nil driver stands for the system's, which is returned.
 func discover(driver cl.Driver) (_ []candidate, _ cl.Driver, err error) {
 	if driver == nil {
-		if driver, err = cl.Load(); err != nil {
+		driver, err = cl.Load()
+		if err != nil {
 			return nil, nil, fmt.Errorf("%w: %w", ErrNoDevice, err)
 		}
 	}

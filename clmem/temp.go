@@ -25,7 +25,8 @@ func Temp[T any](d *Device, n int, opts ...BufferOption) *Buffer[T] {
 	}
 	owner, err := device.NewTemp(spec)
 	b := bufferOf[T](owner)
-	if err = cmp.Or(mistake, err); err != nil {
+	err = cmp.Or(mistake, err)
+	if err != nil {
 		b.region = command.Faulty(b.region, allocationError[T]("Temp", spec, err))
 	}
 	return b

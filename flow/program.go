@@ -33,7 +33,8 @@ func Build(d *clmem.Device, source string, opts ...BuildOption) (*Program, error
 	if strings.Contains(source+flags, "\x00") {
 		err = errs.Invalidf("the source or the flags hold a NUL byte; save UTF-16 text as UTF-8")
 	}
-	if err = cmp.Or(c.err, err); err != nil {
+	err = cmp.Or(c.err, err)
+	if err != nil {
 		return nil, fmt.Errorf("flow: build: %w", err)
 	}
 	program, err := device.Build(compile.Request{

@@ -31,7 +31,8 @@ func DefaultTuning(d *clmem.Device, gpu bool) Tuning {
 		if opened.Backend.Quirks.Has(cl.SmallGroups) {
 			t.Group = 32
 		}
-		t.MinBlock, t.MaxBlocks = 2*maxShare*t.Group, min(1<<18/t.Group, 1<<13)
+		t.MinBlock = 2 * maxShare * t.Group
+		t.MaxBlocks = min(1<<18/t.Group, 1<<13)
 		t.Bins = int(min(info.LocalMemory, localBytes) / 4)
 	}
 	return t

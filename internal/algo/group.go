@@ -82,11 +82,13 @@ func (o *operation) groupBySorting(plan *expr.Plan) {
 	o.sorter("SORT_ENTRIES", rank).sort(entries, entries, bits.Len(uint(groups)))
 
 	kernel, inputs := "fold_entries", []expr.Array{entries}
-	for o.params(plan); ; kernel = "fold_carried" {
+	o.params(plan)
+	for ; ; kernel = "fold_carried" {
 		stretches := divideUp(n, foldLength)
 		carried := []expr.Array{o.temp(uint32Type, stretches), o.temp(o.dst.Element, stretches)}
 		o.opParams(plan).numbers(n, groups).reads(inputs...).writes(carried...).updates(o.dst).launchEach(p, kernel, stretches)
-		if n, inputs = stretches, carried; n <= 1 {
+		n, inputs = stretches, carried
+		if n <= 1 {
 			return
 		}
 	}

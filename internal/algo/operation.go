@@ -40,11 +40,13 @@ var spareOperations = sync.Pool{New: func() any { return new(operation) }}
 func begin(verb string, dst command.Regional, mistakes ...error) (o *operation, ok bool) {
 	o = spareOperations.Get().(*operation)
 	o.verb = verb
-	if o.dst, o.err = expr.ArrayOf(dst); o.err != nil {
+	o.dst, o.err = expr.ArrayOf(dst)
+	if o.err != nil {
 		o.err = errs.Chain("dst", o.err)
 		return o, false
 	}
-	o.device, o.err = deviceOf(o.dst.Device), cmp.Or(mistakes...)
+	o.device = deviceOf(o.dst.Device)
+	o.err = cmp.Or(mistakes...)
 	o.needs(o.dst, expr.Writes)
 	return o, o.err == nil
 }
@@ -113,7 +115,8 @@ func (o *operation) readsInPlace(plan *expr.Plan) (inPlace bool) {
 // readsApart checks the plan's inputs, of which none may overlap output.
 func (o *operation) readsApart(plan *expr.Plan, output expr.Array) {
 	for input := range plan.Inputs() {
-		if o.needs(input, expr.Reads); output.Overlaps(input) {
+		o.needs(input, expr.Reads)
+		if output.Overlaps(input) {
 			o.refuse("%s is written, and overlaps the input %s", output, input)
 		}
 	}

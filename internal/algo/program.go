@@ -125,7 +125,8 @@ func (d *device) compile(generated *expr.Source, kernels string) (*engine.Progra
 	}
 	built, err := d.opened.Build(request)
 	if rejected, ok := errors.AsType[*compile.SourceError](err); ok {
-		if err = generated.Explain(rejected.Log); os.Getenv("CLFLOW_OPS_SOURCE") != "" {
+		err = generated.Explain(rejected.Log)
+		if os.Getenv("CLFLOW_OPS_SOURCE") != "" {
 			err = fmt.Errorf("%w\n\n%s\n%s", err, rejected.Log, source)
 		}
 	}

@@ -31,7 +31,8 @@ type Side struct {
 // NewSide describes bytes of b.
 func NewSide(c *Context, b *Buffer, shape layout.Shape) Side {
 	s := Side{Context: c, Work: c.NewWork()}
-	if s.at = s.Work.Operand(b, shape); b.Flags&cl.HostFlags != 0 {
+	s.at = s.Work.Operand(b, shape)
+	if b.Flags&cl.HostFlags != 0 {
 		s.detour = new(s.Work.Temporary(min(shape.Bytes(), pieceSize)))
 	}
 	return s
@@ -41,7 +42,8 @@ func NewSide(c *Context, b *Buffer, shape layout.Shape) Side {
 func NewAcross(dst, src Side) *Across {
 	a := &Across{Dst: dst, Src: src}
 	slots := &a.Lender().Work.Slots
-	a.staging, *slots = len(*slots), append(*slots, Slot{Size: pieces * pieceSize, Pinned: true})
+	a.staging = len(*slots)
+	*slots = append(*slots, Slot{Size: pieces * pieceSize, Pinned: true})
 	return a
 }
 
@@ -61,7 +63,7 @@ func (a *Across) Run(dstSlots, srcSlots []*Buffer) (err error) {
 	}
 	// If pinned memory is refused, ordinary memory serves this copy, and the next asks again.
 	var host unsafe.Pointer
-	if a.Lender().Context.Provide(staging[a.staging]) == nil {
+	if err := a.Lender().Context.Provide(staging[a.staging]); err == nil {
 		host = staging[a.staging].Host
 	} else {
 		host = unsafe.Pointer(unsafe.SliceData(make([]byte, min(a.Dst.at.Shape.Bytes(), pieceSize)+pieceSize)))
@@ -73,14 +75,16 @@ func (a *Across) Run(dstSlots, srcSlots []*Buffer) (err error) {
 	var uploads [pieces]*sent
 	await := func(half int) {
 		if uploads[half] != nil {
-			err, uploads[half] = cmp.Or(err, uploads[half].await()), nil
+			err = cmp.Or(err, uploads[half].await())
+			uploads[half] = nil
 		}
 	}
 	to, from := layout.Pair(a.Dst.at.Shape, a.Src.at.Shape)
 	half := 0
 	for piece := range to.Pieces(pieceSize) {
 		staged := unsafe.Add(host, half*pieceSize)
-		if await(half); err == nil {
+		await(half)
+		if err == nil {
 			err = a.Src.transfer(cl.OpRead, from.Part(piece), staged, srcSlots).await()
 		}
 		if err != nil {
@@ -98,7 +102,8 @@ func (a *Across) Run(dstSlots, srcSlots []*Buffer) (err error) {
 // transfer sends one piece to or from the host.
 func (s *Side) transfer(direction cl.Op, shape layout.Shape, staged unsafe.Pointer, slots []*Buffer) *sent {
 	w, packed := s.Context.NewWork(), layout.Linear(0, shape.Bytes())
-	if w.Slots = s.Work.Slots; len(w.Slots) > 0 && w.Slots[len(w.Slots)-1].Pinned {
+	w.Slots = s.Work.Slots
+	if len(w.Slots) > 0 && w.Slots[len(w.Slots)-1].Pinned {
 		w.Slots = w.Slots[:len(w.Slots)-1] // Run has seen to that one
 	}
 	at := s.at.At(shape)

@@ -70,6 +70,8 @@ func (c *Context) Adopt(b *Buffer, handle cl.Mem) error {
 		c.buffers.remove(handle)
 		return err
 	}
-	b.Handle, b.adopted, b.serial = handle, true, serials.Add(1)
+	b.Handle = handle
+	b.adopted = true
+	b.serial = serials.Add(1)
 	return nil
 }

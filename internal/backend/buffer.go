@@ -97,8 +97,10 @@ func (c *Context) createBuffer(b *Buffer, data unsafe.Pointer) (err error) {
 		c.buffers.add(b.Handle)
 	}
 	if err == nil && b.Pinned {
-		if b.Host, err = c.mapNow(b, cl.MapRead|cl.MapWrite); err != nil {
-			err, b.Handle = errors.Join(err, c.free(b)), 0
+		b.Host, err = c.mapNow(b, cl.MapRead|cl.MapWrite)
+		if err != nil {
+			err = errors.Join(err, c.free(b))
+			b.Handle = 0
 		}
 	}
 	b.serial = serials.Add(1)
@@ -137,7 +139,8 @@ func (c *Context) Provide(blocks ...*Buffer) (err error) {
 func (c *Context) Divide(sub *Buffer) (err error) {
 	c.dividing.enter()
 	defer c.dividing.leave()
-	if sub.serial = serials.Add(1); c.Quirks.Has(cl.NoSubBuffers) {
+	sub.serial = serials.Add(1)
+	if c.Quirks.Has(cl.NoSubBuffers) {
 		sub.Handle, sub.Base = sub.Root.Handle, sub.Offset
 	} else if sub.Size > 0 {
 		sub.Handle, err = c.driver.CreateSubBuffer(sub.Root.Handle, sub.Offset, sub.Size)
@@ -165,7 +168,8 @@ func (c *Context) AllocateImage(b *Buffer, image cl.ImageSpec, pixel string) err
 	if !slices.Contains(formats, image.Format) {
 		return errs.Unsupportedf("no %dD images of %s; four channels are the most widely supported", image.Rank, pixel)
 	}
-	if b.Handle, err = c.driver.CreateImage(c.handle, image); err != nil {
+	b.Handle, err = c.driver.CreateImage(c.handle, image)
+	if err != nil {
 		return err
 	}
 	b.serial = serials.Add(1)

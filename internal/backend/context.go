@@ -74,10 +74,12 @@ func Open(driver cl.Driver, info cl.DeviceInfo, options Options) (*Context, erro
 }
 
 func (c *Context) create() (err error) {
-	if c.handle, err = c.driver.CreateContext(c.Info.Handle); err != nil {
+	c.handle, err = c.driver.CreateContext(c.Info.Handle)
+	if err != nil {
 		return err
 	}
-	if c.side, err = c.newQueue(); err != nil {
+	c.side, err = c.newQueue()
+	if err != nil {
 		return err
 	}
 	if c.options.Queues == 1 {

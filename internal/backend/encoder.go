@@ -35,7 +35,10 @@ type Bindings struct {
 
 // Begin starts a run of calls on one of c's queues.
 func (e *Encoder) Begin(c *Context, q *Queue, waits []cl.Event) {
-	e.context, e.queue, e.waits, e.Enqueued = c, q.Handle, waits, cl.Enqueued{}
+	e.context = c
+	e.queue = q.Handle
+	e.waits = waits
+	e.Enqueued = cl.Enqueued{}
 }
 
 // Encode enqueues the work. If the driver refuses a call, the earlier ones stand.
@@ -68,14 +71,16 @@ func (e *Encoder) End(wantEvent bool) error {
 
 func (e *Encoder) finish(wantEvent bool) (err error) {
 	e.enqueuePending(wantEvent)
-	err, e.err = e.err, nil
+	err = e.err
+	e.err = nil
 	return err
 }
 
 // next returns a blank call for the caller to fill in.
 func (e *Encoder) next(op cl.Op) *cl.Command {
 	e.enqueuePending(false)
-	e.call.Op, e.pending = op, true
+	e.call.Op = op
+	e.pending = true
 	return &e.call
 }
 
@@ -84,12 +89,15 @@ func (e *Encoder) enqueuePending(wantEvent bool) {
 		return
 	}
 	if e.err == nil {
-		e.call.Waits, e.call.WantEvent = e.waits, wantEvent
-		if e.Enqueued, e.err = e.context.driver.Enqueue(e.queue, &e.call); e.err == nil {
+		e.call.Waits = e.waits
+		e.call.WantEvent = wantEvent
+		e.Enqueued, e.err = e.context.driver.Enqueue(e.queue, &e.call)
+		if e.err == nil {
 			e.waits = nil
 		}
 	}
-	e.call, e.pending = cl.Command{}, false // a stale pointer would keep a slice or a program from being collected
+	e.call = cl.Command{} // a stale pointer would keep a slice or a program from being collected
+	e.pending = false
 }
 
 func (e *Encoder) encode(i *Instr, with *Bindings) {
@@ -100,7 +108,12 @@ func (e *Encoder) encode(i *Instr, with *Bindings) {
 		e.move(i, with)
 	case cl.OpFill, cl.OpMap, cl.OpUnmap:
 		dst, c := i.Dst.buffer(with.Slots), e.next(i.Op)
-		c.Dst, c.To.Offset, c.Size[0], c.Pattern, c.Map, c.Host = dst.Handle, dst.Base+i.Dst.Shape.Offset, i.bytes, i.Pattern, i.Map, i.Host
+		c.Dst = dst.Handle
+		c.To.Offset = dst.Base + i.Dst.Shape.Offset
+		c.Size[0] = i.bytes
+		c.Pattern = i.Pattern
+		c.Map = i.Map
+		c.Host = i.Host
 	case cl.OpZeroImage, cl.OpCopyToImage, cl.OpCopyFromImage, cl.OpCopyImage:
 		e.image(i, with)
 	default:
@@ -111,10 +124,15 @@ func (e *Encoder) encode(i *Instr, with *Bindings) {
 func (e *Encoder) image(i *Instr, with *Bindings) {
 	dst, to := i.Dst.Resolve(with.Slots)
 	c := e.next(i.Op)
-	c.Dst, c.To.Offset, c.Origin, c.SrcOrigin, c.Size = dst, to.Offset, i.Pixels.DstOrigin, i.Pixels.SrcOrigin, i.Pixels.Size
+	c.Dst = dst
+	c.To.Offset = to.Offset
+	c.Origin = i.Pixels.DstOrigin
+	c.SrcOrigin = i.Pixels.SrcOrigin
+	c.Size = i.Pixels.Size
 	if i.Src != (Operand{}) {
 		src, from := i.Src.Resolve(with.Slots)
-		c.Src, c.From.Offset = src, from.Offset
+		c.Src = src
+		c.From.Offset = from.Offset
 	}
 	if i.Op == cl.OpCopyFromImage {
 		c.Origin = c.SrcOrigin
@@ -173,9 +191,11 @@ func (e *Encoder) moveOnce(m *ends, op cl.Op, to, from *layout.Shape) *cl.Comman
 	c.Src, c.From = m.src, cl.Place{Offset: m.srcBase + from.Offset, RowPitch: from.RowPitch, SlicePitch: from.SlicePitch}
 	// Linear calls have no host offset, so the pointer carries it for every call.
 	if m.dst == 0 {
-		c.Host, c.To.Offset = unsafe.Add(m.host, to.Offset), 0
+		c.Host = unsafe.Add(m.host, to.Offset)
+		c.To.Offset = 0
 	} else if m.src == 0 {
-		c.Host, c.From.Offset = unsafe.Add(m.host, from.Offset), 0
+		c.Host = unsafe.Add(m.host, from.Offset)
+		c.From.Offset = 0
 	}
 	return c
 }

@@ -71,10 +71,12 @@ func (e *Encoder) launch(l *Launch, with *Bindings) {
 		a := &l.Args[i]
 		value, serial := a.Value, uint64(0)
 		if a.Ref {
-			value, with.Refs = with.Refs[:a.Size], with.Refs[a.Size:]
+			value = with.Refs[:a.Size]
+			with.Refs = with.Refs[a.Size:]
 		} else if a.Window != 0 {
 			w := e.windows[a.Window-1]
-			value, serial = binary.NativeEndian.AppendUint64(e.handle[:0], uint64(w.handle)), w.serial
+			value = binary.NativeEndian.AppendUint64(e.handle[:0], uint64(w.handle))
+			serial = w.serial
 		}
 		e.setArg(l.Kernel, i, a.Size, serial, value)
 	}
@@ -90,7 +92,8 @@ func (e *Encoder) open(w *Window, bound []*Buffer) window {
 		return window{b.Handle, b.serial}
 	}
 	var sub cl.Mem
-	if sub, e.err = e.context.driver.CreateSubBuffer(cmp.Or(b.Root, b).Handle, b.Offset+w.Shape.Offset, w.Shape.Bytes()); e.err == nil {
+	sub, e.err = e.context.driver.CreateSubBuffer(cmp.Or(b.Root, b).Handle, b.Offset+w.Shape.Offset, w.Shape.Bytes())
+	if e.err == nil {
 		e.SubBuffers = append(e.SubBuffers, sub)
 	}
 	return window{sub, serials.Add(1)}
@@ -109,8 +112,11 @@ func (e *Encoder) setArg(k *Kernel, index, size int, serial uint64, value []byte
 	if e.err != nil || have.size == size && have.serial == serial && bytes.Equal(have.value, value) {
 		return
 	}
-	if e.err = e.context.driver.SetArg(k.Handle, index, size, value); e.err != nil {
+	e.err = e.context.driver.SetArg(k.Handle, index, size, value)
+	if e.err != nil {
 		size = 0
 	}
-	have.size, have.serial, have.value = size, serial, append(have.value[:0], value...)
+	have.size = size
+	have.serial = serial
+	have.value = append(have.value[:0], value...)
 }

@@ -42,7 +42,8 @@ func (c *Context) send(q *Queue, w *Work, slots []*Buffer) *sent {
 		s.pin.Pin(w.Constants)
 	}
 	s.encoder.Begin(c, q, nil)
-	if s.refused = s.encoder.Encode(w, Bindings{Slots: slots}, true); s.refused == nil {
+	s.refused = s.encoder.Encode(w, Bindings{Slots: slots}, true)
+	if s.refused == nil {
 		s.refused = s.encoder.End(true)
 	}
 	if err := c.Flush(q); err != nil {

@@ -34,7 +34,8 @@ func (c *Context) ReleaseLater(g Garbage) {
 	r := &c.releaser
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.pending = append(r.pending, g); !r.started {
+	r.pending = append(r.pending, g)
+	if !r.started {
 		r.started = true
 		go r.start()
 	}
@@ -79,7 +80,8 @@ func (c *Context) AwaitReleases() (err error) {
 	r := &c.releaser
 	r.working.enter()
 	defer r.working.leave()
-	err, r.failure = r.failure, nil
+	err = r.failure
+	r.failure = nil
 	return err
 }
 

@@ -23,7 +23,8 @@ func (c *Context) Await(q *Queue, event cl.Event) (err error) {
 	}
 	if err == nil && c.Quirks.Has(cl.SilentLoss) {
 		var available bool
-		if available, err = c.driver.Available(c.Info.Handle); err == nil && !available {
+		available, err = c.driver.Available(c.Info.Handle)
+		if err == nil && !available {
 			err = errors.New("it is no longer available")
 		}
 	}

@@ -53,7 +53,8 @@ type Pixels struct{ DstOrigin, SrcOrigin, Size [3]int }
 func (c *Context) NewWork() Work { return Work{quirks: c.Quirks} }
 
 func (w *Work) add(i Instr) {
-	i.bytes, i.hasGaps = i.Dst.Shape.Bytes(), !i.Dst.Shape.Contiguous() || !i.Src.Shape.Contiguous()
+	i.bytes = i.Dst.Shape.Bytes()
+	i.hasGaps = !i.Dst.Shape.Contiguous() || !i.Src.Shape.Contiguous()
 	w.Instrs = append(w.Instrs, i)
 }
 
@@ -64,7 +65,8 @@ func (w *Work) Operand(b *Buffer, shape layout.Shape) Operand {
 	}
 	slot := slices.IndexFunc(w.Slots, func(s Slot) bool { return s.Pooled == b })
 	if slot < 0 {
-		slot, w.Slots = len(w.Slots), append(w.Slots, Slot{Size: b.Size, Pooled: b})
+		slot = len(w.Slots)
+		w.Slots = append(w.Slots, Slot{Size: b.Size, Pooled: b})
 	}
 	return Operand{Slot: slot, Shape: shape}
 }

@@ -132,7 +132,8 @@ func (l *library) Times(e Event) (Times, error) {
 	var readings [3]uint64
 	for i, name := range [...]uintptr{profileQueued, profileStart, profileEnd} {
 		var err error
-		if readings[i], err = word(l.getProfile, Handle(e), name, 8); err != nil {
+		readings[i], err = word(l.getProfile, Handle(e), name, 8)
+		if err != nil {
 			return Times{}, err
 		}
 	}

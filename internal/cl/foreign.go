@@ -34,7 +34,8 @@ func (l *library) Inspect(m Mem) (MemInfo, error) {
 		return info, q.err
 	}
 	info.Parent, info.Size, info.References = property[Mem](q, memParent), q.size(memSize), q.count(memReferences)
-	if info.Flags = property[MemFlags](q, memFlags); info.Flags&UseHostPtr != 0 {
+	info.Flags = property[MemFlags](q, memFlags)
+	if info.Flags&UseHostPtr != 0 {
 		info.Host = Pointer(property[uintptr](q, memHostPtr))
 	}
 	return info, q.err

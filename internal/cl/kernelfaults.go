@@ -71,7 +71,8 @@ func (d *DeviceInfo) CheckCache() error {
 	err := os.MkdirAll(folder, 0o700)
 	if err == nil {
 		var trial string
-		if trial, err = os.MkdirTemp(folder, "trial"); err == nil {
+		trial, err = os.MkdirTemp(folder, "trial")
+		if err == nil {
 			return os.Remove(trial)
 		}
 	}

@@ -39,7 +39,7 @@ func widenStacks() (restore func()) {
 	}
 	attributes := new([16]uint64) // room for a pthread_attr_t
 	var usual uintptr
-	if get.call(uintptr(unsafe.Pointer(attributes))) != nil {
+	if err := get.call(uintptr(unsafe.Pointer(attributes))); err != nil {
 		return func() {}
 	}
 	// None of these fails for valid attributes and a size of whole pages.

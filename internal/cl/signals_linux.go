@@ -34,7 +34,8 @@ var signals struct {
 func guardSignals() (repair func()) {
 	signals.Lock()
 	defer signals.Unlock()
-	if signals.guards++; signals.guards == 1 {
+	signals.guards++
+	if signals.guards == 1 {
 		for signal := 1; signal < signalCount; signal++ {
 			swapAction(signal, nil, &signals.saved[signal])
 		}

@@ -54,14 +54,17 @@ func (s *subBuffers) Release(k Kind, h Handle) error {
 func (s *subBuffers) giveUp(m Mem) (isSub bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, isSub = s.parents[m]; !isSub {
+	_, isSub = s.parents[m]
+	switch {
+	case !isSub:
 		s.releaseIf(func(sub Mem) bool { return s.parents[sub] == m }) // no more commands come for it
-	} else if s.isIdle(m) {
+	case s.isIdle(m):
 		s.release(m)
-	} else {
+	default:
 		s.unwanted = append(s.unwanted, m)
 	}
-	err, s.failure = s.failure, nil
+	err = s.failure
+	s.failure = nil
 	return isSub, err
 }
 

@@ -144,7 +144,8 @@ func moveTo(next *Position, operands []string) bool {
 	if err != nil {
 		return false
 	}
-	if next.Line = line; len(operands) > 1 {
+	next.Line = line
+	if len(operands) > 1 {
 		if file, err := strconv.Unquote(operands[1]); err == nil {
 			next.File = file
 		}
@@ -216,7 +217,8 @@ func (a *assembler) headerName(operands []string) string {
 func (a *assembler) copyHeader(h *header) {
 	if h.guard != "" {
 		last := len(a.branches) - 1
-		a.guarded[h.guard], a.branches[last] = true, append(a.branches[last], h.guard)
+		a.guarded[h.guard] = true
+		a.branches[last] = append(a.branches[last], h.guard)
 	}
 	// The compiler reads the header here or has read it before, unless something else defines its guard.
 	if d := a.macros[h.guard]; d != nil && (d.contested || d.file != h) {

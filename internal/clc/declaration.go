@@ -45,7 +45,8 @@ func withoutDecoration(tokens []string) []string {
 		case brackets > 0:
 		case slices.Contains(decorations, token):
 			_, n := SplitArguments(tokens[i+1:])
-			if i += n; strings.Contains(token, "typeof") || token == "_Atomic" {
+			i += n
+			if strings.Contains(token, "typeof") || token == "_Atomic" {
 				words = append(words, token)
 			}
 		default:

@@ -74,7 +74,8 @@ func FirstError(log string) Diagnostic {
 	}
 	summary := "the compiler gave no reason"
 	for line := range strings.Lines(log) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			summary = line
 		}
 		if strings.Contains(strings.ToLower(line), "error") { // drivers put their own chatter first

@@ -47,7 +47,8 @@ func ParseFlags(options string) (Flags, error) {
 			if !strings.ContainsAny(plain, " \t") {
 				operand = plain
 			}
-			f.Dirs, f.words = append(f.Dirs, plain), append(f.words, option, operand)
+			f.Dirs = append(f.Dirs, plain)
+			f.words = append(f.words, option, operand)
 		}
 	}
 	return f, nil

@@ -57,7 +57,8 @@ func (hs *headers) find(name string, from *header) (*header, error) {
 		h, known := hs.byPlace[at]
 		if !known {
 			var err error
-			if h, err = hs.read(at); err != nil {
+			h, err = hs.read(at)
+			if err != nil {
 				return nil, err
 			}
 			hs.byPlace[at] = h
@@ -94,7 +95,8 @@ func (hs *headers) read(at place) (*header, error) {
 		return nil, fmt.Errorf("%s ends inside a comment", at.name)
 	}
 	h := &header{name: at.name, folder: at.folder, lines: lines, guard: guardOf(lines)}
-	if h.once = slices.ContainsFunc(lines, isPragmaOnce); h.once {
+	h.once = slices.ContainsFunc(lines, isPragmaOnce)
+	if h.once {
 		h.guard = fmt.Sprint("CLFLOW_ONCE_", len(hs.byText))
 	}
 	hs.byText[key] = h
@@ -123,7 +125,8 @@ func guardOf(lines []Line) string {
 		name, _ := l.Directive()
 		closes, opens := Branching(name)
 		if closes {
-			if depth--; depth == 0 && (opens || i < len(lines)-1) {
+			depth--
+			if depth == 0 && (opens || i < len(lines)-1) {
 				return ""
 			}
 		}

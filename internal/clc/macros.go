@@ -54,7 +54,8 @@ func (m Macro) Expand(written, expanded [][]string) []string {
 			out[len(out)-1] += tokens[0]
 			tokens = tokens[1:]
 		}
-		out, previous = append(out, tokens...), token
+		out = append(out, tokens...)
+		previous = token
 	}
 	return out
 }
@@ -81,13 +82,15 @@ func SplitArguments(tokens []string) (arguments [][]string, n int) {
 	depth, start := 0, 1
 	for i, token := range tokens {
 		if depth == 1 && (token == "," || token == ")") {
-			arguments, start = append(arguments, tokens[start:i]), i+1
+			arguments = append(arguments, tokens[start:i])
+			start = i + 1
 		}
 		switch token {
 		case "(":
 			depth++
 		case ")":
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return arguments, i + 1
 			}
 		}

@@ -31,7 +31,8 @@ func (s Survey) SeesLaunch(kernel string) bool {
 				return true
 			}
 			if !seen[word] {
-				seen[word], pending = true, append(pending, word)
+				seen[word] = true
+				pending = append(pending, word)
 			}
 		}
 	}
@@ -120,7 +121,8 @@ func (s *surveyor) read(tokens []string) {
 		var arguments [][]string
 		if s.macros[name][0].TakesArguments {
 			var n int
-			if arguments, n = SplitArguments(tokens[1:]); n == 0 {
+			arguments, n = SplitArguments(tokens[1:])
+			if n == 0 {
 				s.take(tokens)
 				continue
 			}

@@ -200,7 +200,8 @@ func (b *structBody) add(name string, field reflect.StructField, c cType) {
 		declaration = fmt.Sprintf("\n#ifdef %s\nunion { %s%s };\n#else\n%[3]s\n#endif\n", FlatArrays, flat, declaration)
 	}
 	b.text.WriteString(declaration)
-	b.size, b.align = int(field.Offset+field.Type.Size()), max(b.align, c.align)
+	b.size = int(field.Offset + field.Type.Size())
+	b.align = max(b.align, c.align)
 }
 
 // FlatArrays is a macro to define for a driver that miscounts the size of an array of arrays.

@@ -55,7 +55,8 @@ func (c *command) stageTransfer(from [][]byte, toHost bool) {
 // shortCut returns the places of a rectangle as Rusticl moves it. Its test for contiguous rows compares the wrong side.
 func shortCut(to, from cl.Place, size [3]int) (_, _ cl.Place) {
 	if to.RowPitch == from.RowPitch && size[1] == from.RowPitch {
-		to.RowPitch, from.RowPitch = size[0], size[0]
+		to.RowPitch = size[0]
+		from.RowPitch = size[0]
 	}
 	return to, from
 }
@@ -81,7 +82,8 @@ func (p *mapping) leave() {
 	if p.entry == nil {
 		return
 	}
-	if p.entry.users--; p.entry.users == 0 {
+	p.entry.users--
+	if p.entry.users == 0 {
 		delete(p.memory.entries, p.offset)
 	}
 }

@@ -73,8 +73,11 @@ func (s *Sim) planMap(c *command, args *cl.Command) {
 	}
 	c.touch(access{writes: p.writes()}, p.device)
 	c.work = func() {
-		if model == CLVK && p.enter() != p {
-			s.report("two mappings at one offset abort clvk: %v", c)
+		if model == CLVK {
+			recorded := p.enter()
+			if recorded != p {
+				s.report("two mappings at one offset abort clvk: %v", c)
+			}
 		}
 		p.fetch()
 	}

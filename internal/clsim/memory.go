@@ -12,7 +12,8 @@ const Poison = 0xDB
 
 // poison stops after a megabyte, which is plenty to be noticed.
 func poison(data []byte) {
-	if data = data[:min(len(data), 1<<20)]; len(data) > 0 {
+	data = data[:min(len(data), 1<<20)]
+	if len(data) > 0 {
 		repeat(data, []byte{Poison})
 	}
 }
@@ -60,7 +61,8 @@ func (s *Sim) allocate(c cl.Context, flags cl.MemFlags, size int) *memory {
 	require(size > 0, "the size is not positive")
 	m := &memory{context: find[context](s, c), flags: flags, size: size, entries: map[int]*mapEntry{}}
 	require(flags&forceHostMemory == 0 || m.context.model.isIntel(), "only Intel's GPUs know the flag")
-	if m.root = m; size <= maxStored {
+	m.root = m
+	if size <= maxStored {
 		m.data = poisoned(size)
 	}
 	s.stats.DeviceBytes += m.deviceBytes()
@@ -138,7 +140,8 @@ func (s *Sim) Retain(handle cl.Mem) error {
 
 // free is stricter than OpenCL, which would put the release off: clflow's budget counts the bytes as free.
 func (s *Sim) free(m *memory) {
-	if s.stats.DeviceBytes -= m.deviceBytes(); m.root != m {
+	s.stats.DeviceBytes -= m.deviceBytes()
+	if m.root != m {
 		m.root.subs--
 	}
 	require(m.users == 0, "an unfinished command uses the memory")

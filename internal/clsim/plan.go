@@ -139,13 +139,16 @@ func (s *Sim) planTransfer(c *command, args *cl.Command) {
 		return [][]byte{part(data, at.Offset, size[0])}
 	}
 	to, from := side(args.Dst, toPlace, toHost, cl.HostReadOnly), side(args.Src, fromPlace, fromHost, cl.HostWriteOnly)
-	if c.move(to, from, toHost, fromHost); !toHost && !fromHost {
+	c.move(to, from, toHost, fromHost)
+	if !toHost && !fromHost {
 		return
 	}
-	if c.load = (load{engine: uploads, bytes: c.Bytes}); toHost {
+	c.load = load{engine: uploads, bytes: c.Bytes}
+	if toHost {
 		c.load.engine = downloads
 	}
-	if c.Pageable = !s.isPinned(c.queue.context, args.Host); c.Pageable {
+	c.Pageable = !s.isPinned(c.queue.context, args.Host)
+	if c.Pageable {
 		c.load.bytes *= 2
 		c.stageTransfer(from, toHost)
 	}

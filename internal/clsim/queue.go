@@ -87,7 +87,9 @@ func (s *Sim) Enqueue(handle cl.Queue, args *cl.Command) (cl.Enqueued, error) {
 			reject(cl.DeviceNotAvailable)
 		}
 		c := &command{queue: q, seq: q.last.seq + 1, after: make(clock, len(s.queues)), queued: time.Now()}
-		c.Op, c.Number, c.Offset = args.Op, s.stats.Commands+1, args.To.Offset
+		c.Op = args.Op
+		c.Number = s.stats.Commands + 1
+		c.Offset = args.To.Offset
 		c.after.merge(q.last.after)
 		c.after[q.index] = c.seq
 		for _, e := range args.Waits {
@@ -144,7 +146,9 @@ func (s *Sim) requireFlushed(c *command) {
 
 func (s *Sim) accept(c *command) {
 	q := c.queue
-	q.last, q.pending, q.unseen = c, append(q.pending, c), append(q.unseen, c)
+	q.last = c
+	q.pending = append(q.pending, c)
+	q.unseen = append(q.unseen, c)
 	s.stats.Commands++
 	c.doomed = s.stats.Commands == s.failCommand
 	for _, m := range c.memories {
@@ -216,7 +220,8 @@ func (s *Sim) Ended(e cl.Event) (bool, error) {
 	ended, err := call(s, "clGetEventInfo", func() bool {
 		c := find[command](s, e)
 		s.stats.Polls++
-		if s.requireFlushed(c); !s.stopped() {
+		s.requireFlushed(c)
+		if !s.stopped() {
 			s.step()
 		}
 		if !c.ended {
@@ -235,7 +240,8 @@ func (s *Sim) Ended(e cl.Event) (bool, error) {
 func (c *command) tell() {
 	if c.failed {
 		if !c.told {
-			c.told, c.queue.failing = true, false
+			c.told = true
+			c.queue.failing = false
 		}
 		reject(Injected)
 	}

@@ -163,7 +163,8 @@ func call[T any](s *Sim, name string, body func() T) (result T, err error) {
 	if s.random.IntN(4) == 0 && !s.stopped() {
 		s.step()
 	}
-	if s.stats.Calls++; s.stats.Calls == s.failCall {
+	s.stats.Calls++
+	if s.stats.Calls == s.failCall {
 		s.stats.Faults++
 		reject(Injected)
 	}

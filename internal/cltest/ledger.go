@@ -42,7 +42,8 @@ func (o origin) String() string {
 	var text strings.Builder
 	for frames, more := runtime.CallersFrames(o[:]), true; more; {
 		var frame runtime.Frame
-		if frame, more = frames.Next(); frame.PC != 0 {
+		frame, more = frames.Next()
+		if frame.PC != 0 {
 			fmt.Fprintf(&text, "\n\t%s\n\t\t%s:%d", frame.Function, frame.File, frame.Line)
 		}
 	}

@@ -130,14 +130,16 @@ func (l *launcher) bindValue(i int, arg *Arg) (err error) {
 		return errors.New("it is nil")
 	}
 	k, a, value := l.launch.Kernel, &l.launch.Args[i], arg.Value
-	if a.Ref = arg.Kind == RefArg; a.Ref {
+	a.Ref = arg.Kind == RefArg
+	if a.Ref {
 		value = reflect.Zero(value.Type()) // only the type can be checked now: the variable is not ours to read until Start
 	}
 	l.values = append(l.values, make([]byte, -len(l.values)&7)...) // a driver may read a number where it lies
 	start := len(l.values)
 	l.values, err = k.Types[i].AppendValue(l.values, value)
 	a.Value = slices.Clip(l.values[start:])
-	if a.Size = len(a.Value); a.Ref {
+	a.Size = len(a.Value)
+	if a.Ref {
 		l.Refs = append(l.Refs, engine.Ref{Value: arg.Value, Type: &k.Types[i], Size: a.Size, Param: describeParam(k, i)})
 	}
 	return err

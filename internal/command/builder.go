@@ -56,7 +56,8 @@ func Invalid(name string, err error) *Node {
 // use adds an access to r, unless something is wrong. The first one decides the command's device.
 // It returns what names r, which is nil if r is.
 func (b *builder) use(r Region, mode engine.Mode) *use {
-	if b.Err = cmp.Or(b.Err, Check(r)); r.owner == nil {
+	b.Err = cmp.Or(b.Err, Check(r))
+	if r.owner == nil {
 		return nil
 	}
 	u := &use{region: r}
@@ -98,7 +99,8 @@ func (b *builder) invalid(err error) *Node {
 // Recover accepts the region's bytes as they are.
 func Recover(r Region) *Node {
 	b := newBuilder("recover")
-	if b.title.dst = b.use(r, engine.Writes); b.Err != nil || r.shape.Bytes() == 0 {
+	b.title.dst = b.use(r, engine.Writes)
+	if b.Err != nil || r.shape.Bytes() == 0 {
 		return b.done()
 	}
 	return b.as(engine.Recovery)

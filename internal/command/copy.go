@@ -13,7 +13,8 @@ import (
 func Fill(dst Region, pattern []byte) *Node {
 	b := newBuilder("fill")
 	b.title.dst = b.use(dst, engine.Writes)
-	switch b.Bytes = dst.shape.Bytes(); {
+	b.Bytes = dst.shape.Bytes()
+	switch {
 	case b.Err != nil || b.Bytes == 0:
 		return b.done()
 	case len(pattern) == 0:
@@ -28,7 +29,8 @@ func Fill(dst Region, pattern []byte) *Node {
 // newCopy begins a copy of any kind, and reports whether there is anything to do.
 func newCopy(dst, src Region) (_ *builder, ok bool) {
 	b := newBuilder("copy")
-	b.title.dst, b.title.src = b.use(dst, engine.Writes), b.use(src, engine.Reads)
+	b.title.dst = b.use(dst, engine.Writes)
+	b.title.src = b.use(src, engine.Reads)
 	switch {
 	case b.Err != nil:
 	case Len(dst) != Len(src):

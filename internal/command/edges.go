@@ -27,7 +27,8 @@ func Edges(steps []engine.Step) ([]trace.Node, []trace.Edge) {
 	continued := make([]bool, len(steps))
 	var found []plannedStep
 	for i, step := range steps {
-		edges[i].Name, found = step.String(), found[:0]
+		edges[i].Name = step.String()
+		found = found[:0]
 		for _, a := range step.Accesses {
 			if trackers[a.Space] == nil {
 				trackers[a.Space] = new(hazard.Tracker[plannedStep])

@@ -33,7 +33,8 @@ func Launch(p *engine.Program, name string, sizes Sizes, args []Arg) *Node {
 	l := &launcher{builder: newBuilder(name), localBytes: k.LocalMemory}
 	context := p.Device.Backend
 	l.launch = backend.Launch{Kernel: k, Args: make([]backend.Arg, len(args))}
-	if l.launch.Ranges, err = sizes.ranges(k, context, args); err != nil {
+	l.launch.Ranges, err = sizes.ranges(k, context, args)
+	if err != nil {
 		return l.invalid(err)
 	}
 	if len(args) != len(k.Params) {
@@ -45,8 +46,11 @@ func Launch(p *engine.Program, name string, sizes Sizes, args []Arg) *Node {
 			regions++
 		}
 	}
-	l.Work, l.Accesses = context.NewWork(), make([]engine.Access, 0, regions)
-	l.uses, l.windows, l.values = make([]use, 0, regions), make([]window, 0, regions), make([]byte, 0, 8*(len(args)-regions))
+	l.Work = context.NewWork()
+	l.Accesses = make([]engine.Access, 0, regions)
+	l.uses = make([]use, 0, regions)
+	l.windows = make([]window, 0, regions)
+	l.values = make([]byte, 0, 8*(len(args)-regions))
 	l.UseProgram(p)
 	for i := range args {
 		if err := l.bind(i, &args[i]); err != nil {
@@ -69,9 +73,12 @@ func Launch(p *engine.Program, name string, sizes Sizes, args []Arg) *Node {
 		}
 		return l.done()
 	}
-	if k.OneShape && !k.FirstShape.CompareAndSwap(nil, &l.launch.Ranges[0]) && *k.FirstShape.Load() != l.launch.Ranges[0] {
-		l.Err = compile.ErrCopiedVariables
-		return l.done()
+	if k.OneShape {
+		k.FirstShape.CompareAndSwap(nil, &l.launch.Ranges[0])
+		if *k.FirstShape.Load() != l.launch.Ranges[0] {
+			l.Err = compile.ErrCopiedVariables
+			return l.done()
+		}
 	}
 	l.launch.Windows = make([]backend.Window, len(l.windows))
 	for i, w := range l.windows {

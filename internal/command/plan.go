@@ -58,7 +58,8 @@ func segment(members []engine.Step) engine.Step {
 			if at, ok := seen[key]; ok {
 				c.Accesses[at].Mode |= a.Mode
 			} else {
-				seen[key], c.Accesses = len(c.Accesses), append(c.Accesses, a)
+				seen[key] = len(c.Accesses)
+				c.Accesses = append(c.Accesses, a)
 			}
 		}
 		for _, p := range m.Programs {

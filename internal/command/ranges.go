@@ -58,7 +58,8 @@ func (s Sizes) ranges(k *backend.Kernel, c *backend.Context, args []Arg) ([]cl.R
 		rank = 2
 	default: // the rest comes first, and is never empty, which may cost a launch
 		rest := (n-1)%group + 1
-		parts[0].offset, parts[0].size, parts[1].offset, parts[1].size = rest, n-rest, 0, rest
+		parts[0].offset, parts[0].size = rest, n-rest
+		parts[1].offset, parts[1].size = 0, rest
 	}
 	ranges := make([]cl.Range, 0, len(parts))
 	for _, part := range parts {
@@ -80,7 +81,8 @@ func eachGroup(n int, k *backend.Kernel, c *backend.Context) int {
 	const onGPU, forFew, forMany, many = 256, 64, 2048, 1 << 16
 	group := onGPU
 	if c.Info.Type&cl.TypeCPU != 0 || c.Quirks.Has(cl.CompilesEachShape) {
-		if group = forFew; n > many {
+		group = forFew
+		if n > many {
 			group = forMany
 		}
 	}

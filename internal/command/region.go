@@ -93,7 +93,8 @@ func Slice(r Region, lo, hi int) Region {
 	case lo < 0 || hi < lo || hi > Len(r):
 		return Faulty(r, errs.Invalidf("slice [%d:%d] is outside the %d elements of %s", lo, hi, Len(r), Describe(r)))
 	}
-	r.shape, r.size = layout.Linear(r.shape.Offset+lo*r.element.Size, (hi-lo)*r.element.Size), [3]int{hi - lo, 1, 1}
+	r.shape = layout.Linear(r.shape.Offset+lo*r.element.Size, (hi-lo)*r.element.Size)
+	r.size = [3]int{hi - lo, 1, 1}
 	return r
 }
 
@@ -109,7 +110,8 @@ func Rect(r Region, origin, size [3]int) Region {
 	if err != nil {
 		return Faulty(r, errs.Invalidf("%s: %w", Describe(r), err))
 	}
-	r.shape, r.size, r.rect = shape.Shift(r.shape.Offset), size, true
+	r.shape = shape.Shift(r.shape.Offset)
+	r.size, r.rect = size, true
 	return r
 }
 
@@ -127,7 +129,8 @@ func Reshape(r Region, dims [3]int) Region {
 		return Faulty(r, errs.Invalidf("%s has %d elements, and a Reshape to %s needs %d; Slice it first",
 			Describe(r), Len(r), layout.FormatDims(dims), bytes/r.element.Size))
 	}
-	r.shape, r.size, r.rect = layout.Linear(r.shape.Offset, r.shape.Bytes()), dims, false
+	r.shape = layout.Linear(r.shape.Offset, r.shape.Bytes())
+	r.size, r.rect = dims, false
 	return r
 }
 

@@ -90,7 +90,8 @@ func checkHostAccess(m *engine.Memory, mode engine.Mode) error {
 // Map makes the region's bytes addressable by the host.
 func Map(r Region, mode engine.Mode, mapper engine.Mapper) *Node {
 	b := newBuilder("map")
-	if b.title.dst = b.use(r, mode); b.Err != nil {
+	b.title.dst = b.use(r, mode)
+	if b.Err != nil {
 		return b.done()
 	}
 	if r.rect {
@@ -99,7 +100,8 @@ func Map(r Region, mode engine.Mode, mapper engine.Mapper) *Node {
 	if err := checkHostAccess(r.owner.Memory, mode); err != nil {
 		return b.invalid(err)
 	}
-	if b.Mapper, b.Bytes = &mapper, r.shape.Bytes(); b.Bytes > 0 {
+	b.Mapper, b.Bytes = &mapper, r.shape.Bytes()
+	if b.Bytes > 0 {
 		at := b.operand(r)
 		if mode == engine.Reads && r.owner.OneMapPerAddress() {
 			at.Shape = layout.Linear(r.shape.Offset, r.owner.Bytes-r.shape.Offset) // a longer reader may come to share it

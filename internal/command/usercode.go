@@ -51,7 +51,8 @@ func Native(name string, fn func(queue unsafe.Pointer, mem []NativeMem) error, u
 	operands := make([]backend.Operand, len(uses))
 	for i, use := range uses {
 		r := use.Region
-		switch b.use(r, cmp.Or(use.Mode, engine.Reads|engine.Writes)); {
+		b.use(r, cmp.Or(use.Mode, engine.Reads|engine.Writes))
+		switch {
 		case b.Err != nil:
 			return b.done()
 		case r.owner.Device != b.Device:

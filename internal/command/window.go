@@ -16,7 +16,8 @@ type window struct {
 
 func (l *launcher) bindWindow(i int, r *Region, mode engine.Mode, constant, whole bool) {
 	a := &l.launch.Args[i]
-	if a.Size = backend.HandleSize; r.shape.Bytes() == 0 {
+	a.Size = backend.HandleSize
+	if r.shape.Bytes() == 0 {
 		a.Value = make([]byte, backend.HandleSize) // NULL
 		return
 	}
@@ -27,7 +28,8 @@ func (l *launcher) bindWindow(i int, r *Region, mode engine.Mode, constant, whol
 			if r.shape.Bytes() > other.region.shape.Bytes() {
 				other.region, other.exact = r, w.exact
 			}
-			other.writes, a.Window = other.writes || w.writes, j+1
+			other.writes = other.writes || w.writes
+			a.Window = j + 1
 			return
 		}
 	}

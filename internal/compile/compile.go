@@ -76,7 +76,8 @@ func (t Target) Build(r Request) (*Program, error) {
 		options = strings.ReplaceAll(options, "-cl-std=CL2.0", "-cl-std=CL3.0") // in which the compiler refuses them
 	}
 	p, log, err := t.compile(unit.Text, options)
-	if log = unit.Relocate(log); err != nil {
+	log = unit.Relocate(log)
+	if err != nil {
 		return nil, t.explain(err, log, r.Flags)
 	}
 	if clc.HasWarnings(log) {

@@ -32,7 +32,8 @@ func (t Target) resolveTypes(p *Program, declared *clc.Types, survey clc.Survey,
 			if known, ok := declared.Lookup(param.Type); ok {
 				k.Types[j] = known
 			} else if name, ok := measurable(param, survey); ok && !k.Types[j].Known() {
-				uses, names = append(uses, use{k, j, name}), append(names, name)
+				uses = append(uses, use{k, j, name})
+				names = append(names, name)
 			}
 		}
 	}
@@ -84,7 +85,8 @@ func (t Target) measure(probe *clc.Probe, source, options string) ([]layout.Type
 // measurable returns the type of a value or of what a pointer points to, unless it would keep the probe from compiling.
 func measurable(param cl.Param, survey clc.Survey) (string, bool) {
 	name, isPointer := strings.CutSuffix(param.Type, "*")
-	switch name = strings.TrimSpace(name); {
+	name = strings.TrimSpace(name)
+	switch {
 	case !clc.Measurable(name), survey.Resolve(name) == "void":
 		return "", false
 	case isPointer:
@@ -99,7 +101,7 @@ func (t Target) refusedPadding(k cl.Kernel, index int, m layout.Type) int {
 	value := make([]byte, m.Size)
 	for padding := range min(m.Align, m.Size) {
 		size := len(value) - padding
-		if t.Driver.SetArg(k, index, size, value[:size]) == nil {
+		if err := t.Driver.SetArg(k, index, size, value[:size]); err == nil {
 			return padding
 		}
 	}
@@ -137,7 +139,8 @@ func (t Target) runProbe(probe *Program, measures []clc.Measure) (err error) {
 	if err == nil {
 		_, err = t.Driver.Enqueue(queue, &cl.Command{Op: cl.OpRead, Src: out, Size: [3]int{size}, Host: unsafe.Pointer(&measures[0])})
 	}
-	if err = errors.Join(err, t.Driver.Finish(queue)); err == nil && measures[0].Align == 0 {
+	err = errors.Join(err, t.Driver.Finish(queue))
+	if err == nil && measures[0].Align == 0 {
 		return errors.New("the kernel did not run") // clFinish need not report a command that failed
 	}
 	return err

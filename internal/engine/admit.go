@@ -39,12 +39,12 @@ type lead struct {
 	device  *Device
 	channel unsafe.Pointer
 	jobs    int
-	behind  int // those of them that wait for an earlier mapping's unmap
+	behind  int // how many of the jobs wait for an earlier mapping's unmap
 }
 
 // standing is how a job counts in its devices' rosters.
 type standing struct {
-	reservedOn int // the first so many of its devices
+	reservedOn int // how many of its devices, from the first, keep a place for it
 	stalledOps int
 	lead       *lead
 	behind     bool
@@ -58,7 +58,8 @@ func (e *execution) closedGate() *gate {
 			return &l.gate
 		}
 	}
-	// It keeps the room that it finds, or it might never find room on two devices at once. All jobs go through them in one order.
+	// The job keeps each place that it gets, or it might never have one on two devices at once.
+	// All jobs visit the devices in the same order, so they cannot deadlock.
 	for ; e.reservedOn < len(e.devices); e.reservedOn++ {
 		d := e.devices[e.reservedOn]
 		counted := len(d.jobs) + d.reserved
@@ -81,8 +82,9 @@ func (e *execution) unreserve() {
 	e.reservedOn = 0
 }
 
-// bars reports whether a job that would send on the channel must wait. With no claim at all, the device's own gate decides.
-// While the receiver holds a mapping, it may itself be adding to a line behind that one.
+// bars reports whether a job that would send on the lead's channel must wait in Start. While no mapping is
+// claimed, the device's gate is enough. While the channel's receiver holds a mapping, Start's caller may be that
+// receiver, and would wait for itself: so the job is let in if it, or a job of the lead, waits for an unmap.
 func (l *lead) bars(e *execution) bool {
 	if l.jobs < l.device.config.MaxJobs || len(order.claimsOn) == 0 {
 		return false
@@ -90,7 +92,7 @@ func (l *lead) bars(e *execution) bool {
 	return order.claimsOn[l.channel] == 0 || l.behind == 0 && e.firstStalled() == nil
 }
 
-// admit enters a job that has room, unless it would add to too many stalled ones.
+// admit enters a job that has room, unless the job would stall on a device that has maxStalled stalled jobs.
 func (e *execution) admit() error {
 	for _, d := range e.devices {
 		if d.stalled < maxStalled || len(order.claimsOn) == 0 {
@@ -113,7 +115,8 @@ func (e *execution) countIn() {
 		if d.leads[ch] == nil {
 			d.leads[ch] = &lead{device: d, channel: ch}
 		}
-		e.lead, e.behind = d.leads[ch], e.firstStalled() != nil
+		e.lead = d.leads[ch]
+		e.behind = e.firstStalled() != nil
 		e.lead.jobs++
 		e.lead.behind += changeOf(false, e.behind)
 	}
@@ -132,7 +135,8 @@ func (e *execution) leaveLead() {
 		e.lead = nil
 		l.poke()
 		l.behind += changeOf(e.behind, false)
-		if l.jobs--; l.jobs == 0 {
+		l.jobs--
+		if l.jobs == 0 {
 			delete(l.device.leads, l.channel)
 		}
 	}
@@ -141,7 +145,8 @@ func (e *execution) leaveLead() {
 // addStalledOps keeps the rosters up to date as the job's ops become stalled, and cease to be.
 func (e *execution) addStalledOps(n int) {
 	was := e.stalledOps > 0
-	if e.stalledOps += n; was == (e.stalledOps > 0) {
+	e.stalledOps += n
+	if was == (e.stalledOps > 0) {
 		return
 	}
 	for _, d := range e.devices {
@@ -152,7 +157,8 @@ func (e *execution) addStalledOps(n int) {
 
 // addClaims counts the mappings of a channel that are claimed or unmapped.
 func addClaims(channel unsafe.Pointer, n int) {
-	if order.claimsOn[channel] += n; order.claimsOn[channel] == 0 {
+	order.claimsOn[channel] += n
+	if order.claimsOn[channel] == 0 {
 		delete(order.claimsOn, channel)
 	}
 	if order.blockedStarts == 0 {

@@ -74,7 +74,7 @@ func (d *Device) costsNoWait(b *block, waits *[maxQueues]uint64) bool {
 	return true
 }
 
-// bindSlots gives memory to the slots of the op's work, and adds to before what it must wait for on that account.
+// bindSlots gives memory to the slots of the op's work, and adds the memory's earlier users to before.
 func (o *op) bindSlots(before []position) []position {
 	if o.Kind == Across {
 		o.bindSlotsOn(o.Device, o.Copy.Dst.Work.Slots, nil)
@@ -90,14 +90,16 @@ func (o *op) bindSlotsOn(d *Device, slots []backend.Slot, before []position) []p
 			b = o.exec.leases[slot.Pooled].block
 		} else {
 			b = d.takeBlock(slot, before, o.state != working)
-			o.blocks, before = append(o.blocks, b), d.appendUnfinished(before, &b.Value.last)
+			o.blocks = append(o.blocks, b)
+			before = d.appendUnfinished(before, &b.Value.last)
 		}
 		o.bindings.Slots = append(o.bindings.Slots, b.Value.buffer)
 	}
 	return before
 }
 
-// takeBlock finds memory for one command's own use. If that has no wait list, the block is not one with unfinished work.
+// takeBlock finds memory for one command's own use. A command without a wait list (mayWait is
+// false) could not wait for a block's earlier users, so it gets a block that has none.
 func (d *Device) takeBlock(slot backend.Slot, before []position, mayWait bool) *block {
 	key := blockKey{Size: d.sizeClass(slot.Size)}
 	if slot.Pinned {
@@ -150,7 +152,8 @@ func (o *op) leaveTemporaries() {
 	}
 	empty(&o.blocks)
 	for _, l := range o.leases {
-		if l.unfinished--; l.unfinished == 0 && l.block != nil {
+		l.unfinished--
+		if l.unfinished == 0 && l.block != nil {
 			l.memory.Device.leaveBlock(l.block)
 		}
 	}

@@ -102,7 +102,8 @@ func (d *Device) reserve(m *Memory) error {
 }
 
 func (d *Device) spend(c *charge, name string, size int64, flags cl.MemFlags) {
-	if *c = (charge{name: name, bytes: size}); d.inOwnMemory(flags) {
+	*c = charge{name: name, bytes: size}
+	if d.inOwnMemory(flags) {
 		c.onDevice = size
 	}
 	heap.Push(&d.budget.live, c)
@@ -115,7 +116,8 @@ func (b *budget) notePeak() { b.peak = max(b.peak, b.bytes) }
 // noteClosing is told when memory is closed while in use, and again when it is freed.
 func (b *budget) noteClosing(m *Memory, closing bool) {
 	_, was := b.closing[m]
-	if b.closingBytes += int64(changeOf(was, closing)) * m.charge.bytes; closing {
+	b.closingBytes += int64(changeOf(was, closing)) * m.charge.bytes
+	if closing {
 		b.closing[m] = struct{}{}
 	} else {
 		delete(b.closing, m)

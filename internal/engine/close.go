@@ -31,7 +31,7 @@ func (d *Device) quiet() bool {
 
 func (d *Device) unused() bool { return len(d.resources)+len(d.foreign) == 0 && d.pool.InUse() == 0 }
 
-// Close waits for the driver, but never for user code. What that still holds is freed when it ends.
+// Close waits for the driver, but never for user code. Memory that user code still holds is freed when the code ends.
 func (d *Device) Close() error {
 	lock()
 	if d.closed {
@@ -63,14 +63,15 @@ func (d *Device) Close() error {
 	return failure
 }
 
-// strayFailures takes the lock, and returns the failures that nobody has been told of, with one more.
+// strayFailures takes the lock, and returns the failures that nobody has been told of, joined with another.
 func (d *Device) strayFailures(another error) (err error) {
 	lock()
 	defer unlock()
 	if d.lost != nil {
 		another = nil // its jobs have already said so
 	}
-	err, d.stray = errors.Join(d.stray, another), nil
+	err = errors.Join(d.stray, another)
+	d.stray = nil
 	return err
 }
 

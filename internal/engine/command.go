@@ -114,7 +114,8 @@ func (c *Command) Use(m *Memory, mode Mode, touches *Footprint) {
 		a.Span = m.Extent()
 	}
 	c.usesTemps = c.usesTemps || m.Buffer.Pooled
-	c.Device, c.Accesses = cmp.Or(c.Device, m.Device), append(c.Accesses, a)
+	c.Device = cmp.Or(c.Device, m.Device)
+	c.Accesses = append(c.Accesses, a)
 }
 
 // UseHost adds an access to a shape within a host slice.
@@ -130,7 +131,8 @@ func (c *Command) UseHost(slice unsafe.Pointer, shape layout.Shape, mode Mode) {
 
 // UseProgram says that the command launches a kernel of p.
 func (c *Command) UseProgram(p *Program) {
-	c.Device, c.Programs = p.Device, p.alone[:]
+	c.Device = p.Device
+	c.Programs = p.alone[:]
 	if p.SharesState {
 		// Nothing could heal a program's variables, so the access has no bytes to spoil.
 		c.Accesses = append(c.Accesses, Access{Space: &p.variables, Span: allMemory, Mode: Reads | Writes, Footprint: new(Footprint)})

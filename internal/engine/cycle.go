@@ -20,10 +20,12 @@ func (t *ticket) walk(maxLevel int, visit func(*ticket)) {
 	base := len(order.toVisit)
 	reach := func(t *ticket) {
 		if t.seenBy != order.lastWalk && t.level <= maxLevel {
-			t.seenBy, order.toVisit = order.lastWalk, append(order.toVisit, t)
+			t.seenBy = order.lastWalk
+			order.toVisit = append(order.toVisit, t)
 		}
 	}
-	for reach(t); len(order.toVisit) > base; {
+	reach(t)
+	for len(order.toVisit) > base {
 		t := nextToVisit()
 		visit(t)
 		for next := range t.successors {
@@ -61,7 +63,7 @@ func (e *execution) checkCycles(lenders []*Mapping) error {
 			maxLevel = max(maxLevel, rank-1)
 		}
 	}
-	// One search from all the lenders finds the few, if any, that are worth a search of their own.
+	// A search for each lender would be quadratic, so one search from all of them first rules most out.
 	newWalk()
 	for _, m := range lenders {
 		m.ticket.walk(maxLevel, func(*ticket) {})

@@ -21,7 +21,8 @@ var expired = func() chan struct{} {
 
 func (m *Mapping) queueForSending() {
 	o := m.op
-	m.mapper, m.done = o.Mapper, o.exec.done
+	m.mapper = o.Mapper
+	m.done = o.exec.done
 	if m.mapper.Channel == nil {
 		return
 	}

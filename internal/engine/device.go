@@ -70,22 +70,26 @@ func Open(id string, info cl.DeviceInfo, config Config, public any) (DeviceRef, 
 		return DeviceRef{}, err
 	}
 	d := &Device{Label: id, Public: public, config: config}
-	if d.number = opens.Add(1); d.number > 1 {
+	d.number = opens.Add(1)
+	if d.number > 1 {
 		d.Label = fmt.Sprintf("%s#%d", id, d.number)
 	}
 	options := backend.Options{Queues: maxQueues, Profile: config.Profile || file != nil, Sleep: config.Sleep, Lose: d.loseLocking}
 	if config.Serial {
 		options.Queues = 1
 	}
-	if d.Backend, err = backend.Open(config.Driver, info, options); err != nil {
+	d.Backend, err = backend.Open(config.Driver, info, options)
+	if err != nil {
 		return DeviceRef{}, err
 	}
 	d.lifetime = lifetime{
 		swept: make(chan struct{}), freeingHost: semaphore.NewWeighted(1), resources: map[*resource]struct{}{}, foreign: map[*op]struct{}{},
 	}
 	d.roster = roster{jobs: map[*Job]struct{}{}, leads: map[unsafe.Pointer]*lead{}}
-	d.dispatcher.background, d.dispatcher.alwaysInBackground = d.dispatchInBackground, d.Backend.Quirks.Has(cl.RunsInFlush)
-	d.pool.Free, d.budget.closing = d.freeBlock, map[*Memory]struct{}{}
+	d.dispatcher.background = d.dispatchInBackground
+	d.dispatcher.alwaysInBackground = d.Backend.Quirks.Has(cl.RunsInFlush)
+	d.pool.Free = d.freeBlock
+	d.budget.closing = map[*Memory]struct{}{}
 	d.makeQueues()
 	lock()
 	defer unlock()

@@ -23,7 +23,7 @@ const (
 )
 
 // dispatcher makes a device's driver calls, in the order in which its ops were scheduled as far as their queues have room.
-// It is a role, not a goroutine: whoever leaves work behind takes it, or starts a goroutine to, if it is free.
+// It is a role, not a goroutine. If nobody has the role, whoever schedules an op takes it, or starts a goroutine that does.
 type dispatcher struct {
 	// Fixed by Open.
 	background         func() // dispatchInBackground, bound once so that starting it allocates nothing
@@ -53,7 +53,8 @@ type crossWait struct {
 
 func (d *Device) kick() {
 	if !d.dispatcher.kicked {
-		d.dispatcher.kicked, order.kicked = true, append(order.kicked, d)
+		d.dispatcher.kicked = true
+		order.kicked = append(order.kicked, d)
 	}
 }
 
@@ -81,7 +82,8 @@ func (d *Device) runDispatcherUnlocking() {
 			q.ensureWaiter()
 		}
 	}
-	if p.running = false; p.again {
+	p.running = false
+	if p.again {
 		d.kick()
 	}
 	if d.closed {
@@ -102,15 +104,19 @@ func (d *Device) takeBatch() bool {
 			break
 		}
 		q := o.queue
-		if d.inFlight >= maxInFlight && q.inFlight >= batchSize || !d.resolveWaits(o) {
-			blocked[q.index], q.paused = true, true // the waiters kick the device as they make progress
+		hasRoom := d.inFlight < maxInFlight || q.inFlight < batchSize
+		resolved := hasRoom && d.resolveWaits(o)
+		if !resolved {
+			blocked[q.index] = true
+			q.paused = true // the waiters kick the device as they make progress
 			continue
 		}
 		// A job's last op on each queue needs an event, and so does the batch's.
 		if before := previous[q.index]; before != nil && before.exec != o.exec {
 			before.checkpoint = true
 		}
-		previous[q.index], commands = o, commands+o.size()
+		previous[q.index] = o
+		commands += o.size()
 		q.take(o)
 		p.careful = p.careful || o.err != nil || o.nearSpoils()
 		p.batch = append(p.batch, o)
@@ -137,7 +143,8 @@ func (s *scheduler) nextToTake(blocked *[maxQueues]bool) (next *op) {
 
 func (q *queue) take(o *op) {
 	d := q.device
-	// What has had to wait for the driver is dropped as what is held would be. The rest was as good as the driver's when it was scheduled.
+	// An op that had to wait for room in the driver can still be cancelled, like a held op.
+	// Any other op counts as issued from when it was scheduled.
 	if q.paused && !o.unmaps {
 		o.err = cmp.Or(d.unusable(), o.exec.cancellation())
 		o.interrupted = o.err != nil

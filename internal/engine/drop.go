@@ -2,8 +2,8 @@ package engine
 
 // A dropped op ends at once, without waiting for what it waited for. But the bytes that it would have
 // written are spoiled only from its place in the order on, so it leaves a placeholder for each of its writes.
-// That waits for the op's predecessors in that space, and no others: what was cancelled while
-// waiting for one buffer is no longer in the way of another.
+// A placeholder waits only for the op's predecessors in its own space, so an op that was cancelled while
+// it waited for buffer A no longer delays the users of buffer B.
 
 // drop ends a held op without running it.
 func (o *op) drop(cause error, interrupted bool) {
@@ -47,14 +47,14 @@ func (t *ticket) takePlace() {
 	}
 }
 
-// supersededBy reports whether h is a placeholder whose failure nobody could see, because of the one behind it.
+// supersededBy reports whether h is a placeholder whose failure nobody could see, because the next placeholder overwrites the failure.
 func (h *hold) supersededBy(next *hold) bool {
 	t := h.ticket
 	if !t.placeholder || h.Span != next.Span || h.Shape != next.Shape || next.ticket.failure == nil {
 		return false
 	}
 	if h.Host != nil && t.failure != nil && t.failure.job.exec != nil {
-		return false // it concerns later starts for as long as its job lasts
+		return false // a failure in host memory is seen by later starts until its job ends
 	}
 	for _, other := range h.successors {
 		if other != next && other.id != 0 {
@@ -66,7 +66,8 @@ func (h *hold) supersededBy(next *hold) bool {
 
 // absorb makes one placeholder of two, so that any number of cancelled jobs behind a mapping cost the memory of one.
 func (h *hold) absorb(next *hold) {
-	h.ticket.failure, h.successors = next.ticket.failure, next.successors
+	h.ticket.failure = next.ticket.failure
+	h.successors = next.successors
 	for _, later := range h.successors {
 		later.follows = h.ref()
 	}
@@ -77,7 +78,8 @@ func (h *hold) absorb(next *hold) {
 func (t *ticket) leaveFailure() {
 	a := t.holds[0].Access
 	// Until the commands before it have ended, they may still look at these bytes, or heal them.
-	if t.awaitEnd(a.Space.positions.Conflicts(nil, a.Span, true)) {
+	if earlier := a.Space.positions.Conflicts(nil, a.Span, true); len(earlier) > 0 {
+		t.awaitEnd(earlier)
 		return
 	}
 	a.spoil(t.failure)

@@ -63,7 +63,8 @@ func waitedInVain(cause error) error {
 func (b *blockedStart) decide(err error) {
 	b.err = err
 	close(b.decided)
-	if order.blockedStarts--; order.blockedStarts == 0 && order.untidy {
+	order.blockedStarts--
+	if order.blockedStarts == 0 && order.untidy {
 		order.untidy = false
 		order.host.tidy(allMemory)
 	}
@@ -74,10 +75,14 @@ func (g *gate) find(b *blockedStart) int {
 	return i
 }
 
-func (g *gate) add(b *blockedStart) { b.gate, g.waiting = g, slices.Insert(g.waiting, g.find(b), b) }
+func (g *gate) add(b *blockedStart) {
+	b.gate = g
+	g.waiting = slices.Insert(g.waiting, g.find(b), b)
+}
 
 func (g *gate) remove(b *blockedStart) {
-	b.gate, g.waiting = nil, deleteAt(g.waiting, g.find(b))
+	b.gate = nil
+	g.waiting = deleteAt(g.waiting, g.find(b))
 }
 
 // poke has the gate served.
@@ -90,7 +95,8 @@ func (g *gate) poke() {
 
 // serve enters the first job in the line, on behalf of its Start, if there is room for it.
 func (g *gate) serve() {
-	if g.onAgenda = false; len(g.waiting) == 0 {
+	g.onAgenda = false
+	if len(g.waiting) == 0 {
 		return
 	}
 	b := g.waiting[0]

@@ -109,7 +109,9 @@ func anyHoldOn(accesses []Access) bool {
 // hold has the op wait in Go, behind the holds that it conflicts with.
 func (o *op) hold() {
 	t := o.newTicket()
-	o.state, o.ticket, o.exec.wasHeld = held, t, true
+	o.state = held
+	o.ticket = t
+	o.exec.wasHeld = true
 	for i := range o.accesses {
 		h := t.addHold(i, &o.accesses[i])
 		for _, earlier := range h.conflictingHolds() {
@@ -134,7 +136,8 @@ func (o *op) hold() {
 
 func (o *op) newTicket() *ticket {
 	t, holds := o.spareTicket, len(o.accesses)
-	if o.spareTicket = nil; t == nil {
+	o.spareTicket = nil
+	if t == nil {
 		t = new(ticket)
 	}
 	if o.Kind == Mapped && o.Mapper.Channel != nil {
@@ -176,7 +179,8 @@ func (h *hold) waitFor(earlier *hold) {
 	earlier.successors = append(earlier.successors, h)
 	t := h.ticket
 	h.blockers++
-	h.follows, t.level = earlier.ref(), max(t.level, earlier.ticket.level)
+	h.follows = earlier.ref()
+	t.level = max(t.level, earlier.ticket.level)
 	if h.turnOf == nil {
 		t.blockers++
 	}
@@ -186,18 +190,18 @@ func (h *hold) waitFor(earlier *hold) {
 	}
 }
 
-// awaitEnd blocks the ticket until the positions have ended, and reports whether there were any.
-func (t *ticket) awaitEnd(positions []position) bool {
+// awaitEnd blocks the ticket until the positions have ended.
+func (t *ticket) awaitEnd(positions []position) {
 	for _, p := range positions {
 		earlier := p.demand()
 		earlier.wakes = append(earlier.wakes, t)
 		t.blockers++
 	}
-	return len(positions) > 0
 }
 
 func (t *ticket) unblock() {
-	if t.blockers--; t.blockers == 0 {
+	t.blockers--
+	if t.blockers == 0 {
 		order.ready.push(t)
 	}
 }
@@ -234,7 +238,8 @@ func (h *hold) release() {
 			next.stalls--
 			next.ticket.addStalls(-1)
 		}
-		if next.blockers--; next.turnOf == nil {
+		next.blockers--
+		if next.turnOf == nil {
 			next.ticket.unblock()
 		} else {
 			order.turns.push(next.turnOf)

@@ -34,7 +34,8 @@ func (d *Device) NewPinned(spec Spec) (*Memory, unsafe.Pointer, error) {
 }
 
 func (m *Memory) lendPinned() {
-	if m.host = m.Buffer.Host; m.host != nil {
+	m.host = m.Buffer.Host
+	if m.host != nil {
 		m.loan = lendAnew(&loan{span: hostSpan(m.host, m.Bytes), memory: m})
 	}
 }

@@ -77,13 +77,14 @@ func (p *dispatcher) issue(d *Device, o *op) {
 			o.mapping.data = e.Mapped
 		}
 	}
-	// A marker takes the place of what did not run, for those that wait for it and for what it waited for.
+	// A marker stands in for an op that did not run, so that the op's successors still wait for its predecessors.
 	if !p.careful || !d.isLostLocking() {
 		if err := e.End(o.checkpoint); err != nil {
 			p.giveUp(d, err)
 		}
 	}
-	p.dirty[o.queue.index], o.event = true, e.Event
+	p.dirty[o.queue.index] = true
+	o.event = e.Event
 	for _, sub := range e.SubBuffers {
 		o.garbage = append(o.garbage, backend.Garbage{Kind: cl.KindMem, Handle: cl.Handle(sub)})
 	}

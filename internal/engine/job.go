@@ -38,11 +38,14 @@ func isClosed(ch <-chan struct{}) bool {
 
 // countDown ends the job with its last op. Code that must keep e alive adds one to unfinished first.
 func (e *execution) countDown() {
-	if e.unfinished--; e.unfinished > 0 {
+	e.unfinished--
+	if e.unfinished > 0 {
 		return
 	}
 	job := e.job
-	job.exec, job.ended, job.err = nil, order.clock, e.outcome()
+	job.exec = nil
+	job.ended = order.clock
+	job.err = e.outcome()
 	e.countOut()
 	for i := range e.spoiledOnHost {
 		order.host.tidy(e.spoiledOnHost[i].Span)
@@ -62,7 +65,7 @@ func (e *execution) cancellation() error {
 	return e.cancelled
 }
 
-// watchContextUnlocking arranges for the end of the job's context to interrupt it. Only jobs with something held need that.
+// watchContextUnlocking arranges for the end of the job's context to interrupt it. Only a job with a held op needs the watch.
 func (j *Job) watchContextUnlocking(ctx context.Context) {
 	dispatchUnlocking()
 	unlock()

@@ -25,7 +25,8 @@ func (f *fifo[T]) push(item T) {
 func (f *fifo[T]) pop() T {
 	var item T
 	item, f.items[f.head] = f.items[f.head], item
-	if f.head++; f.head == len(f.items) {
+	f.head++
+	if f.head == len(f.items) {
 		f.items, f.head = f.items[:0], 0
 	}
 	return item

@@ -86,7 +86,10 @@ func (l *loan) borrow() {
 func (l *loan) giveBack() {
 	if l.mapping == nil {
 		l.memory.unuse()
-	} else if l.mapping.borrowers--; l.mapping.state == givenUp {
+		return
+	}
+	l.mapping.borrowers--
+	if l.mapping.state == givenUp {
 		l.mapping.tryUnmap()
 	}
 }
@@ -126,7 +129,8 @@ func (e *execution) findLoans() error {
 		}
 		for m := range o.lenders {
 			if m.ticket.seenBy != order.lastWalk {
-				m.ticket.seenBy, lenders = order.lastWalk, append(lenders, m)
+				m.ticket.seenBy = order.lastWalk
+				lenders = append(lenders, m)
 			}
 		}
 	}
@@ -141,7 +145,10 @@ func (o *op) findLoansOn(a *Access) error {
 		return nil
 	}
 	loans := order.loans.Conflicts(order.foundLoans, a.Span, true)
-	defer func() { order.foundLoans = loans; empty(&order.foundLoans) }()
+	defer func() {
+		order.foundLoans = loans
+		empty(&order.foundLoans)
+	}()
 	mapped := slices.ContainsFunc(loans, func(l *loan) bool { return l.mapping != nil && l.span.Contains(a.Span) })
 	for _, l := range loans {
 		switch {
@@ -158,7 +165,7 @@ func (o *op) findLoansOn(a *Access) error {
 	return nil
 }
 
-// sliceWrite is a command's write to a mapping's slice: one that failed or, with no failure, one that may have made up for it.
+// sliceWrite is a command's write to a mapping's slice. With a failure it spoils the bytes, and with none it heals them.
 type sliceWrite struct {
 	inBuffer Access
 	failure  *failure

@@ -8,10 +8,10 @@ import (
 // mapCalls orders the driver's maps and unmaps of one allocation, beyond what their conflicts ask for.
 type mapCalls struct {
 	// PoCL crashes if an unmap is enqueued while a map of the same memory is unfinished.
-	// So unmaps wait for the maps in flight, and, lest they starve, new maps wait for them.
+	// So unmaps wait for the maps in flight. New maps wait for those unmaps, which could otherwise starve.
 	inFlight      int
 	waitingUnmaps []*Mapping
-	newMaps       worker // busy while they must wait
+	newMaps       worker // busy while new maps must wait
 
 	// For memory that has one mapping for each address.
 	shared map[mapAddress]*sharedMap
@@ -41,19 +41,22 @@ func (m *Mapping) start(before []position) {
 	case o.Bytes == 0:
 		o.state = scheduled
 		m.opened()
-	case calls.newMaps.await(o.ticket):
+	case calls.newMaps.busy:
+		calls.newMaps.await(o.ticket)
 	case shared != nil:
 		o.bindSlots(nil)
-		if o.screen(); o.err == nil {
+		o.screen()
+		if o.err == nil {
 			m.data = shared.data
 			shared.readers++
 		}
 		o.state = scheduled
 		m.opened()
-	case o.ticket.awaitEnd(calls.unmaps):
+	case len(calls.unmaps) > 0:
+		o.ticket.awaitEnd(calls.unmaps)
 	default:
 		calls.inFlight++
-		calls.newMaps.busy = m.access.Memory.OneMapPerAddress() // the next may have to share this one
+		calls.newMaps.busy = m.access.Memory.OneMapPerAddress() // the next map may have to share this mapping
 		o.schedule(before)
 	}
 }
@@ -66,11 +69,13 @@ func (m *Mapping) mapEnded() {
 		}
 		calls.shared[m.address()] = &sharedMap{m.data, 1}
 	}
-	if calls.inFlight--; calls.inFlight == 0 {
+	calls.inFlight--
+	if calls.inFlight == 0 {
 		for _, waiting := range calls.waitingUnmaps {
 			waiting.tryUnmap()
 		}
-		calls.waitingUnmaps, calls.newMaps.busy = nil, false
+		calls.waitingUnmaps = nil
+		calls.newMaps.busy = false
 		calls.newMaps.wakeNext()
 	}
 	m.opened()
@@ -82,7 +87,8 @@ func (m *Mapping) tryUnmap() {
 		return
 	}
 	if m.data != nil && calls.inFlight > 0 {
-		calls.waitingUnmaps, calls.newMaps.busy = append(calls.waitingUnmaps, m), true
+		calls.waitingUnmaps = append(calls.waitingUnmaps, m)
+		calls.newMaps.busy = true
 		return
 	}
 	m.passOnWrites()
@@ -98,7 +104,8 @@ func (m *Mapping) tryUnmap() {
 	}
 	// Everything that the unmap conflicts with ended before the map did.
 	o.unmaps = true
-	if o.schedule(nil); shared != nil {
+	o.schedule(nil)
+	if shared != nil {
 		delete(calls.shared, m.address())
 		calls.unmaps = append(calls.unmaps, o.position)
 	}

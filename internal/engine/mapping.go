@@ -93,7 +93,8 @@ func (m *Mapping) opened() {
 
 // dropped settles the mapping of an op that never ran.
 func (m *Mapping) dropped(cause error) {
-	m.state, m.err = unmapping, m.op.blame(cause)
+	m.state = unmapping
+	m.err = m.op.blame(cause)
 	m.needNoHolder()
 	m.offer()
 }
@@ -190,7 +191,7 @@ func (m *Mapping) abandon(cause error) {
 	m.giveUp(errs.Chain("", errs.ErrUnmapped, cause))
 }
 
-// giveUp starts on the way to the unmap. The reason is for later Claims, of which a MapFunc's mapping has none.
+// giveUp has the mapping unmapped as soon as its borrowers have ended. Later Claims return the reason, which is nil for a MapFunc.
 func (m *Mapping) giveUp(reason error) {
 	if m.loan != nil {
 		m.loan.end()
@@ -198,7 +199,9 @@ func (m *Mapping) giveUp(reason error) {
 	m.needNoHolder()
 	order.clock++
 	m.access.Memory.mappings--
-	if m.state, m.givenUpAt = givenUp, order.clock; reason != nil {
+	m.state = givenUp
+	m.givenUpAt = order.clock
+	if reason != nil {
 		m.err = m.op.blame(reason)
 	}
 	m.tryUnmap()

@@ -71,7 +71,8 @@ func (d *Device) describe(spec Spec, noun string) (*Memory, error) {
 	m.Device, m.memory, m.Root = d, m, m
 	m.Name = cmp.Or(m.Name, noun+"-"+m.ID.String()[:8])
 	var err error
-	if m.Bytes, err = layout.Volume(spec.Dims, spec.Element.Size); err != nil {
+	m.Bytes, err = layout.Volume(spec.Dims, spec.Element.Size)
+	if err != nil {
 		err = errs.Invalidf("%w", err)
 	}
 	m.Buffer = &backend.Buffer{Size: m.Bytes, Flags: spec.Flags, Properties: spec.Properties}
@@ -133,8 +134,11 @@ func (m *Memory) allocate(create func() error) (*Owner, error) {
 	}
 	if err == nil && m.Bytes > 0 {
 		err = d.useDriverUnlocking(create)
-		if refusedForRoom(err) && d.pool.Trim(0) {
-			err = d.useDriverUnlocking(create)
+		if refusedForRoom(err) {
+			freed := d.pool.Trim(0)
+			if freed {
+				err = d.useDriverUnlocking(create)
+			}
 		}
 	}
 	if err != nil {
@@ -176,7 +180,9 @@ func (m *Memory) Sub(lo, hi int, spec Spec) (*Owner, error) {
 	if err != nil {
 		return nil, err
 	}
-	sub.Parent, sub.Root, sub.Offset, sub.WrappedAt = m, m.Root, m.Offset+lo*size, m.WrappedAt
+	sub.Parent, sub.Root = m, m.Root
+	sub.Offset = m.Offset + lo*size
+	sub.WrappedAt = m.WrappedAt
 	// The driver's sub-buffer inherits the allocation's flags. Stricter ones are checked as commands are built.
 	sub.Buffer.Root, sub.Buffer.Offset, sub.Buffer.Flags = m.Root.Buffer, sub.Offset, m.Root.Flags
 
@@ -261,7 +267,8 @@ func (m *Memory) dispose() {
 	}
 	g := m.Buffer.Garbage()
 	g.Done = m.Released
-	if d.Backend.ReleaseLater(g); m.Parent != nil {
+	d.Backend.ReleaseLater(g)
+	if m.Parent != nil {
 		m.Parent.unuse()
 	}
 }

@@ -90,13 +90,26 @@ func (o *op) enter() {
 		o.finish()
 		return
 	}
-	if o.Kind != Mapped && !o.isTask() && o.Device.lost == nil && !anyHoldOn(o.accesses) {
-		if before, mustEnd := o.predecessors(); mustEnd == 0 && o.bindLeases(before) {
-			o.schedule(before)
-			return
-		}
+	if !o.trySchedule() {
+		o.hold()
 	}
-	o.hold()
+}
+
+// trySchedule schedules an entering op unless it has something to wait for in Go, and reports whether it did.
+func (o *op) trySchedule() bool {
+	if o.Kind == Mapped || o.isTask() || o.Device.lost != nil || anyHoldOn(o.accesses) {
+		return false
+	}
+	before, mustEnd := o.predecessors()
+	if mustEnd > 0 {
+		return false
+	}
+	o.bindLeases(before)
+	if o.unbound() != nil {
+		return false
+	}
+	o.schedule(before)
+	return true
 }
 
 // proceed moves a held op on, now that nothing that it waited for is in its way. It may find more to wait for.
@@ -107,15 +120,26 @@ func (o *op) proceed() {
 	}
 	t := o.ticket
 	before, mustEnd := o.predecessors()
-	if t.awaitEnd(before[:mustEnd]) || o.workerFor().await(t) {
+	if mustEnd > 0 {
+		t.awaitEnd(before[:mustEnd])
 		return
 	}
-	if !o.bindLeases(before) {
+	if w := o.workerFor(); w != nil && w.busy {
+		w.await(t)
+		return
+	}
+	o.bindLeases(before)
+	if o.unbound() != nil {
 		o.awaitMemory()
 		return
 	}
+	var inherited []position
+	if o.needsQuiet() {
+		inherited = o.appendInherited(nil)
+	}
 	switch {
-	case o.needsQuiet() && t.awaitEnd(o.appendInherited(nil)):
+	case len(inherited) > 0:
+		t.awaitEnd(inherited)
 	case o.isTask():
 		o.startTask()
 	case o.mapping != nil:
@@ -185,8 +209,12 @@ func (o *op) reset() {
 	if o.pinned {
 		o.pin.Unpin()
 	}
-	o.Step, o.outer, o.exec, o.accesses, o.state, o.pinned = Step{}, nil, nil, nil, finished, false
-	o.ticket, o.mapping, o.trace, o.placement, o.err, o.interrupted = nil, nil, nil, placement{}, nil, false
+	o.Step, o.outer, o.exec, o.accesses = Step{}, nil, nil, nil
+	o.state = finished
+	o.pinned = false
+	o.ticket, o.mapping, o.trace = nil, nil, nil
+	o.placement = placement{}
+	o.err, o.interrupted = nil, false
 	o.bindings.Refs = o.bindings.Refs[:0]
 	empty(&o.bindings.Slots)
 	empty(&o.borrowings)

@@ -70,8 +70,10 @@ func dispatchUnlocking() {
 // startDispatchers works off the agenda, and starts a dispatcher for each device that needs one.
 // If inline is set, it may instead return one device for the caller to serve.
 func startDispatchers(inline bool) (mine *Device) {
-	for settle(); order.gates.len() > 0; settle() {
+	settle()
+	for order.gates.len() > 0 {
 		order.gates.pop().serve()
+		settle()
 	}
 	for _, d := range order.kicked {
 		p := &d.dispatcher
@@ -109,7 +111,8 @@ func settle() {
 
 // awaitUnlocking blocks until holds reports true.
 func awaitUnlocking(holds func() bool) {
-	for startDispatchers(false); !holds(); startDispatchers(false) {
+	startDispatchers(false)
+	for !holds() {
 		if order.changed == nil {
 			order.changed = make(chan struct{})
 		}
@@ -117,6 +120,7 @@ func awaitUnlocking(holds func() bool) {
 		unlock()
 		<-changed
 		lock()
+		startDispatchers(false)
 	}
 }
 

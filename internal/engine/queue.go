@@ -110,8 +110,8 @@ func (p position) onward() []*op {
 	return ops[i:]
 }
 
-// demand returns the op at this position, and has it get an event if it is not too late.
-// If it is, the next checkpoint stands in for it.
+// demand returns the op at this position, and asks for an event for it. If the dispatcher
+// has already taken the op, the event of the queue's next checkpoint stands in.
 func (p position) demand() *op {
 	o := p.onward()[0]
 	if o.seq > p.queue.taken {

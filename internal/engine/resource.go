@@ -27,7 +27,8 @@ func closeWhenUnreachable[T any](r *resource, owner *T) {
 }
 
 func (r *resource) unuse() {
-	if r.users--; r.closed {
+	r.users--
+	if r.closed {
 		r.Device.pokePool() // the users that are left may all be stalled
 	}
 	r.freeIfUnused()

@@ -24,7 +24,8 @@ func (o *op) predecessors() (found []position, mustEnd int) {
 	found = order.foundPositions[:0]
 	for i := range o.accesses {
 		a, from := &o.accesses[i], len(found)
-		if found = a.Space.positions.Conflicts(found, a.Span, a.Writes()); a.Host == nil {
+		found = a.Space.positions.Conflicts(found, a.Span, a.Writes())
+		if a.Host == nil {
 			continue
 		}
 		for j := from; j < len(found); j++ {
@@ -35,7 +36,8 @@ func (o *op) predecessors() (found []position, mustEnd int) {
 			}
 		}
 	}
-	if order.foundPositions = found; len(found) > 0 && o.needsQuiet() {
+	order.foundPositions = found
+	if len(found) > 0 && o.needsQuiet() {
 		mustEnd = len(found)
 	}
 	return found, mustEnd

@@ -47,7 +47,8 @@ func (o *op) expand() {
 		member := e.add(step, o.outer, o.index+i)
 		member.pinConstants()
 		size := step.refBytes()
-		member.bindings.Refs, refs = append(member.bindings.Refs, refs[:size]...), refs[size:]
+		member.bindings.Refs = append(member.bindings.Refs, refs[:size]...)
+		refs = refs[size:]
 		member.enter()
 		settle()
 	}

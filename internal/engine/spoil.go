@@ -24,7 +24,8 @@ const never = math.MaxUint64
 // Whoever starts later has seen the job's error, and may have rewritten the slice unseen.
 func (f *failure) concerns(started uint64) bool { return f.job.exec != nil || started <= f.job.ended }
 
-// expiry is the first time that f does not concern. A placeholder's job has ended before it spoils anything.
+// expiry is the reading of the order's clock from which starts no longer see f.
+// A placeholder's job has ended before the placeholder spoils anything.
 func (f *failure) expiry() uint64 {
 	if f.job.exec != nil {
 		return never
@@ -32,7 +33,7 @@ func (f *failure) expiry() uint64 {
 	return f.job.ended + 1
 }
 
-// concerning returns the latest of f and those before it that concerns what started at the given time, or nil.
+// concerning returns the latest failure, of f and the earlier ones, that a job started at the given time sees, or nil.
 func (f *failure) concerning(started uint64) *failure {
 	for f != nil && !f.concerns(started) {
 		f = f.earlier
@@ -79,7 +80,8 @@ func (o *op) inheritedCause() error {
 // fail spoils the op's outputs. A space has one record of spoiled bytes, not one for each place in the order.
 // So the earlier commands that conflict with the op must all have been screened by now, and the later ones not yet.
 func (o *op) fail(err error) {
-	if o.err = err; o.Kind == Segment {
+	o.err = err
+	if o.Kind == Segment {
 		o.failMembers(err)
 		return
 	}
@@ -104,7 +106,8 @@ func (a *Access) spoil(f *failure) {
 
 // after returns f together with those older failures of the same host bytes that may outlast it.
 func (f *failure) after(old *failure) *failure {
-	if old = old.concerning(f.expiry()); old != nil && old.job == f.job {
+	old = old.concerning(f.expiry())
+	if old != nil && old.job == f.job {
 		old = old.earlier
 	}
 	if old == nil {
@@ -113,7 +116,7 @@ func (f *failure) after(old *failure) *failure {
 	return &failure{f.cause, f.job, old}
 }
 
-// nearSpoils reports whether screening the op could come to anything.
+// nearSpoils reports whether any space that the op uses has spoiled bytes. If none has, the op needs no screening.
 func (o *op) nearSpoils() bool {
 	for i := range o.accesses {
 		if !o.accesses[i].Space.spoils.Empty() {
@@ -166,7 +169,7 @@ func (s *Space) tidy(span hazard.Span) {
 		if !s.idle(run) {
 			return false
 		}
-		order.untidy = order.untidy || order.blockedStarts > 0 // one of them may name these bytes
+		order.untidy = order.untidy || order.blockedStarts > 0 // a blocked Start may name these bytes
 		return order.blockedStarts == 0
 	})
 }

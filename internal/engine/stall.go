@@ -6,9 +6,11 @@ import "unsafe"
 // given up, or it waits for a stalled ticket. Each ticket counts its reasons, and tells its successors only when
 // the count leaves or reaches zero. That mostly happens once each, so a long line of mappings costs linear time.
 
-// addReason is for a ticket that is entering, which tells nobody yet. The channel is that of the mapping at the root of the reason.
+// addReason counts a reason for a ticket that is entering, and so has no successors to tell.
+// The channel is where the mapping that causes the stall is sent.
 func (t *ticket) addReason(channel unsafe.Pointer) {
-	if t.stalls++; t.stalls > 1 && t.awaits != channel {
+	t.stalls++
+	if t.stalls > 1 && t.awaits != channel {
 		channel = nil
 	}
 	t.awaits = channel
@@ -16,17 +18,20 @@ func (t *ticket) addReason(channel unsafe.Pointer) {
 
 // addStalls changes the number of the ticket's reasons, and passes on what follows from that.
 func (t *ticket) addStalls(n int) {
-	if t.stalls += n; t.stalled == (t.stalls > 0) {
+	t.stalls += n
+	if t.stalled == (t.stalls > 0) {
 		return
 	}
 	base := len(order.toVisit)
-	for order.toVisit = append(order.toVisit, t); len(order.toVisit) > base; {
+	order.toVisit = append(order.toVisit, t)
+	for len(order.toVisit) > base {
 		t := nextToVisit()
 		if t.stalled == (t.stalls > 0) {
 			continue
 		}
 		change := -1
-		if t.stalled = !t.stalled; t.stalled {
+		t.stalled = !t.stalled
+		if t.stalled {
 			change = 1
 		}
 		for next := range t.successors {
@@ -43,7 +48,8 @@ func (t *ticket) addStalls(n int) {
 func nextToVisit() *ticket {
 	last := len(order.toVisit) - 1
 	t := order.toVisit[last]
-	order.toVisit[last], order.toVisit = nil, order.toVisit[:last]
+	order.toVisit[last] = nil
+	order.toVisit = order.toVisit[:last]
 	return t
 }
 

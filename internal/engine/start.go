@@ -32,7 +32,8 @@ type execution struct {
 	standing
 	jobTemps
 
-	// To forget when the job has ended. Until then they keep their slices, lest a new one inherit the address.
+	// Spoiled host bytes, which are forgotten when the job ends. Until then their slices are kept alive,
+	// or a new slice at the same address would count as spoiled.
 	spoiledOnHost []Access
 
 	unfinished int
@@ -61,7 +62,8 @@ func (d Draft) Add(step Step, outer *Path) {
 
 func (e *execution) add(step Step, outer *Path, index int) *op {
 	n := len(e.ops)
-	if e.ops = slices.Grow(e.ops, 1)[:n+1]; e.ops[n] == nil {
+	e.ops = slices.Grow(e.ops, 1)[:n+1]
+	if e.ops[n] == nil {
 		// In bulk, so that a large job's first start allocates little too.
 		fresh := make([]op, cap(e.ops)-n)
 		for i := range fresh {
@@ -69,7 +71,9 @@ func (e *execution) add(step Step, outer *Path, index int) *op {
 		}
 	}
 	o := e.ops[n]
-	o.Step, o.outer, o.exec, o.index, o.accesses = step, outer, e, index, step.Accesses
+	o.Step, o.outer = step, outer
+	o.exec, o.index = e, index
+	o.accesses = step.Accesses
 	return o
 }
 
@@ -108,7 +112,7 @@ func (d Draft) Start(ctx context.Context, job *Job, wait bool) error {
 	return nil
 }
 
-// lastPosition returns that of the job's last op, if all have one and the job is a single batch.
+// lastPosition returns the position of the job's last op, if all its ops are scheduled and make a single batch.
 func (j *Job) lastPosition() position {
 	if e := j.exec; e != nil && !e.wasHeld && e.commands <= batchSize {
 		return e.lastScheduled
@@ -138,7 +142,8 @@ func (e *execution) prepare() error {
 		}
 	}
 	slices.SortFunc(e.devices, func(a, b *Device) int { return cmp.Compare(a.number, b.number) })
-	e.done, e.recorders = e.ctx.Done(), recordersOf(e.ctx)
+	e.done = e.ctx.Done()
+	e.recorders = recordersOf(e.ctx)
 	return errs.Ended(e.ctx)
 }
 
@@ -148,7 +153,8 @@ func (o *op) prepare() (err error) {
 	}
 	for i := range o.Refs {
 		ref := &o.Refs[i]
-		if o.bindings.Refs, err = ref.Type.AppendValue(o.bindings.Refs, ref.Value); err != nil {
+		o.bindings.Refs, err = ref.Type.AppendValue(o.bindings.Refs, ref.Value)
+		if err != nil {
 			if o.Kind == Segment {
 				o = o.member(ref.Member)
 			}
@@ -167,7 +173,8 @@ func (o *op) prepare() (err error) {
 	for i := range o.accesses {
 		if a := &o.accesses[i]; a.Host != nil {
 			o.pin.Pin(a.Host)
-			o.pinned, e.usesHost = true, true
+			o.pinned = true
+			e.usesHost = true
 		} else if a.Memory != nil && a.Memory.Buffer.Pooled && !a.Span.Empty() && o.Kind != Empty {
 			o.useTemp(i)
 		}
@@ -209,7 +216,8 @@ func (e *execution) check() error {
 // enter puts a job that has been admitted in the order.
 func (e *execution) enter() {
 	order.clock++
-	e.job.exec, e.job.started = e, order.clock
+	e.job.exec = e
+	e.job.started = order.clock
 	e.countIn()
 	e.enterTemps()
 	// One more than the ops keeps the job from ending, and e from being reused, inside the loop.
@@ -219,7 +227,7 @@ func (e *execution) enter() {
 		settle()
 	}
 	if e.leases != nil {
-		pokeAllPools() // an op that waits for memory may have counted on one that had not entered
+		pokeAllPools() // an op that waits for memory may be waiting for an op of this job, which has only now entered
 	}
 	e.countDown()
 }

@@ -22,7 +22,7 @@ func (o *op) blocksCaller() bool {
 		(o.Lane == DownloadLane || o.Bytes > backend.PageableAsync) && !o.usesLockedPages()
 }
 
-// worker is the right to do something of which one is done at a time, such as a kind of task. The
+// worker is a permit that one op has at a time, such as for a transfer that blocks its caller. The
 // other ops stay held, where they take no thread and can be dropped.
 type worker struct {
 	busy    bool
@@ -42,14 +42,10 @@ func (o *op) workerFor() *worker {
 	return nil
 }
 
-// await reports whether the ticket must wait for the worker, which may be nil, and if so blocks it.
-func (w *worker) await(t *ticket) bool {
-	if w == nil || !w.busy {
-		return false
-	}
+// await blocks the ticket until the worker, which is busy, wakes it.
+func (w *worker) await(t *ticket) {
 	w.waiting.push(t)
 	t.blockers++
-	return true
 }
 
 func (w *worker) wakeNext() {
@@ -64,7 +60,8 @@ func (w *worker) wakeNext() {
 
 func (o *op) startTask() {
 	o.state = working
-	if o.screen(); o.err != nil || o.Kind == Recovery {
+	o.screen()
+	if o.err != nil || o.Kind == Recovery {
 		o.endTask()
 		return
 	}
@@ -84,14 +81,16 @@ func (o *op) startTask() {
 // enterDriver makes Close wait for the task.
 func (o *op) enterDriver() {
 	o.addInDriver(1)
-	if o.Device.busy++; o.Kind == Across {
+	o.Device.busy++
+	if o.Kind == Across {
 		o.source().busy++
 	}
 }
 
 func (o *op) leaveDriver() {
 	o.addInDriver(-1)
-	if o.Device.leave(); o.Kind == Across {
+	o.Device.leave()
+	if o.Kind == Across {
 		o.source().leave()
 	}
 }
@@ -106,7 +105,8 @@ func (o *op) work(w *worker) {
 		if o.Kind != HostFunc {
 			o.leaveDriver()
 		}
-		if err = cmp.Or(err, o.deviceLost()); err != nil {
+		err = cmp.Or(err, o.deviceLost())
+		if err != nil {
 			o.fail(err)
 		}
 		if w != nil {

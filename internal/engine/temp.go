@@ -16,7 +16,7 @@ type lease struct {
 	serial  int        // by first use within the job
 	lastUse int        // the index of its last op
 	space   Space
-	behind  *Space // where one of its ops found another job's hold as it entered, if any did
+	behind  *Space // the space in which one of its ops met another job's hold as it entered, or nil
 
 	block     *block
 	inherited [maxQueues]uint64 // where the block's earlier owners used it
@@ -24,14 +24,14 @@ type lease struct {
 	// Counts of its ops.
 	unscheduled, unfinished int
 	stalled, inDriver       int
-	listed                  leaseState // as its device's temps have it
+	listed                  leaseState // how its device's temps count it now
 }
 
 // jobTemps is the part of an execution that knows its Temps.
 type jobTemps struct {
 	leases    map[*backend.Buffer]*lease
-	zeroed    map[*backend.Buffer]bool // or overwritten by their first use
-	need      int64                    // the bytes of those that have no block yet
+	zeroed    map[*backend.Buffer]bool // the Temps that are already zeroed, or that their first use overwrites
+	need      int64                    // the bytes of the leases that have no block yet
 	dependent bool                     // it may wait for another job: for a hold that it met as it entered, or for a second device's memory
 }
 
@@ -53,7 +53,8 @@ func (o *op) useTemp(i int) {
 	}
 	o.accesses[i].Space = &l.space
 	if !slices.Contains(o.leases, l) {
-		o.leases, l.lastUse = append(o.leases, l), o.index
+		o.leases = append(o.leases, l)
+		l.lastUse = o.index
 		l.unscheduled++
 		l.unfinished++
 	}
@@ -96,14 +97,13 @@ func (o *op) unbound() (first *lease) {
 	return first
 }
 
-// bindLeases gives blocks to the op's Temps, and reports whether they all have one.
-func (o *op) bindLeases(before []position) bool {
+// bindLeases gives blocks to the op's Temps, in order, and stops at the first Temp that must wait.
+func (o *op) bindLeases(before []position) {
 	for l := o.unbound(); l != nil; l = o.unbound() {
-		if l.bindPatiently(before) != bound {
-			return false
+		if result := l.bindPatiently(before); result != bound {
+			return
 		}
 	}
-	return true
 }
 
 // appendInherited adds the unfinished work of earlier owners of the op's Temps.
@@ -114,14 +114,14 @@ func (o *op) appendInherited(positions []position) []position {
 	return positions
 }
 
-// binding is what came of asking for a block.
+// binding is the result of asking for a block: success, or the reason to wait.
 type binding uint8
 
 const (
 	bound   binding = iota
-	crowded         // there are enough such blocks, and one will soon be returned
+	crowded         // the pool has enough blocks of this size, and one of them will soon be returned
 	early           // not everything fits, and an earlier lease has no block yet
-	short           // of budget
+	short           // the budget has no room
 )
 
 // bindPatiently finds the lease a block, unless waiting would be better.
@@ -134,7 +134,8 @@ func (l *lease) bindPatiently(before []position) binding {
 	if t.need <= room || len(t.needy) == 0 || t.needy[0].compare(l) >= 0 {
 		return l.bind(before, room, true)
 	}
-	// A job that waits for no other may pass one that has not asked yet, if it takes at once all that it needs.
+	// A job that depends on no other job may pass an earlier job that has not asked for its blocks yet.
+	// It takes all its blocks at once, so it will end and give them back whatever the earlier job does.
 	if e.dependent || e.need > room || len(t.waiting) > 0 && t.waiting[0].started <= t.needy[0].exec.job.started {
 		return early
 	}
@@ -149,14 +150,12 @@ func (l *lease) bindPatiently(before []position) binding {
 	return bound
 }
 
-// bindNow fails only if the Temp does not fit.
-func (l *lease) bindNow() bool {
-	return l.bind(nil, l.memory.Device.roomFor(l.memory.Flags), false) == bound
-}
+// bindNow leaves the lease without a block only if the Temp does not fit.
+func (l *lease) bindNow() { l.bind(nil, l.memory.Device.roomFor(l.memory.Flags), false) }
 
 func (l *lease) bind(before []position, room int64, patient bool) binding {
 	m, d, size := l.memory, l.memory.Device, l.size()
-	// Sizes are exact where rounding could matter.
+	// A size is rounded up only while there is room to spare, so that rounding never fails a job.
 	key := blockKey{Kind: tempKind(m), Size: m.Bytes}
 	if rounded := d.sizeClass(m.Bytes); int64(rounded)+l.exec.need <= room/2 {
 		key.Size = rounded
@@ -208,7 +207,8 @@ func (l *lease) own(b *block) {
 func (l *lease) passOn() {
 	d := l.memory.Device
 	d.pokePool()
-	if l.unscheduled--; l.unscheduled > 0 {
+	l.unscheduled--
+	if l.unscheduled > 0 {
 		return
 	}
 	if l.block == nil {

@@ -5,9 +5,11 @@ import (
 	"slices"
 )
 
-// mayExpect reports whether something that will happen by itself could change what came of the first waiting op's asking for a block.
+// mayExpect reports whether the first op in the device's line for memory should go on waiting. It should if
+// running work, which needs nothing from the program, will remove the reason for which the op got no block.
 //
-// That includes the end of a wait on another device, unless both wait for each other. Then the earlier op gives up.
+// An op that waits for memory on another device counts as running work, unless
+// that op in turn waits for this one. Then the earlier of the two ops fails.
 func (d *Device) mayExpect(result binding) bool {
 	t := &d.temps
 	if d.expects(result, &stuckSet{on: func(*temps) bool { return true }}) {
@@ -48,9 +50,9 @@ func (d *Device) expects(result binding, stuck *stuckSet) bool {
 	return false
 }
 
-// stuckSet is what waits for memory on some devices, or behind something that does. It is found when first asked about.
+// stuckSet is the ops that wait for memory on chosen devices, and the ops behind them. It is computed at first use.
 type stuckSet struct {
-	on  func(*temps) bool // asked only of those where something waits
+	on  func(*temps) bool // chooses among the devices on which an op waits
 	ops map[*lease]int
 }
 
@@ -76,7 +78,8 @@ func (s *stuckSet) find() {
 
 // opsOf returns how many of the lease's ops are stuck.
 func (s *stuckSet) opsOf(l *lease) int {
-	// An op waits for a later one only through a mapping that the later one borrows, so mostly the order tells.
+	// An op waits for a later op only through a mapping that the later op borrows. With no such
+	// borrower, a lease whose ops all precede every waiting op cannot be stuck, and no walk is needed.
 	precedes, last := order.heldBorrowers == 0, memoryWait{nil, l.exec.job.started, l.lastUse}
 	for d := range order.devices {
 		precedes = precedes && (len(d.temps.waiting) == 0 || last.compare(d.temps.waiting[0]) < 0)
@@ -88,7 +91,7 @@ func (s *stuckSet) opsOf(l *lease) int {
 	return s.ops[l]
 }
 
-// sparesUsersOf reports whether closed memory will be freed by itself.
+// sparesUsersOf reports whether the commands that still use closed memory will all end, and so free it.
 func (s *stuckSet) sparesUsersOf(m *Memory) bool {
 	all := Access{Space: &m.space, Span: m.Extent(), Mode: Writes}
 	if m.Buffer.Pinned && m.loan != nil {

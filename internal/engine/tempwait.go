@@ -14,14 +14,14 @@ type temps struct {
 	slack          int64 // what those blocks have beyond their Temps, which never makes a job fail
 	inDriver       int   // leases that own a block and have an op in the driver
 
-	// These leave out stalled leases, of which nothing can be expected.
+	// A stalled lease is in neither list: until a holder unmaps, it will neither ask for a block nor return one.
 	owners []*lease // in order
-	needy  []*lease // those that have no block yet, in order
+	needy  []*lease // the leases that have no block yet, in order
 	need   int64    // their bytes
 
 	waiting  []memoryWait // in order
 	onAgenda bool
-	defers   bool // the first of them can expect memory only through those that wait on other devices
+	defers   bool // the first waiting op can get memory only after an op that waits on another device has
 }
 
 // memoryWait is a held op that waits for a block.
@@ -38,17 +38,19 @@ func (w memoryWait) compare(other memoryWait) int {
 // leaseState is where a lease is counted in its device's temps.
 type leaseState struct{ needy, owner, inDriver bool }
 
-// relist brings that up to date.
+// relist updates the device's lists and totals after the lease has changed.
 func (l *lease) relist() {
 	t, live, was := &l.memory.Device.temps, l.unscheduled > 0, l.listed
 	l.listed = leaseState{
 		needy: live && l.block == nil && l.stalled == 0, owner: live && l.block != nil && l.stalled == 0, inDriver: live && l.inDriver > 0,
 	}
 	if change := changeOf(was.needy, l.listed.needy); change != 0 {
-		t.needy, t.need = l.toggleIn(t.needy), t.need+int64(change)*l.size()
+		t.needy = l.toggleIn(t.needy)
+		t.need += int64(change) * l.size()
 	}
 	if change := changeOf(was.owner, l.listed.owner); change != 0 {
-		if t.owners = l.toggleIn(t.owners); l.behind != nil {
+		t.owners = l.toggleIn(t.owners)
+		if l.behind != nil {
 			l.behind.leasesBehind += change
 		}
 	}
@@ -99,10 +101,12 @@ func pokeAllPools() {
 	}
 }
 
-// serveTemps moves one waiting op on, if it can. What that op then does bears on the next.
+// serveTemps wakes or fails the first op that waits for memory, unless it should wait on.
+// It serves only one op, because that op may take or return blocks before the next is looked at.
 func (d *Device) serveTemps() {
 	t := &d.temps
-	if t.onAgenda = false; len(t.waiting) == 0 {
+	t.onAgenda = false
+	if len(t.waiting) == 0 {
 		return
 	}
 	first := t.waiting[0]
@@ -115,8 +119,14 @@ func (d *Device) serveTemps() {
 		if result := l.bindPatiently(nil); result != bound && d.mayExpect(result) {
 			return
 		}
-		if l.block == nil && !l.bindNow() {
-			if d.mayExpect(short) || d.serveOutOfTurn() {
+		if l.block == nil {
+			l.bindNow()
+		}
+		if l.block == nil {
+			if d.mayExpect(short) {
+				return
+			}
+			if served := d.serveOutOfTurn(); served {
 				return
 			}
 			first.op.drop(d.overdrawn(l.size(), l.memory.Flags), false)
@@ -144,7 +154,11 @@ func (d *Device) wake(i int) {
 // serveOutOfTurn is the last resort before a failure: an owner may be waiting for a later op that would fit.
 func (d *Device) serveOutOfTurn() bool {
 	for i := 1; i < len(d.temps.waiting) && len(d.temps.owners) > 0; i++ {
-		if l := d.wantedBy(d.temps.waiting[i]); l == nil || l.bindNow() {
+		l := d.wantedBy(d.temps.waiting[i])
+		if l != nil {
+			l.bindNow()
+		}
+		if l == nil || l.block != nil {
 			d.wake(i)
 			return true
 		}

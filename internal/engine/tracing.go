@@ -23,7 +23,7 @@ type tracedAccess struct {
 type spanEnd struct{ atomic.Int64 }
 
 // spanChain is a line of commands in one trace, each of which waits for the one
-// before. Of those that a later command conflicts with, it needs to list only the last.
+// before. A later command that conflicts with several of them needs to list only the last.
 type spanChain struct{ trace, last int64 }
 
 // traceWindow is how many spans back an arrow may reach, which bounds the memory of an endless trace.
@@ -36,7 +36,8 @@ func (a tracedAccess) Finished() bool { return a.id < order.spans-traceWindow }
 func (a tracedAccess) Implies(earlier tracedAccess) bool { return a.chain == earlier.chain }
 
 func newSpanIDs(n int64) (first int64) {
-	first, order.spans = order.spans+1, order.spans+n
+	first = order.spans + 1
+	order.spans += n
 	if order.spans/traceWindow != (first-1)/traceWindow {
 		order.host.traced.Prune(allMemory)
 	}
@@ -61,7 +62,7 @@ type opTrace struct {
 	waitsFor []int64
 	issued   time.Duration
 	end      *spanEnd
-	after    []*spanEnd // of those that it waits for
+	after    []*spanEnd // the ends of the spans that it waits for
 }
 
 func (o *op) beginTrace() {
@@ -75,7 +76,8 @@ func (o *op) beginTrace() {
 	for i := range o.accesses {
 		a := &o.accesses[i]
 		for _, earlier := range a.Space.traced.Conflicts(nil, a.Span, a.Writes()) {
-			t.waitsFor, t.after = append(t.waitsFor, earlier.id), append(t.after, earlier.end)
+			t.waitsFor = append(t.waitsFor, earlier.id)
+			t.after = append(t.after, earlier.end)
 			if c := earlier.chain; c.last == earlier.id && c.trace == o.exec.recorders.trace && (chain == nil || c.last > chain.last) {
 				chain = c
 			}
@@ -90,7 +92,8 @@ func (o *op) beginTrace() {
 		a.Space.traced.Record(a.Span, a.Writes(), tracedAccess{chain.last, chain, t.end})
 	}
 	slices.Sort(t.waitsFor)
-	o.trace, t.waitsFor = t, slices.Compact(t.waitsFor)
+	o.trace = t
+	t.waitsFor = slices.Compact(t.waitsFor)
 }
 
 // span, traceOnHost and traceOnDevice run without the lock, on the goroutine that will end the op's phase.

@@ -111,7 +111,8 @@ func (q *queue) retireThrough(last *op) {
 func (q *queue) wereQuick(last *op) bool {
 	commands := 0
 	for _, o := range q.ops.all() {
-		if commands += o.size(); o == last {
+		commands += o.size()
+		if o == last {
 			break
 		}
 	}
@@ -123,7 +124,8 @@ func (q *queue) wereQuick(last *op) bool {
 func (o *op) retire() {
 	d := o.Device
 	if o.event != 0 {
-		d.dispatcher.endedEvents, o.event = append(d.dispatcher.endedEvents, o.event), 0
+		d.dispatcher.endedEvents = append(d.dispatcher.endedEvents, o.event)
+		o.event = 0
 		d.kick()
 	}
 	for _, g := range o.garbage {

@@ -125,7 +125,8 @@ func (g *generator) held(t reflect.Type) string {
 	if ok {
 		return name
 	}
-	switch name = fmt.Sprint("__held", len(g.named)); {
+	name = fmt.Sprint("__held", len(g.named))
+	switch {
 	case isArray(t):
 		fmt.Fprintf(&g.typedefs, "typedef %s %s;\n", g.seen(reflect.StructOf([]reflect.StructField{{Name: "Array", Type: t}})), name)
 	case clc.Lanes(t) > 1 && g.target.Unaligned:
@@ -175,7 +176,8 @@ func zeroOf(t reflect.Type) string {
 }
 
 func (g *generator) addValue(l *paramList, t reflect.Type, name string) {
-	l.params, l.names = append(l.params, g.passed(t)+" "+name), append(l.names, name)
+	l.params = append(l.params, g.passed(t)+" "+name)
+	l.names = append(l.names, name)
 	g.ParamBytes += (int(t.Size()) + 7) &^ 7
 }
 
@@ -214,7 +216,8 @@ func (g *generator) addFlag(l *paramList, name string) string {
 	if len(g.Faults) == 0 {
 		return "0"
 	}
-	l.params, l.names = append(l.params, "global uint *"+name), append(l.names, name)
+	l.params = append(l.params, "global uint *"+name)
+	l.names = append(l.names, name)
 	g.ParamBytes += 8
 	return name
 }
@@ -299,7 +302,8 @@ func (g *generator) compute(e *Expr, before bool, operands map[*Expr][]string) s
 				args = append(args, g.lend(v.element, operands[e][i], usage[v.name]))
 			}
 		}
-		if value = fmt.Sprintf("__code%d(%s)", id, commas(args)); e.form == kept {
+		value = fmt.Sprintf("__code%d(%s)", id, commas(args))
+		if e.form == kept {
 			g.printf("\tif (!%s) return false;\n", value)
 			value = x
 		}

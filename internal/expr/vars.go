@@ -152,7 +152,8 @@ func (v *variable) resolve(in *Expr) (err error) {
 		v.element, err = valueType(value)
 		return err
 	}
-	switch v.value, v.element = nil, v.sequence.element; {
+	v.value, v.element = nil, v.sequence.element
+	switch {
 	case v.sequence.err != nil || v.kind == Table:
 		return v.sequence.err
 	case in == nil:

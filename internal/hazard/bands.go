@@ -55,9 +55,11 @@ func (t *bands[Cause]) at(address int) band[Cause] {
 	for t != nil {
 		switch {
 		case address < t.lo:
-			gap.hi, t = t.lo, t.left
+			gap.hi = t.lo
+			t = t.left
 		case address >= t.hi:
-			gap.lo, t = t.hi, t.right
+			gap.lo = t.hi
+			t = t.right
 		default:
 			return t.band
 		}
@@ -69,7 +71,8 @@ func (t *bands[Cause]) at(address int) band[Cause] {
 func (t *bands[Cause]) put(b band[Cause]) *bands[Cause] {
 	before, after := t.at(b.lo), t.at(b.hi-1)
 	below, above := t.below(before.lo), t.from(after.hi)
-	before.hi, after.lo = b.lo, b.hi
+	before.hi = b.lo
+	after.lo = b.hi
 	for _, piece := range [...]band[Cause]{before, b, after} {
 		if piece.spoiled() {
 			below = below.followedBy(&bands[Cause]{band: piece, priority: rand.Uint32()})
@@ -132,7 +135,8 @@ func (t *bands[Cause]) find(shape layout.Shape, window stretch, matches func(Cau
 
 func (b band[Cause]) find(shape layout.Shape, window stretch, matches func(Cause) bool) (found Cause) {
 	var none Cause
-	switch window = window.within(boundsOf(shape)); {
+	window = window.within(boundsOf(shape))
+	switch {
 	case window.empty():
 	case b.pattern == nil:
 		if b.cause != none && shape.Next(window.lo) < window.hi && matches(b.cause) {

@@ -50,10 +50,12 @@ func (p *part[U]) idle() bool { return !p.writing() && p.readers.finished() }
 func (p *part[U]) changed() *part[U] {
 	p.bounds, p.gapless = p.span, true
 	if p.left != nil {
-		p.bounds.Lo, p.gapless = p.left.bounds.Lo, p.left.gapless && p.left.bounds.Hi == p.span.Lo
+		p.bounds.Lo = p.left.bounds.Lo
+		p.gapless = p.left.gapless && p.left.bounds.Hi == p.span.Lo
 	}
 	if p.right != nil {
-		p.bounds.Hi, p.gapless = p.right.bounds.Hi, p.gapless && p.right.gapless && p.right.bounds.Lo == p.span.Hi
+		p.bounds.Hi = p.right.bounds.Hi
+		p.gapless = p.gapless && p.right.gapless && p.right.bounds.Lo == p.span.Hi
 	}
 	if p.allWriters.known || p.allReaders.known {
 		p.allWriters.forget()
@@ -138,10 +140,13 @@ func (t *Tracker[U]) newPart(s Span) *part[U] {
 	if p == nil {
 		p = new(part[U])
 	} else {
-		t.spare, t.spares, p.left = p.left, t.spares-1, nil
+		t.spare = p.left
+		t.spares--
+		p.left = nil
 	}
 	t.parts++
-	p.span, p.priority = s, rand.Uint32()
+	p.span = s
+	p.priority = rand.Uint32()
 	return p.changed()
 }
 
@@ -158,7 +163,9 @@ func (t *Tracker[U]) free(p *part[U]) {
 		p.readers.reset()
 		p.pending.reset()
 		p.changed()
-		p.left, t.spare, t.spares = t.spare, p, t.spares+1
+		p.left = t.spare
+		t.spare = p
+		t.spares++
 	}
 }
 
@@ -168,7 +175,8 @@ func (t *Tracker[U]) insert(p, added *part[U]) *part[U] {
 		added.left, added.right = t.split(p, added.span.Lo)
 		return added.changed()
 	}
-	if t.pushDown(p); added.span.Lo < p.span.Lo {
+	t.pushDown(p)
+	if added.span.Lo < p.span.Lo {
 		p.left = t.insert(p.left, added)
 	} else {
 		p.right = t.insert(p.right, added)
@@ -224,7 +232,8 @@ func (t *Tracker[U]) split(p *part[U], at uintptr) (below, above *part[U]) {
 	if p == nil {
 		return nil, nil
 	}
-	if t.pushDown(p); p.span.Lo < at {
+	t.pushDown(p)
+	if p.span.Lo < at {
 		p.right, above = t.split(p.right, at)
 		return p.changed(), above
 	}

@@ -41,7 +41,8 @@ func reduceBySearch(predecessors [][]int, budget int) (reduced [][]int, ok bool)
 		floor, undecided := math.MaxInt, 0
 		for _, p := range direct {
 			if firstSuccessor[p] < step {
-				floor, wantedBy[p] = min(floor, firstSuccessor[p]), step
+				floor = min(floor, firstSuccessor[p])
+				wantedBy[p] = step
 				undecided++
 			}
 			firstSuccessor[p] = min(firstSuccessor[p], step)
@@ -54,10 +55,12 @@ func reduceBySearch(predecessors [][]int, budget int) (reduced [][]int, ok bool)
 			if wantedBy[p] == step {
 				undecided--
 			}
-			for stack = append(stack[:0], p); len(stack) > 0 && undecided > 0; {
+			stack = append(stack[:0], p)
+			for len(stack) > 0 && undecided > 0 {
 				from := stack[len(stack)-1]
 				stack = stack[:len(stack)-1]
-				if budget -= len(predecessors[from]); budget < 0 {
+				budget -= len(predecessors[from])
+				if budget < 0 {
 					return nil, false
 				}
 				for _, to := range predecessors[from] {

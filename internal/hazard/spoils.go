@@ -47,7 +47,8 @@ func (t *bands[Cause]) forget(at int, stale func(Cause) bool, unused func(Span) 
 	var none Cause
 	for at < everywhere.hi {
 		b := t.at(at)
-		if at = b.hi; !b.spoiled() {
+		at = b.hi
+		if !b.spoiled() {
 			continue
 		}
 		if b.pattern == nil && !stale(b.cause) || !unused(Span{uintptr(b.lo), uintptr(b.hi)}) {
@@ -55,7 +56,8 @@ func (t *bands[Cause]) forget(at int, stale func(Cause) bool, unused func(Span) 
 		}
 		b.cause = none
 		b.pattern = b.pattern.forget(0, stale, func(Span) bool { return true })
-		if t = t.put(b); b.spoiled() {
+		t = t.put(b)
+		if b.spoiled() {
 			return t
 		}
 	}
@@ -70,7 +72,8 @@ type change[Cause comparable] struct {
 
 // shape changes those bytes of the shape that lie in the window.
 func (c change[Cause]) shape(t *bands[Cause], shape layout.Shape, window stretch) *bands[Cause] {
-	if window = window.within(boundsOf(shape)); window.empty() {
+	window = window.within(boundsOf(shape))
+	if window.empty() {
 		return t
 	}
 	if shape.Contiguous() {
@@ -79,7 +82,8 @@ func (c change[Cause]) shape(t *bands[Cause], shape layout.Shape, window stretch
 	for at := shape.Next(window.lo); at < window.hi; at = shape.Next(window.lo) {
 		b := t.at(at)
 		b.stretch = b.within(window)
-		t, window.lo = c.band(t, b, shape), b.hi
+		t = c.band(t, b, shape)
+		window.lo = b.hi
 	}
 	return t
 }
@@ -126,10 +130,14 @@ func (c change[Cause]) stretch(t *bands[Cause], s stretch) *bands[Cause] {
 	var previous band[Cause]
 	for at := s.lo; at < s.hi; at = previous.hi {
 		b := t.at(at)
-		if b.stretch = b.within(stretch{at, s.hi}); b.pattern == nil {
+		b.stretch = b.within(stretch{at, s.hi})
+		if b.pattern == nil {
 			b = plain(b.stretch, c.by(b.cause))
-		} else if b.pattern = c.stretch(b.pattern, stretch{0, b.period}); b.pattern.at(0).plainUpTo(b.period) {
-			b = plain(b.stretch, b.pattern.at(0).cause)
+		} else {
+			b.pattern = c.stretch(b.pattern, stretch{0, b.period})
+			if first := b.pattern.at(0); first.plainUpTo(b.period) {
+				b = plain(b.stretch, first.cause)
+			}
 		}
 		// Neighbours that come out the same are joined, so that the next change has fewer to visit.
 		if at > s.lo && b.pattern == nil && previous.pattern == nil && b.cause == previous.cause {

@@ -82,7 +82,8 @@ func (s *stepSets) union(a, b *stepSet) *stepSet {
 	}
 	result := a
 	if !both.same(a) {
-		if result = b; !both.same(b) {
+		result = b
+		if !both.same(b) {
 			result = s.clone(&both)
 		}
 	}

@@ -182,7 +182,8 @@ func (p *part[U]) coveredFrom(at uintptr) uintptr {
 	case p.gapless:
 		return p.bounds.Hi
 	}
-	if at = p.left.coveredFrom(at); at < p.span.Lo {
+	at = p.left.coveredFrom(at)
+	if at < p.span.Lo {
 		return at
 	}
 	return p.right.coveredFrom(max(at, p.span.Hi))
@@ -232,7 +233,8 @@ func (t *Tracker[U]) trim(p *part[U], from uintptr) (rest, inUse *part[U]) {
 		inUse = p
 	}
 	if inUse == nil {
-		if p.right, inUse = t.trim(p.right, from); reached {
+		p.right, inUse = t.trim(p.right, from)
+		if reached {
 			return t.removeRoot(p), inUse
 		}
 	}

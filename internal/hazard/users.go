@@ -52,7 +52,8 @@ func (l *users[U]) finished() bool {
 		if !(*l)[n].finished() {
 			return false
 		}
-		(*l)[n], *l = entry[U]{}, (*l)[:n]
+		(*l)[n] = entry[U]{}
+		*l = (*l)[:n]
 	}
 	return true
 }
@@ -98,7 +99,8 @@ func (l *users[U]) reset() {
 	for i := range slices.Backward(*l) { // quicker than clear for the usual one or two
 		(*l)[i] = entry[U]{}
 	}
-	if *l = (*l)[:0]; cap(*l) > 4*shortList {
+	*l = (*l)[:0]
+	if cap(*l) > 4*shortList {
 		*l = nil
 	}
 }
@@ -116,7 +118,8 @@ func (t *Tracker[U]) shorten(l *users[U]) {
 	if len(*l) <= shortList {
 		return
 	}
-	if l.dropFinished(); len(*l) <= shortList {
+	l.dropFinished()
+	if len(*l) <= shortList {
 		return
 	}
 	t.clock++

@@ -53,7 +53,8 @@ func CheckLaunch(global, local, offset []int, limits LaunchLimits) (Launch, erro
 		if size < 0 || l.Offset[axis] < 0 {
 			return Launch{}, fmt.Errorf("global size %v and offset %v must not be negative", quote(global), quote(l.Offset[:l.Rank]))
 		}
-		if items = mulAdd(items, size, 0); items == saturated || size > maxIndex-l.Offset[axis] {
+		items = mulAdd(items, size, 0)
+		if items == saturated || size > maxIndex-l.Offset[axis] {
 			return Launch{}, fmt.Errorf("global size %v at offset %v overflows the device's size_t", quote(global), quote(l.Offset[:l.Rank]))
 		}
 		if limits.MaxIndex != 0 && size+l.Offset[axis] > limits.MaxIndex && !l.Empty() {
@@ -67,7 +68,8 @@ func CheckLaunch(global, local, offset []int, limits LaunchLimits) (Launch, erro
 			copy(l.Local[:], local)
 		}
 		given := [3]int{1, 1, 1}
-		if copy(given[:], local); given != required {
+		copy(given[:], local)
+		if given != required {
 			return Launch{}, fmt.Errorf("local size %v is not the kernel's reqd_work_group_size %v", given, limits.RequiredLocal)
 		}
 	}
@@ -101,7 +103,8 @@ func (l *Launch) chooseLocal(room int, limits LaunchLimits) {
 		for size%local != 0 {
 			local--
 		}
-		l.Local[axis], room = local, room/local
+		l.Local[axis] = local
+		room /= local
 	}
 }
 

@@ -47,7 +47,8 @@ func ParseType(name string) Type {
 	t := Type{Name: name}
 	vector := strings.TrimPrefix(strings.TrimRight(name, "* "), "atomic_")
 	if vector == "bool" || vector == "_Bool" {
-		vector, t.EitherSign = "uchar", true
+		vector = "uchar"
+		t.EitherSign = true
 	}
 	scalar := strings.TrimRight(vector, "0123456789")
 	switch lanes := vector[len(scalar):]; lanes {
@@ -162,7 +163,8 @@ func (t Type) convert(v reflect.Value) (bits uint64, ok bool) {
 		if f != math.Trunc(f) || f < -(1<<63) || f >= 1<<64 {
 			return 0, false
 		}
-		if bits = uint64(math.Abs(f)); f < 0 {
+		bits = uint64(math.Abs(f))
+		if f < 0 {
 			bits = -bits
 		}
 	}

@@ -46,7 +46,8 @@ func (b *Broker) forms() bool {
 	for end := time.Now().Add(formWait); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
 		ctx, cancel := context.WithTimeout(b.t.Context(), answerWait)
 		_, err := b.JS.CreateOrUpdateStream(ctx, probe)
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			return true
 		}
 	}
@@ -103,7 +104,8 @@ func ask[T any](b *Broker, request func(context.Context) (T, error)) T {
 	for ; ; time.Sleep(100 * time.Millisecond) {
 		ctx, cancel := context.WithTimeout(b.t.Context(), answerWait)
 		answer, err := request(ctx)
-		if cancel(); err == nil || b.ctx.Err() != nil {
+		cancel()
+		if err == nil || b.ctx.Err() != nil {
 			b.check(err)
 			return answer
 		}

@@ -34,7 +34,8 @@ func start(config string) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{port: "-1", store: store} // the server picks a port
-	if err = os.WriteFile(s.configFile(), []byte("host: 127.0.0.1\n"+config), 0o600); err == nil {
+	err = os.WriteFile(s.configFile(), []byte("host: 127.0.0.1\n"+config), 0o600)
+	if err == nil {
 		err = s.Resume()
 	}
 	if err != nil {
@@ -67,7 +68,9 @@ func (s *Server) Resume() error {
 		kill()
 		return fmt.Errorf("%w (make test installs nats-server)", err)
 	}
-	s.kill, s.cmd, s.logEnded = kill, cmd, make(chan struct{})
+	s.kill = kill
+	s.cmd = cmd
+	s.logEnded = make(chan struct{})
 	defer time.AfterFunc(startWait, kill).Stop()
 
 	lines := bufio.NewScanner(log)
@@ -96,7 +99,7 @@ func (s *Server) Stop() {
 	if s.cmd == nil {
 		return
 	}
-	if s.cmd.Process.Signal(os.Interrupt) != nil {
+	if err := s.cmd.Process.Signal(os.Interrupt); err != nil {
 		s.kill()
 	}
 	defer s.kill()

@@ -126,14 +126,16 @@ func (p *Pool[Kind, V]) Return(b *Block[Kind, V]) {
 
 // Done says that the work of one who has returned the block has ended. It reports whether the block is now idle.
 func (p *Pool[Kind, V]) Done(b *Block[Kind, V]) (idle bool) {
-	if b.users--; b.users > 0 {
+	b.users--
+	if b.users > 0 {
 		return false
 	}
 	i := slices.Index(b.shelf.returned, b)
 	b.shelf.returned = slices.Delete(b.shelf.returned, i, i+1)
 	p.inUse -= int64(b.Size)
 	p.idleBytes += int64(b.Size)
-	if p.idle = append(p.idle, b); len(p.idle) > maxIdle {
+	p.idle = append(p.idle, b)
+	if len(p.idle) > maxIdle {
 		p.freeOldest()
 	}
 	return true
@@ -151,7 +153,8 @@ func (p *Pool[Kind, V]) freeOldest() {
 	b := p.idle[0]
 	p.idle = slices.Delete(p.idle, 0, 1)
 	p.idleBytes -= int64(b.Size)
-	if b.shelf.blocks--; b.shelf.blocks == 0 {
+	b.shelf.blocks--
+	if b.shelf.blocks == 0 {
 		delete(p.shelves, b.Key)
 	}
 	p.Free(b)

@@ -199,3 +199,56 @@ func TestJobWithTempsOnTwoDevicesPassesNoEarlierOne(t *testing.T) {
 		f.Must(errors.Join(f.Wait(first), f.Wait(second)))
 	}, tightBudget)
 }
+
+// Six is more than the blocks of one size that queued jobs share.
+func TestStartsOfOneGraphAllRunTheirFunctionsAtOnce(t *testing.T) {
+	const starts = 6
+	onPlainModels(t, func(f *simtest.Fixture) {
+		entered, release := make(chan struct{}, starts), make(chan struct{})
+		graph := f.Graph(flow.MapFunc(newTemp(f, 8), flow.ForOverwrite, func(context.Context, []uint32) error {
+			entered <- struct{}{}
+			<-release
+			return nil
+		}))
+		var jobs []*flow.Job
+		for range starts {
+			jobs = append(jobs, f.Start(graph))
+			simtest.Settle()
+		}
+		if len(entered) != starts {
+			f.Errorf("%d of %d starts run", len(entered), starts)
+		}
+		close(release)
+		for _, job := range jobs {
+			f.Must(f.Wait(job))
+		}
+	})
+}
+
+func TestJobBehindAMappingWaitsForALaterOneThatPassedIt(t *testing.T) {
+	withinBudget(t, func(f *simtest.Fixture) {
+		gate := f.Buffer("gate", 1)
+		_, unmap := f.Claim(gate, flow.ForUpdate)
+		first := f.Start(flow.Copy(percentTemp(f, 60).Slice(0, 1), gate))
+		second := f.Start(slowMap(percentTemp(f, 60), time.Second))
+		simtest.Settle()
+		unmap()
+		f.Must(errors.Join(f.Wait(first), f.Wait(second)))
+	})
+}
+
+func TestJobDoesNotWaitForWorkThatHasNoMemoryToGiveBack(t *testing.T) {
+	withinBudget(t, func(f *simtest.Fixture) {
+		gate := f.Buffer("gate", 1)
+		_, unmap := f.Claim(gate, flow.ForUpdate)
+		stalled := f.Start(flow.Copy(percentTemp(f, 60).Slice(0, 1), gate))
+		unrelated := f.Start(slowMap(f.Buffer("unrelated", 1), time.Hour))
+		f.Must(f.Run(flow.Fill(percentTemp(f, 60), 1)))
+		f.WantError(outcomeOf(f, flow.Fill(newTemp(f, room+1), 1)), clmem.ErrBudget)
+		f.WantUnfinished("the unrelated job", unrelated)
+		unmap()
+		f.Must(f.Wait(stalled))
+		time.Sleep(time.Hour)
+		simtest.Settle()
+	})
+}

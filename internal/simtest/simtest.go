@@ -206,7 +206,8 @@ func (f *Fixture) WantAll(r clmem.Region[uint32], want uint32) {
 // WantUnfinished ends the test if the job is done once the bubble has settled.
 func (f *Fixture) WantUnfinished(what string, job *flow.Job) {
 	f.Helper()
-	if Settle(); IsClosed(job.Done()) {
+	Settle()
+	if IsClosed(job.Done()) {
 		f.Fatalf("%s ended too early, with %v", what, job.Err())
 	}
 }

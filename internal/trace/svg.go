@@ -229,7 +229,8 @@ func fit(s string, width float64) string {
 	runes := []rune(visible(s))
 	used, fitting := 0.0, 0
 	for i, r := range runes {
-		if used += glyphWidth(r); used <= width-ellipsis {
+		used += glyphWidth(r)
+		if used <= width-ellipsis {
 			fitting = i + 1
 		}
 	}

@@ -70,7 +70,8 @@ func newTimeline(spans []Span) *timeline {
 	})
 	for i, l := range t.lanes {
 		l.arrange(byLane[l.laneKey])
-		if l.opensGroup = i == 0 || l.device != t.lanes[i-1].device; l.opensGroup {
+		l.opensGroup = i == 0 || l.device != t.lanes[i-1].device
+		if l.opensGroup {
 			t.bottom += titleHeight
 		}
 		l.y = t.bottom
@@ -104,7 +105,8 @@ func (l *lane) arrange(spans []*Span) {
 		if !ok {
 			row = i
 		}
-		if row %= maxDrawnRows; row == len(l.rows) {
+		row %= maxDrawnRows
+		if row == len(l.rows) {
 			l.rows = append(l.rows, nil)
 		}
 		l.rows[row] = append(l.rows[row], s)

@@ -193,7 +193,8 @@ func (p *parser) declarator(t *cType, needsName bool) (d declarator) {
 	}
 	if needsName || isWord(p.peek().text) {
 		d.name = &p.tokens[p.next]
-		if clc.Reserved(p.expectWord().text) && !strings.HasPrefix(d.name.text, "__") {
+		p.expectWord()
+		if clc.Reserved(d.name.text) && !strings.HasPrefix(d.name.text, "__") {
 			p.failf(*d.name, "'%s' is reserved in OpenCL C", d.name.text)
 		}
 	}
