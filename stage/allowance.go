@@ -14,6 +14,7 @@ import (
 // If chunks took memory as they came to need it, later ones could have it all while the first still lacked some. So
 // each waits, in order and before it takes any, for several times what it is expected to need. The first
 // runs alone, as does any that needs much. The estimate is the most that a chunk has needed for each byte that was loaded.
+// A chunk that outgrows its share waits until it is the oldest.
 type allowance struct {
 	size   int64
 	vacant *semaphore.Weighted
@@ -70,6 +71,7 @@ func (r *run) admit(c *Chunk) (leave func()) {
 		allowance.vacant.Release(share - less)
 		share = less
 	}
+	c.share = share
 	for _, l := range c.loads {
 		if err := c.receive(l.leg.outputs[0], l.data); err != nil {
 			r.failChunk(c, l.leg.meter.name, err)
@@ -112,14 +114,22 @@ func (s *slot) isScarce(bytes int) bool {
 	return s.allowance != nil && int64(bytes)*int64(len(s.run.slots)) > s.allowance.size/keptShare
 }
 
-// awaitEarlierChunks is for a chunk that has found too little memory. It returns when those before it have given theirs back.
-func (c *Chunk) awaitEarlierChunks() {
+// awaitShare keeps a chunk that needs more than it was admitted with from taking the room of earlier chunks.
+func (c *Chunk) awaitShare() {
+	if a := c.slot.allowance; a != nil && int64(c.grownBytes()) > c.share {
+		a.measure(c.grownBytes(), c.loadedBytes())
+		c.awaitEarlierChunks(func(s *slot) <-chan struct{} { return s.delivered })
+	}
+}
+
+// awaitEarlierChunks returns when the chunks before c on its device have all closed the given channel of their slots.
+func (c *Chunk) awaitEarlierChunks(channel func(*slot) <-chan struct{}) {
 	r := c.slot.run
-	var earlier []chan struct{}
+	var earlier []<-chan struct{}
 	r.mu.Lock()
 	for _, s := range r.slots {
 		if s.freed != nil && s.seq < c.seq && s.device == c.slot.device {
-			earlier = append(earlier, s.freed)
+			earlier = append(earlier, channel(s))
 		}
 	}
 	r.mu.Unlock()
@@ -127,9 +137,9 @@ func (c *Chunk) awaitEarlierChunks() {
 		r.stepping.Release(1)
 		defer r.takeStepping()
 	}
-	for _, freed := range earlier {
+	for _, reached := range earlier {
 		select {
-		case <-freed:
+		case <-reached:
 		case <-c.ctx.Done():
 		}
 	}

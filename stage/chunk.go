@@ -32,6 +32,8 @@ type Chunk struct {
 	ctx    context.Context // ends when the chunk is given up
 	giveUp context.CancelCauseFunc
 	failed atomic.Bool // it has taken its turn for a verdict
+	// cutShort is the bad record at which a step ended the run. The sinks get the part of the chunk before it.
+	cutShort error
 
 	work     atomic.Pointer[Work]      // while step functions are called for it
 	lent     atomic.Pointer[[]*stream] // what Data may give, while a Go stage or the sinks have it
@@ -42,6 +44,7 @@ type Chunk struct {
 	pieces   []*Filling                // of the sources that want to know its fate
 
 	loads    []load
+	share    int64         // of the allowance
 	previous *Chunk        // for a closing chunk, until it has that one's Vars
 	computed chan struct{} // closed when it has passed its legs, if there are closing chunks
 

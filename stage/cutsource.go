@@ -24,6 +24,14 @@ func newCutSource[T any](p *Pipeline, name string, chunkLen int, opts []SourceOp
 	s.ElemSize = int(element.Size())
 	s.Limit = chunkLen * int(element.Size())
 	s.Overlap = s.overlap
+	s.Stopped = func() bool {
+		select {
+		case <-p.Stopped():
+			return true
+		default:
+			return false
+		}
+	}
 	switch {
 	case s.Linger < 0:
 		p.Refuse("%s: Linger(%v) is negative", name, s.Linger)
@@ -46,14 +54,6 @@ func newCutSource[T any](p *Pipeline, name string, chunkLen int, opts []SourceOp
 
 func (s *cutSource[T]) add(input cut.Input) *Stream[T] {
 	s.Reject = s.reject
-	s.Stopped = func() bool {
-		select {
-		case <-s.stream.Pipeline().Stopped():
-			return true
-		default:
-			return false
-		}
-	}
 	plain := cut.New(input, s.Rules)
 	next, buffered := plain.Next, plain.Buffered
 	if s.search != nil {

@@ -35,6 +35,9 @@ func (u *usesSoFar) all() []use {
 //
 // Once the declarations are complete it may be called at any time, from any goroutine.
 func (p *Pipeline) WriteDOT(w io.Writer) error {
+	if w == nil {
+		return invalid("WriteDOT: the Writer is nil")
+	}
 	d := drawing{writers: map[*stream]int{}}
 	d.WriteString("digraph pipeline {\n\trankdir=LR;\n")
 	for _, s := range p.sources {

@@ -77,7 +77,7 @@ func fromJournal(p *stage.Pipeline, j *journal, chunkLen int) *stage.Stream[int6
 			if failure == nil {
 				j.done = end
 			}
-			return nil
+			return failure // or a later piece would move the position past this one
 		},
 	})
 	return out

@@ -42,7 +42,7 @@ func Example() {
 	p := stage.New(dev)
 	text := stage.FromReader[byte](p, input, 8)
 	upper := stage.Apply(text, "upper", func(_ *stage.Chunk, in, out clmem.View[byte]) flow.Command {
-		return prog.Kernel("upper").Each(in.Len()).With(in, out)
+		return prog.Kernel("upper").Each(in.Len()).With(in, flow.Out(out))
 	})
 	stage.ToWriter(upper, os.Stdout)
 	stats, err := p.Run(ctx)
@@ -229,7 +229,7 @@ func ExampleAlso() {
 	p := stage.New(first, stage.Also(second))
 	text := stage.FromReader[byte](p, input, 8)
 	upper := stage.Apply(text, "upper", func(c *stage.Chunk, in, out clmem.View[byte]) flow.Command {
-		return programs[c.Device()].Kernel("upper").Each(in.Len()).With(in, out)
+		return programs[c.Device()].Kernel("upper").Each(in.Len()).With(in, flow.Out(out))
 	})
 	stage.ToWriter(upper, os.Stdout)
 	stats, err := p.Run(context.Background())

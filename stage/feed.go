@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/clflow/clflow/stage/internal/call"
 )
 
 // zipGrace is how long after Stop zipped sources may go on with the chunk that they have begun.
@@ -74,6 +76,9 @@ func (f *feeder) feedOne() bool {
 	f.fill(c)
 	failed := f.find((*inlet).hasFailed)
 	short, long := f.find(func(in *inlet) bool { return in.piece == nil }), f.find(func(in *inlet) bool { return in.piece != nil })
+	if failed == nil && short != nil && f.interrupted() && f.crew.paired {
+		failed = f.find(func(in *inlet) bool { return in.failure != nil })
+	}
 	switch {
 	case failed != nil:
 		f.start(c, func() { f.failChunk(c, failed.name, lasting{failed.failure}) })
@@ -107,15 +112,26 @@ func (f *feeder) find(holds func(*inlet) bool) *inlet {
 
 // fill runs the sources on c, all at the same time.
 func (f *feeder) fill(c *Chunk) {
+	timers := make([]*time.Timer, len(f.inlets))
 	together(len(f.inlets), func(i int) {
 		in := f.inlets[i]
 		if len(in.ahead) == 0 {
 			in.fill(c)
 		}
-		if in.hasFailed() && len(f.inlets) > 1 {
-			f.endIntake() // or a quiet source would keep the failure waiting
+		// A quiet source must not keep another's failure waiting, but gets a moment to match that one's last piece.
+		switch {
+		case in.failure == nil || len(f.inlets) == 1:
+		case in.hasFailed():
+			f.endIntake()
+		default:
+			timers[i] = time.AfterFunc(call.FuncGrace, f.endIntake)
 		}
 	})
+	for _, timer := range timers {
+		if timer != nil {
+			timer.Stop()
+		}
+	}
 	for _, l := range f.locksteps {
 		l.align(c, f.interrupted())
 	}
@@ -137,6 +153,7 @@ func (f *feeder) start(c *Chunk, giveUp func()) {
 	f.chunks++
 	f.latest, f.open = c, hasElements || f.open && !c.closing
 	c.slot.seq = c.seq
+	c.slot.delivered = make(chan struct{})
 	c.slot.freed = make(chan struct{})
 	f.mu.Unlock()
 

@@ -218,6 +218,9 @@ func TestNothingIsAcknowledgedBesideAStageThatHoldsInput(t *testing.T) {
 		func(in *stage.Stream[uint32]) {
 			stage.Visit(in, "hold", func(context.Context, *stage.Chunk, []uint32) error { return nil }, stage.Closing())
 		},
+		func(in *stage.Stream[uint32]) {
+			stage.FromFunc(in.Pipeline(), 8, func(context.Context, *stage.Chunk, []byte) (int, error) { return 0, io.EOF }, stage.Delimiter('\n'))
+		},
 	} {
 		simulated(t, func(t *testing.T, dev *clmem.Device) {
 			p := stage.New(dev)

@@ -29,7 +29,7 @@ type sourceOptions struct {
 // after the last b go to the front of the next chunk. A last record without its b is delivered too. One longer
 // than chunkLen, counting its b, is rejected with a [*RecordTooLongError]: see [OnReject].
 //
-// At Stop, a Reader or a channel is read on to the end of its record; if it is quiet, that is its last record.
+// At Stop, a Reader or a channel is read on to the end of its record; if it stays quiet for 300 ms, that is its last record.
 // Any other that Stop cuts short is rejected, which does not fail the run. Delimiter cannot be combined with [Overlap].
 func Delimiter(b byte) SourceOption {
 	return func(o *sourceOptions) { o.Delimited, o.Delimiter = true, b }
@@ -96,6 +96,9 @@ func FromFunc[T any](p *Pipeline, chunkLen int, fill func(ctx context.Context, c
 	}
 	if s.keyOf != nil {
 		p.Refuse("FromFunc: CutBy cannot be combined with FromFunc, whose chunks carry the Vars of one call; use FromReader or FromChan")
+	}
+	if s.Delimited {
+		NewState[byte](p, "Delimiter of FromFunc", 0) // it holds back the end of a message, which AfterSinks must not acknowledge
 	}
 	var withheld atomic.Pointer[error]
 	s.Eager = true

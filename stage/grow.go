@@ -19,22 +19,22 @@ const (
 
 // grow gives the chunk's part of s a store for at least n elements. The caller frees any that it had.
 func (c *Chunk) grow(s *stream, n int) error {
-	slot := c.slot
+	c.awaitShare()
 	least, roomy := max(n, 1), max(n+n/4, leastSize/s.elemSize, 1)
-	if slot.isScarce(roomy * s.elemSize) {
+	if c.slot.isScarce(roomy * s.elemSize) {
 		roomy = least
 	}
-	err := slot.makeStore(s, roomy, nil)
+	err := c.slot.makeStore(s, roomy, nil)
 	if errors.Is(err, clmem.ErrBudget) {
-		c.awaitEarlierChunks()
+		c.awaitEarlierChunks(func(other *slot) <-chan struct{} { return other.freed })
 	}
 	if errors.Is(err, clmem.ErrBudget) || errors.Is(err, clmem.ErrInvalid) {
-		err = slot.makeStore(s, least, nil)
+		err = c.slot.makeStore(s, least, nil)
 	}
 	if errors.Is(err, clmem.ErrBudget) {
 		err = fmt.Errorf("the chunk needs at least %d bytes for its streams of any length: %w", c.grownBytes(), err)
 	}
-	c.parts[s.index].store = slot.stores[s.index]
+	c.parts[s.index].store = c.slot.stores[s.index]
 	if errors.Is(err, clmem.ErrClosed) {
 		return lasting{err}
 	}
@@ -67,8 +67,11 @@ func (c *Chunk) receive(s *stream, data []byte) error {
 // That spares a rare long chunk its copy.
 func (c *Chunk) adopt(s *stream, data []byte) bool {
 	n, slot := len(data)/s.elemSize, c.slot
-	if !slot.device.Info().Unified || store.ToPage(data) != 0 || !isTooLarge(s, n, int(slot.run.needs[s.index].Load())) ||
-		slot.makeStore(s, n, data) != nil {
+	if !slot.device.Info().Unified || store.ToPage(data) != 0 || !isTooLarge(s, n, int(slot.run.needs[s.index].Load())) {
+		return false
+	}
+	c.awaitShare()
+	if err := slot.makeStore(s, n, data); err != nil {
 		return false
 	}
 	c.parts[s.index].store, c.parts[s.index].adopted = slot.stores[s.index], true

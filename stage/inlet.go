@@ -82,6 +82,7 @@ func (in *inlet) fill(c *Chunk) {
 		in.ended, in.failure = true, f.verdict
 	}
 	committed := slices.ContainsFunc(in.streams, func(s *stream) bool { return f.lengths[s] > 0 })
+	committed = committed || f.passedOver && in.settles
 	if err == nil && f.verdict == nil || committed && !errors.Is(err, call.ErrPanic) {
 		in.piece = f
 	}
@@ -98,6 +99,9 @@ func (in *inlet) noteEnd(err error) {
 	case intake.Err() != nil && errors.Is(err, intake.Err()): // hasMore decides
 	case in.run.stopped(): // the caller may close the input after Stop
 		in.ended, in.interrupted = true, true
+		if holds := in.holdsInput(); holds {
+			in.run.reportLoss(fmt.Errorf("stage: %s failed after Stop, so the rest of what it has read is not delivered: %w", in.name, err))
+		}
 	default:
 		in.ended, in.failure = true, err
 	}

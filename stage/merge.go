@@ -1,8 +1,10 @@
 package stage
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 )
 
@@ -147,4 +149,16 @@ func (p *plan) checkCrews(crewOf map[*source]*crew) {
 // uses reports whether the stream can have elements in the crew's chunks.
 func (c *crew) uses(s *stream) bool {
 	return s.origins == nil || slices.ContainsFunc(s.origins, func(from *source) bool { return slices.Contains(c.sources, from) })
+}
+
+// checkCrew refuses a command that uses the chunk's input together with a stream that a Merge keeps out of the chunk.
+func (w *Work) checkCrew(accesses []access) {
+	c := w.chunk.slot.feeder.crew
+	own := slices.IndexFunc(accesses, func(a access) bool { return a.stream.origins != nil && c.uses(a.stream) })
+	apart := slices.IndexFunc(accesses, func(a access) bool { return !c.uses(a.stream) })
+	if own >= 0 && apart >= 0 && !w.chunk.closing { // a closing chunk is for all sources
+		w.fail(lasting{fmt.Errorf("%w: a command uses both %s and %s, but a Merge has made their sources independent; "+
+			"to keep them together, name both in an Operator's Reads before the Merge",
+			clmem.ErrInvalid, accesses[own].stream.name, accesses[apart].stream.name)})
+	}
 }

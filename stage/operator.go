@@ -1,7 +1,9 @@
 package stage
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 
 	"github.com/clflow/clflow/clmem"
 )
@@ -15,7 +17,7 @@ type Operator struct {
 	Reads, Writes []Port
 	// Flush asks for closing chunks, in which to give what it has held back.
 	Flush Flush
-	// Prepare, unless it is nil, is called for each device before anything is read: to build programs, say.
+	// Prepare, unless it is nil, is called for each device in turn before anything is read: to build programs, say.
 	Prepare func(dev *clmem.Device) error
 	// Step gives w the commands for one chunk. It is called as the function of [Pipeline.Step] is, also for empty
 	// chunks. After an error none of them runs.
@@ -61,6 +63,9 @@ func (p *Pipeline) Add(op Operator) {
 func (p *Pipeline) newStep(op Operator) *step {
 	p.declare()
 	p.flush = max(p.flush, op.Flush)
+	if op.Flush != 0 {
+		p.holder = cmp.Or(p.holder, strconv.Quote(op.Name))
+	}
 	s := &step{Operator: op, index: len(p.steps), positions: make([]int64, len(op.Reads))}
 	s.Reads = slices.Clone(op.Reads)
 	s.inputs = p.resolve(op.Name, op.Reads)

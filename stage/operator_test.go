@@ -81,11 +81,93 @@ func TestAnOperatorsBadRecordEndsTheRunAfterThoseBeforeIt(t *testing.T) {
 			w.Do(flow.Copy(out.Resize(c, n), in.At(c).Slice(0, n)))
 			return nil
 		}})
-		got := record(out)
+		got, acknowledged := record(out), 0
+		p.AfterSinks(func(_ context.Context, _ *stage.Chunk, failure error) error {
+			if failure == nil {
+				acknowledged++
+			}
+			return nil
+		})
 		_, err := run(t, p)
 		wantError(t, err, errBoom, `step "check"`, "record 7")
 		equalSlices(t, "output", got.all(), ramp(6))
+		equal(t, "acknowledged chunks", acknowledged, 1)
 	})
+}
+
+func TestAnOperatorsBadRecordDoesNotEndAServer(t *testing.T) {
+	simulated(t, func(t *testing.T, dev *clmem.Device) {
+		p := stage.New(dev)
+		ask := stage.Serve(p, 4, 0, func(queries *stage.Stream[uint32]) *stage.Stream[uint32] {
+			p.Add(stage.Operator{Name: "check", Step: func(w *stage.Work) error {
+				if w.Chunk().Seq() == 0 {
+					w.Reject(&stage.RecordError{Err: errBoom})
+				}
+				return nil
+			}})
+			return queries
+		})
+		done := start(t.Context(), p)
+		_, err := ask(t.Context(), 1)
+		wantError(t, err, errBoom)
+		_, err = ask(t.Context(), 2)
+		must(t, err)
+		p.Stop()
+		must(t, receive(t, done).err)
+	})
+}
+
+func TestWhatAnAppliedKernelDoesNotWriteIsZero(t *testing.T) {
+	onBothPaths(t, func(t *testing.T, dev *clmem.Device) {
+		p, kernel := stage.New(dev, stage.Depth(1)), build(t, dev)
+		got := record(stage.Apply(counter(p, 4, 2), "some", func(c *stage.Chunk, in, out clmem.View[uint32]) flow.Command {
+			return kernel("affine").With(4-3*int(c.Seq()), in, out)
+		}))
+		mustRun(t, p)
+		equalSlices(t, "the rest of the second chunk", got.all()[5:], []uint32{0, 0, 0})
+	})
+}
+
+func TestACommandCannotPairSourcesThatAMergeKeepsApart(t *testing.T) {
+	simulated(t, func(t *testing.T, dev *clmem.Device) {
+		p := stage.New(dev)
+		a, b := counter(p, 4, 1), counter(p, 4, 1)
+		paired := stage.Apply(a, "pair", func(c *stage.Chunk, _, out clmem.View[uint32]) flow.Command {
+			return flow.Copy(out.Slice(0, 0), b.At(c).Slice(0, 0))
+		})
+		record(stage.Merge(paired, counter(p, 4, 1)))
+		_, err := run(t, p)
+		wantError(t, err, clmem.ErrInvalid, "source 2", "independent")
+	})
+}
+
+func TestEachSourceOfAMergeGetsItsPaddedWindow(t *testing.T) {
+	simulated(t, func(t *testing.T, dev *clmem.Device) {
+		p := stage.New(dev)
+		padded := func() *stage.Stream[uint32] {
+			return stage.Windows(counter(p, 4, 1), "three", stage.Window{Size: 3, Hop: 3, Out: 3, Pad: true},
+				func(_ *stage.Chunk, _ int, in, out clmem.View[uint32]) flow.Command { return flow.Copy(out, in) })
+		}
+		got := record(stage.Merge(padded(), padded()))
+		mustRun(t, p)
+		equalSlices(t, "output", got.all(), []uint32{0, 1, 2, 0, 1, 2, 3, 0, 0, 3, 0, 0})
+	})
+}
+
+func TestChunksThatSuddenlyExpandWaitForRoom(t *testing.T) {
+	const unit = 1 << 18 // elements, of which the budget has 24
+	simulated(t, func(t *testing.T, dev *clmem.Device) {
+		p := stage.New(dev, stage.OnError(func(_ *stage.Chunk, err error) error { t.Error(err); return nil }))
+		items := stage.FromEach(p, slices.Values(ramp(12)), func(_ context.Context, _ *stage.Chunk, item uint32, dst []uint32) ([]uint32, error) {
+			return append(dst, item), nil
+		})
+		expanded := stage.Host(items, "expand", func(_ context.Context, _ *stage.Chunk, in, _ []uint32) ([]uint32, error) {
+			return make([]uint32, min(in[0], 1)*8*unit), nil
+		})
+		stage.Visit(expanded, "dawdle", func(context.Context, *stage.Chunk, []uint32) error { time.Sleep(time.Second); return nil })
+		stage.ToWriter(copied(expanded), io.Discard)
+		mustRun(t, p)
+	}, clmem.Budget(24*unit*4))
 }
 
 func TestWhatNoCommandWroteIsZero(t *testing.T) {

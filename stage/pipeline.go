@@ -37,7 +37,8 @@ type declarations struct {
 	sinks   []*sink
 	after   []func(context.Context, *Chunk, error) error
 	states  []state
-	flush   Flush // the most that any stage asks for
+	flush   Flush  // the most that any stage asks for
+	holder  string // the first State or stage that holds input from chunk to chunk
 }
 
 // New returns an empty pipeline on dev. It allocates nothing on the device until Run.
@@ -119,7 +120,7 @@ func (p *Pipeline) declare() {
 }
 
 // Refuse records a mistake in the declarations, for the function that declares an [Operator] or a [Source].
-// Run reports the first as [clmem.ErrInvalid].
+// Run reports the first as [clmem.ErrInvalid]. The format is that of [fmt.Errorf].
 func (p *Pipeline) Refuse(format string, args ...any) {
 	if p.mistake == nil {
 		p.mistake = invalid(format, args...)
@@ -127,7 +128,7 @@ func (p *Pipeline) Refuse(format string, args ...any) {
 }
 
 func invalid(format string, args ...any) error {
-	return fmt.Errorf("stage: %w: %s", clmem.ErrInvalid, fmt.Sprintf(format, args...))
+	return fmt.Errorf("stage: %w: %w", clmem.ErrInvalid, fmt.Errorf(format, args...))
 }
 
 // numbered names the i-th of a kind: "sink", "sink 2", "sink 3".

@@ -63,9 +63,9 @@ func (p *Pipeline) freeze() (*plan, error) {
 		plan.depths = append(plan.depths, depth)
 		plan.slots += depth * len(plan.crews)
 	}
-	if plan.acknowledges && (p.flush != 0 || len(p.states) > 0) {
-		p.Refuse("AfterSinks, or a source that settles as FromConsumer does, would acknowledge input that Windows, Emit, Closing " +
-			"or a State still holds; that needs a Checkpoint, and a source that can resume from one")
+	if plan.acknowledges && p.holder != "" {
+		p.Refuse("AfterSinks, or a source that settles as FromConsumer does, would acknowledge input that %s still holds, "+
+			"and a crash would lose it; without a Checkpoint, acknowledge in the sink that gets the results", p.holder)
 	}
 	if p.mistake != nil {
 		return nil, p.mistake

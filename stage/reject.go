@@ -52,22 +52,29 @@ func OnReject(fn func(*RecordError) error) Option {
 }
 
 // Reject reports a bad record, and fills in its Stage and Partition. If it returns false the run is ending,
-// and Fill should commit only the records before that one. It is for the goroutine of Fill.
+// and Fill should commit only the records before that one, and return their position and no error. It is for the goroutine of Fill.
 func (f *Filling) Reject(e *RecordError) bool {
 	e.Stage = f.inlet.name
 	e.Partition = f.partition()
 	goOn, verdict := f.inlet.run.judge(e, f.Disconnect)
 	f.verdict = cmp.Or(f.verdict, verdict)
+	f.passedOver = f.passedOver || goOn
 	return goOn
 }
 
 // Reject is like [Filling.Reject]: if it returns false, Step should give only the results before that record.
+// In [Serve] the record fails the calls of its chunk, and the run goes on unless [OnReject] returns an error.
 func (w *Work) Reject(e *RecordError) bool {
 	r, c := w.phase.run, w.chunk
 	e.Stage, e.Partition = w.step.Name, c.partition
 	goOn, verdict := r.judge(e, c.disconnect)
-	if verdict != nil {
-		r.fail(c.seq+1, blame(fmt.Sprintf("step %q", e.Stage), c, verdict))
+	switch {
+	case r.plan.answers && (goOn || r.plan.onReject == nil):
+		w.fail(cmp.Or(verdict, error(e)))
+		return false
+	case verdict != nil:
+		c.cutShort = blame(fmt.Sprintf("step %q", e.Stage), c, verdict)
+		r.fail(c.seq+1, c.cutShort)
 	}
 	return goOn
 }
@@ -87,7 +94,7 @@ func (r *run) judge(e *RecordError, disconnect func()) (goOn bool, verdict error
 		slog.Warn("clflow: a record is rejected", "stage", e.Stage, "error", e)
 		disconnect()
 	default:
-		verdict = e
+		verdict = call.Start(func() error { return e }).Wait() // its Err may hold a nil pointer
 	}
 	return verdict == nil, verdict
 }

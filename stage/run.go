@@ -150,7 +150,7 @@ func (r *run) execute() (Stats, error) {
 
 // carry takes a filled chunk to the end, and frees its slot for another.
 func (r *run) carry(c *Chunk) {
-	s, freed := c.slot, c.slot.freed
+	s, delivered, freed := c.slot, c.slot.delivered, c.slot.freed
 	r.inheritVars(c)
 	for _, loader := range r.loaders {
 		loader.visit(c)
@@ -166,6 +166,7 @@ func (r *run) carry(c *Chunk) {
 	}
 	r.deliver(c)
 	giveBack() // not after the Batches: their receiver may keep one until it has the next
+	close(delivered)
 	r.settle(c)
 	if c.awaitBatches(r.delivered) && s.ctx.Err() == nil {
 		c.shrink()
@@ -245,7 +246,7 @@ func (r *run) settle(c *Chunk) {
 	defer r.settleTurn.pass(c.seq)
 	defer r.meters.after.begin(r.ctx, c)()
 	tell := func(stage string, fn func(failure error) error) {
-		var failure error
+		failure := c.cutShort
 		if !r.live(c) {
 			failure = context.Cause(c.ctx)
 		}

@@ -27,8 +27,9 @@ type slot struct {
 	ctx     context.Context
 	abandon context.CancelCauseFunc
 	// These are of the latest chunk, and guarded by run.mu.
-	seq   int64
-	freed chan struct{} // closed when it has given back its memory
+	seq       int64
+	delivered chan struct{} // closed when it has passed the sinks
+	freed     chan struct{} // closed when it has given back its memory
 
 	slices sliceUses // guarded by run.stepping
 

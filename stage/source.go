@@ -22,6 +22,7 @@ type Source[P any] struct {
 
 	// Fill writes the next piece to [Stream.Room], calls [Stream.Commit], and returns its position. The calls come
 	// one at a time. [io.EOF] ends the source, and any other error the run, both after what was committed with them.
+	// A position that comes with an error, and with no record committed or rejected, is ignored.
 	//
 	// ctx ends on Stop and when the run fails. Fill then returns what it has, with ctx's error.
 	// If it takes over half a second for that it is left behind, and Run reports it.
@@ -69,6 +70,8 @@ type Filling struct {
 	inlet   *inlet
 	verdict error // of a bad record, which ends the run after this piece
 	settle  func(ctx context.Context, failure error) error
+
+	passedOver bool // a bad record has been dropped, so even an empty piece has a position to settle
 }
 
 // Room returns the memory for the piece's elements of s, which the device will read. It holds anything.

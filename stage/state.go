@@ -1,6 +1,9 @@
 package stage
 
 import (
+	"cmp"
+	"strconv"
+
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/stage/internal/store"
@@ -26,6 +29,7 @@ func NewState[T any](p *Pipeline, name string, n int) *State[T] {
 	}
 	s := &State[T]{name: name, n: n, buffers: map[*clmem.Device]*clmem.Buffer[T]{}}
 	p.states = append(p.states, s)
+	p.holder = cmp.Or(p.holder, strconv.Quote(name))
 	return s
 }
 

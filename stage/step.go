@@ -21,14 +21,15 @@ func (p *Pipeline) Step(name string, fn func(c *Chunk) flow.Command) {
 }
 
 // Apply adds a step that turns each chunk of in into a chunk of the same length, and returns the
-// stream of results. See [Pipeline.Step] for how fn is called.
+// stream of results. See [Pipeline.Step] for how fn is called. What the command does not write of out
+// is zero. A kernel that fills out saves the zeroing with [flow.Out].
 //
 // If fn returns nil, the chunk of results is empty unless a later step fills it. So is what is
 // computed from it: a command that would read it is left out.
 func Apply[I, O any](in *Stream[I], name string, fn func(c *Chunk, in clmem.View[I], out clmem.View[O]) flow.Command) *Stream[O] {
 	p := in.pipeline
 	out := NewStream[O](p, in.capacity)
-	out.alike, out.overlaps, out.trusted = &in.stream, in.overlaps, true
+	out.alike, out.overlaps = &in.stream, in.overlaps
 	p.addStep(p.newStep(Operator{Name: name, Reads: []Port{in}, Writes: []Port{out}, Step: func(w *Work) error {
 		c, src := w.chunk, in.At(w.chunk)
 		if part := c.part(&in.stream); part.missing {

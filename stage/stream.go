@@ -37,7 +37,7 @@ type stream struct {
 	sunk    bool
 
 	owned    bool        // one stage has declared that it writes it; otherwise any step may
-	trusted  bool        // a kernel that can write it is taken to fill it, so it needs no zeros
+	trusted  bool        // a Map or a Filter writes all of it that is read, so it needs no zeros
 	overlaps bool        // its chunks begin with an Overlap
 	overlap  int         // the elements of that, in a source's own stream
 	fused    bool        // it passes from one Map or Filter to the next, and is stored only if a step asks for it

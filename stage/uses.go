@@ -32,6 +32,7 @@ func (w *Work) inspect(cmd flow.Command) (accesses []access) {
 	steps, err := command.Steps(cmd)
 	w.fail(err)
 	for _, step := range steps {
+		from := len(accesses)
 		var overwritten []access // they come last, since the step may read the same bytes
 		for i := range step.Accesses {
 			a := &step.Accesses[i]
@@ -53,6 +54,7 @@ func (w *Work) inspect(cmd flow.Command) (accesses []access) {
 			}
 		}
 		accesses = append(accesses, overwritten...)
+		w.checkCrew(accesses[from:])
 	}
 	return accesses
 }

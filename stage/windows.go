@@ -22,7 +22,7 @@ type Window struct {
 // fn gets the n ≥ 1 windows that this chunk completes. in has (n-1)*Hop+Size elements and out n*Out, and
 // both are aligned for kernels. If there are none, fn is not called and the chunk is empty.
 //
-// Windows run across groups. With Pad, the stream ends with a closing chunk, as described for [Emit].
+// Windows run across groups and partitions. With Pad, the stream ends with a closing chunk, as described for [Emit].
 func Windows[I, O any](in *Stream[I], name string, w Window, fn func(c *Chunk, n int, in clmem.View[I], out clmem.View[O]) flow.Command) *Stream[O] {
 	p, capacity := in.Pipeline(), AnyLength
 	switch {

@@ -54,7 +54,7 @@ func (k *blockKernels) apply(text, out clmem.Region[byte], length clmem.Region[u
 		k.program.Kernel("flag").Each(count).With(k.blocks, k.lines, k.matched),
 		k.program.Kernel("choose").Each(count).With(k.blocks, k.lines, k.matched),
 		ops.ExclusiveScan(k.output.Slice(0, count), kept, ops.Sum[[2]uint32]()),
-		k.program.Kernel("compact").Each(count).With(text, k.blocks, k.output, out),
+		k.program.Kernel("compact").Each(count).With(text, k.blocks, k.output, flow.Out(out)), // as far as the length
 		k.program.Kernel("tally").Over(1).With(n, count-1, k.lines, k.output, length, k.running),
 	)
 }

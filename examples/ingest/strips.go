@@ -38,7 +38,7 @@ func (k *stripKernels) apply(text, out clmem.Region[byte], length clmem.Region[u
 	n := text.Len()
 	strips := ceilDiv(n, k.size)
 	return flow.Group("",
-		k.kernel("search", strips).With(text, n, k.size, k.patterns, k.patternEnds, k.patternEnds.Len(), k.strips, out),
+		k.kernel("search", strips).With(text, n, k.size, k.patterns, k.patternEnds, k.patternEnds.Len(), k.strips, flow.Out(out)),
 		k.kernel("compact", 1).With(n, k.strips, strips, out, length, k.running),
 	)
 }

@@ -89,12 +89,21 @@ type Cutter struct {
 	skipping bool          // the input is within a record that has been rejected
 	position int64         // of the carry
 	records  int64         // before the carry
-	finishBy time.Time     // see finishGrace
+	within   bool          // gather is reading the rest of a record
+	finished time.Duration // what finish has used of finishGrace
 	end      error         // why the input ended, if it has
 }
 
 // New returns a Cutter that has read nothing.
-func New(input Input, rules Rules) *Cutter { return &Cutter{Rules: rules, input: input} }
+func New(input Input, rules Rules) *Cutter {
+	c := &Cutter{Rules: rules, input: input}
+	if reader, ok := input.(*Reader); ok && rules.Delimited {
+		reader.finishing = func() bool { return c.within && c.stopped() }
+	}
+	return c
+}
+
+func (c *Cutter) stopped() bool { return c.Stopped != nil && c.Stopped() }
 
 // Carried returns the bytes that Next must have room for.
 func (c *Cutter) Carried() int { return len(c.carry) }
@@ -108,8 +117,8 @@ func (c *Cutter) Next(ctx context.Context, dst []byte) (Piece, error) {
 	for whole == 0 && n == c.Limit && c.rejectIfLong(ctx, dst) {
 		dst, n, whole = c.gather(ctx, dst)
 	}
-	stopped := ctx.Err() != nil || c.Stopped != nil && c.Stopped()
-	if whole == 0 && n > 0 && c.end != nil && stopped {
+	stopped := ctx.Err() != nil || c.stopped()
+	if whole == 0 && n > 0 && c.end != nil && errors.Is(c.end, ctx.Err()) {
 		n, whole = c.finish(ctx, dst, n)
 	}
 	if c.end == io.EOF && c.Delimited && !c.Peer { //nolint:errorlint // one that wraps it is a failure
@@ -171,7 +180,9 @@ func (c *Cutter) gather(ctx context.Context, dst []byte) (chunk []byte, n, whole
 		if whole > 0 && due == nil && c.Lingers {
 			due = time.After(time.Until(deadline))
 		}
+		c.within = n > whole
 		got := c.read(ctx, dst[n:], due)
+		c.within = false
 		whole = c.boundary(dst[:n+got], n, whole)
 		now := time.Now()
 		if whole >= n && got > 0 { // what follows the last boundary came with this read
@@ -219,41 +230,6 @@ func (c *Cutter) rejectIfLong(ctx context.Context, record []byte) bool {
 	c.carry, c.skipping = nil, got == 0 || next[0] != c.Delimiter
 	c.position += int64(len(record) + got)
 	return true
-}
-
-// finishGrace is how long an input has, in all, for the rest of its records after a stop.
-const finishGrace = 300 * time.Millisecond
-
-// finish reads on to the end of the record that a stop has cut, a byte at a time so that the next is left whole.
-// If the input has no more to give, the stop is its end, and completes the record as that would.
-func (c *Cutter) finish(ctx context.Context, dst []byte, n int) (_, whole int) {
-	if _, isFunc := c.input.(Func); isFunc {
-		return n, 0 // it may drop what does not fit in a byte, and may have more
-	}
-	if c.finishBy.IsZero() {
-		c.finishBy = time.Now().Add(finishGrace)
-	}
-	stopped, had, inTime := c.end, n, time.Now().Before(c.finishBy)
-	reader, isReader := c.input.(*Reader)
-	if errors.Is(c.end, ctx.Err()) && (!isReader || reader.readExactly()) {
-		c.end = nil
-	}
-	ctx, cancel := context.WithDeadline(context.WithoutCancel(ctx), c.finishBy)
-	defer cancel()
-	for c.end == nil && whole == 0 && n < len(dst) {
-		got := c.read(ctx, dst[n:n+1], nil)
-		whole = c.boundary(dst[:n+got], n, 0)
-		n += got
-	}
-	switch {
-	case c.end == nil && c.input.Buffered(): // the rest of a slice
-	case c.end != io.EOF: //nolint:errorlint // as in Next
-		c.end = stopped
-	}
-	if n == had && n < len(dst) && inTime && c.Delimited && !c.Peer {
-		whole = n
-	}
-	return n, whole
 }
 
 // rejectTail is for the bytes that the end of the input has left over.

@@ -41,6 +41,9 @@ type Reader struct {
 	least     int  // the room that a Read needs in order to lose nothing
 	lingers   bool // a chunk may leave before it is full
 	spareSize int
+	exact     bool // it reads no more than it is asked for
+	// finishing, if the input has records, reports whether a stop has come within one, whose rest the Cutter will ask for.
+	finishing func() bool
 
 	reading *call.Call // a Read into spare that is not yet collected. It owns spare and got
 	spare   []byte
@@ -59,6 +62,9 @@ func NewReader(r io.Reader, chunkSize int, lingers, isStream bool) *Reader {
 		isStream = true
 	case *net.UnixConn:
 		chunkSize = localDatagram
+		if address, _ := r.LocalAddr().(*net.UnixAddr); address != nil && address.Net == "unix" {
+			isStream = true
+		}
 	case *os.File:
 		if info, err := r.Stat(); err == nil {
 			// Files that the kernel makes up as they are read, such as /proc/kmsg, have size 0.
@@ -83,14 +89,19 @@ func unwrapped(r io.Reader) io.Reader {
 // MayKeepChunk reports whether a Read that is left behind, blocked, may have a chunk's memory.
 func (in *Reader) MayKeepChunk() bool { return !in.prompt }
 
-// readExactly has later calls read no more than they are asked for, and reports whether that is safe.
-func (in *Reader) readExactly() bool {
-	_, hasDatagrams := unwrapped(in.reader).(net.PacketConn)
-	if hasDatagrams && in.least > 1 {
-		return false
+// readExactly has later calls read no more than they are asked for, unless that would cut a datagram.
+func (in *Reader) readExactly() {
+	if _, hasDatagrams := unwrapped(in.reader).(net.PacketConn); !hasDatagrams || in.least == 1 {
+		in.exact = true
 	}
-	in.least = 1
-	return true
+}
+
+// seeker returns the Reader's way to give back what it has read too much, or nil.
+func (in *Reader) seeker() io.Seeker {
+	if seeker, ok := in.reader.(io.Seeker); ok && in.prompt {
+		return seeker
+	}
+	return nil
 }
 
 // Read implements [Input].
@@ -101,11 +112,15 @@ func (in *Reader) Read(ctx context.Context, dst []byte, due <-chan time.Time) (n
 		return 0, ctx.Err()
 	case in.prompt: // it fills its chunk even after a stop, so that zipped files stay in step
 		n, in.end = in.readInto(context.WithoutCancel(ctx), dst, new(atomic.Int64))
-	case due == nil:
+	case due == nil && in.finishing == nil:
 		n = in.fill(ctx, dst)
 	default: // the chunk may leave while this Read is blocked
+		room := in.spareBuffer()
+		if in.exact {
+			room = room[:min(len(room), len(dst))]
+		}
 		in.reading = call.Start(func() (err error) {
-			in.got, err = in.readSome(ctx, in.spareBuffer())
+			in.got, err = in.readSome(ctx, room)
 			return err
 		})
 	}
@@ -115,6 +130,9 @@ func (in *Reader) Read(ctx context.Context, dst []byte, due <-chan time.Time) (n
 			return 0, nil
 		case <-in.reading.Done():
 		case <-ctx.Done():
+			if in.finishing != nil && in.finishing() {
+				return 0, ctx.Err()
+			}
 		}
 		in.collect()
 	}
