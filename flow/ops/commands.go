@@ -36,14 +36,14 @@ func ExclusiveScan[T any](dst clmem.Region[T], in Expr[T], op Op[T]) flow.Comman
 // It adds to what dst holds, so Fill that first. The key is a long, rounded down, and keys outside dst are ignored.
 // Dst has any length, and must not overlap an input.
 func GroupBy[O, I any](dst clmem.Region[O], in Expr[I], key, value string, op Op[O], vars ...Vars) flow.Command {
-	return algo.GroupBy(dst, keyOf[int64]("GroupBy's key", in, key, vars), valueOf[O]("GroupBy's value", in, value, vars), op.op)
+	return algo.GroupBy(dst, keyOf("GroupBy's key", in, key, vars), valueOf[O]("GroupBy's value", in, value, vars), op.op)
 }
 
 // Scatter does dst[key] = value for each element of in, where key and value are code. Of elements with one
 // key the last wins, and the rest of dst stays as it is. The key is a long, rounded down, and keys outside dst are ignored.
 // Dst has any length, and must not overlap an input. For the reverse, a gather, use [Map] with a [Table].
 func Scatter[O, I any](dst clmem.Region[O], in Expr[I], key, value string, vars ...Vars) flow.Command {
-	return algo.Scatter(dst, keyOf[int64]("Scatter's key", in, key, vars), valueOf[O]("Scatter's value", in, value, vars))
+	return algo.Scatter(dst, keyOf("Scatter's key", in, key, vars), valueOf[O]("Scatter's value", in, value, vars))
 }
 
 // Sort writes the numbers of in to dst, rising, as slices.SortStableFunc would with cmp.Compare:
@@ -51,13 +51,14 @@ func Scatter[O, I any](dst clmem.Region[O], in Expr[I], key, value string, vars 
 func Sort[T any](dst clmem.Region[T], in Expr[T]) flow.Command { return algo.Sort(dst, in.untyped()) }
 
 // SortBy writes the elements of in to dst, by rising key. Key is code that gives a number of type K,
-// which is compared as in [Sort]. Elements with equal keys keep their order. The input must not be filtered.
+// which is compared as in [Sort]. An integer that K cannot hold fails the command.
+// Elements with equal keys keep their order. The input must not be filtered.
 func SortBy[K, T any](dst clmem.Region[T], in Expr[T], key string, vars ...Vars) flow.Command {
-	return algo.SortBy(dst, in.untyped(), keyOf[K]("SortBy's key", in, key, vars))
+	return algo.SortBy(dst, in.untyped(), orderOf[K]("SortBy's key", in, key, vars))
 }
 
 // Top fills dst with the elements of in that have the greatest keys, falling. Keys are as for [SortBy],
 // and elements with equal keys keep their order. Dst has any length. If in has fewer elements, the rest is zeroed.
 func Top[K, T any](dst clmem.Region[T], in Expr[T], key string, vars ...Vars) flow.Command {
-	return algo.Top(dst, in.untyped(), keyOf[K]("Top's key", in, key, vars))
+	return algo.Top(dst, in.untyped(), orderOf[K]("Top's key", in, key, vars))
 }

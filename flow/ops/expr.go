@@ -67,13 +67,17 @@ func Unique[T any](in Expr[T]) Expr[T] { return typed[T](expr.Unique(in.untyped(
 
 // UniqueBy is [Unique] for elements of any type, which are equal if their keys are. K is a number.
 func UniqueBy[K, T any](in Expr[T], key string, vars ...Vars) Expr[T] {
-	return typed[T](expr.Unique(in.untyped(), keyOf[K]("UniqueBy's key", in, key, vars)))
+	return typed[T](expr.Unique(in.untyped(), orderOf[K]("UniqueBy's key", in, key, vars)))
 }
 
 func valueOf[O, I any](title string, in Expr[I], code string, vars []Vars) *expr.Expr {
 	return expr.Derive(title, reflect.TypeFor[O](), in.untyped(), code, vars...)
 }
 
-func keyOf[K, I any](title string, in Expr[I], code string, vars []Vars) *expr.Expr {
-	return expr.Key(title, reflect.TypeFor[K](), in.untyped(), code, vars...)
+func keyOf[I any](title string, in Expr[I], code string, vars []Vars) *expr.Expr {
+	return expr.Key(title, reflect.TypeFor[int64](), in.untyped(), code, vars...)
+}
+
+func orderOf[K, I any](title string, in Expr[I], code string, vars []Vars) *expr.Expr {
+	return expr.Order(title, reflect.TypeFor[K](), in.untyped(), code, vars...)
 }

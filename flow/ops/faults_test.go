@@ -17,13 +17,18 @@ func TestAFaultFailsItsCommandAndNothingElse(t *testing.T) {
 	vars := ops.Vars{"w": [3]int32{1, 2, 3}, "v": [4]int32{1, 2, 3, 4}, "u": uint32(7)}
 	helpers := ops.Helpers("int at(const int *p, long k) { return p[k]; }")
 	for code, want := range map[string]string{
-		"1 + 100 / x":        "Map's code: integer division by zero, in `100 / x`",
-		"(v % (int4)(x)).x":  "integer division by zero, in `v % (int4)(x)`",
-		"w[x * 100000000]":   "index out of range for 3 elements, in `w[x * 100000000]`",
-		"v[x - 1]":           "index out of range for 4 elements",
-		"at(w + 1, x)":       "the Helpers of Map's code: index out of range, in `p[k]`",
-		"vload2(x & 1, w).x": "index out of range",
-		"u % (2*x - 1)":      "a negative number meets an unsigned one",
+		"1 + 100 / x":              "Map's code: integer division by zero, in `100 / x`",
+		"(v % (int4)(x)).x":        "integer division by zero, in `v % (int4)(x)`",
+		"w[x * 100000000]":         "index out of range for 3 elements, in `w[x * 100000000]`",
+		"v[x - 1]":                 "index out of range for 4 elements",
+		"at(w + 1, x)":             "the Helpers of Map's code: index out of range, in `p[k]`",
+		"vload2(x & 1, w).x":       "index out of range",
+		"at(w + 1, -x)":            "index out of range",
+		"min(v, x * 4294967296).x": "the type int cannot hold this number",
+		"any((uint2)(u) > x - 1)":  "the type uint cannot hold this number",
+		"((ulong)u - 5*x) / 2":     "a negative number meets an unsigned one",
+		"((ulong)u - 5*x) >> 1":    "a negative number meets an unsigned one",
+		"u % (2*x - 1)":            "a negative number meets an unsigned one",
 		"int s = 0; for (int k = 0; k < 3; k++) { k += x; s += w[k]; } return s;": "`w[k]`",
 	} {
 		got := make([]int32, 4)

@@ -36,7 +36,10 @@ var theSample = sample{
 	Src: [16]byte{15: 1}, Dst: [16]byte{15: 1}, Other: [16]byte{15: 2}, Z: 1 + 2i, W: 3 + 4i,
 }
 
-var sampleVars = ops.Vars{"minus": -1, "five": int32(5), "since": 123456788.5, "want": [16]byte{15: 1}, "w": [3]int32{10, 20, 30}}
+var sampleVars = ops.Vars{
+	"minus": -1, "five": int32(5), "since": 123456788.5, "want": [16]byte{15: 1}, "w": [3]int32{10, 20, 30},
+	"t0": 1700000000.0, "t1": 1700000060.0, "ten": uint(10),
+}
 
 const sampleHelpers = `
 	#define SQUARE(v) ((v) * (v))
@@ -48,6 +51,14 @@ const sampleHelpers = `
 	#else
 	#define BRANCH 2
 	#endif
+	#if defined(CL_VERSION_1_2) && CL_VERSION_1_2 == 120 && defined(NULL) && !(defined(NOTHING) && 100/NOTHING)
+	#define NONE 0
+	#endif
+	constant uint TEN = 10, PRIME = 2654435761u;
+	int two__parts(int a) { return a + 1; }
+	__attribute__((overloadable)) int kind(int a) { return 1; }
+	__attribute__((overloadable)) int kind(float a) { return 2; }
+	int before(const int *p) { return p ? p[-1] + *(p - 2) : 0; }
 	typedef struct { int a; int b[2]; long c; } mixed;
 	constant int table[] = {1, 2, 3, 4};
 	constant float third = 1.0/3;
@@ -116,6 +127,58 @@ func TestIntegersInCodeAreAsInGo(t *testing.T) {
 	}, identical)
 }
 
+func TestIntegersInCodeKeepTheirSignAndWidth(t *testing.T) {
+	const hashed = 3 * 2654435761 % (1 << 32)
+	const ofMinus = (1<<32 - 7) * 2654435761 % (1 << 32)
+	checkCode(setUp(t), map[string]int64{
+		"(x.Uint * 2654435761) >> 16": hashed >> 16, "x.Uint * 2654435761 % 1000": hashed % 1000,
+		"x.Minus * 0x80000000": -7 << 31, "x.Int - UINT_MAX": 100 - math.MaxUint32,
+		"(x.Minus * 0x9E3779B1) >> 16": ofMinus >> 16, "(x.Minus * PRIME) % 1000": ofMinus % 1000,
+		"x.Byte | x.Byte << 8 | x.Byte << 16 | x.Byte << 24": math.MaxUint32, "(x.Byte << 24) > 0": 1, "x.Short << 16": 65535 << 16,
+		"(x.Byte << 24) % 1000": 255 << 24 % 1000, "(x.Byte << 24) >> 24": -1, "(int)(x.Byte << 24)": -1 << 24,
+		"abs(abs(x.Minus) - 9)": 2, "(abs(x.Minus) - 9) >> 1": -1, "(abs(x.Minus) - 9) << 1": -4, "(x.Uint + x.Minus) >> 1": -2,
+		"1 << (x.Int - 60) ? 1 : 0": 1, "(1 << (x.Int - 60)) >> 8": 1 << 32, "x.Minus - TEN < 0": 1, "x.Minus - ten < 0": 1,
+		"(float)(ten - x.Int)": -90, "(float)(ten * x.Minus + 1)": -69, "(float)(x.Int > 0 ? -1 : ten)": -1, "abs(ten - x.Int)": 90,
+		"x.Huge + minus > 0": 1, "x.Huge + five > 0": 1, "ten - x.Int == -90": 1, "((float2)(1, 1).xy * (abs(x.Minus) - 9)).x": -2,
+		"clz(x.Short * x.Short)": 0, "(x.Short * x.Short) >> 1": 65535 * 65535 >> 1, "x.Short * x.Short / 3": 65535 * 65535 / 3,
+		"(x.Uint * 1000000000 * five) % 1000": 15_000_000_000 % (1 << 32) % 1000, "(x.Uint * x.Minus) % 1000u": (1<<32 - 21) % 1000,
+		"convert_int(x.Float * 1e30)": math.MaxInt32, "convert_uchar2((float2)(x.Half * 9, 300)).y": 255, "convert_int_rte(x.NaN)": 0,
+		"isnan(max(x.NaN, 1.0)) + isnan(max(1.0, x.NaN)) + isnan(min(x.NaN, 1)) + isnan(min(1, x.NaN))": 4,
+		"isinf(ldexp(x.Float, x.Huge))": 1, "x.Byte == \"\\xff\"[0]": 1, "(int)(0.29 * 100)": 29,
+		"any(want) + all((int4)(x.Uint) & 1)": 2, "((int2)(x.Uint, 2) & 1 ? 10 : 20).x": 10, "min(want, five).sf": 1,
+		"select((int2)(20), (int2)(10), (int2)(x.Uint)).x": 10, "all(want < five)": 1, "(all(want == want) ? want : (uchar16)(9)).s0": 0,
+	}, identical)
+}
+
+func TestStandardCIsAccepted(t *testing.T) {
+	checkCode(setUp(t), map[string]int64{
+		"NONE ? x.Int / NONE + 7 / NONE + w[3] : 1": 1, "NONE && w[NONE - 1]": 0, "if (NONE) return x.Int << 40; return 2;": 2,
+		"two__parts(1)": 2, "kind(x.Byte) + 10 * kind(x.Float)": 21, "before(w + 2) + *(1 + w)": 50, "x.Int > 0 && BRANCH": 1,
+
+		"int h = 0x811C9DC5; uint m = ~0; _Bool b = m; return (h < 0) + b;":                            2,
+		"int s = 0; __attribute__((opencl_unroll_hint)) for (int k = 0; k < 3; k++) s += k; return s;": 3,
+		"int k = 2; if (x.Int) goto end; { int j = 5; k = j; } end: return k;":                         2,
+	}, identical)
+}
+
+func TestWholeLiteralsKeepAllDigits(t *testing.T) {
+	const time int64 = 1_700_000_000_000_000_001
+	cases := map[string]int64{
+		"(x.Time - 2) / 1e9": 1_699_999_999, "(x.Time + 1e9) / 2 + 1": (time+1e9)/2 + 1, "(int)((x.Time - 2) / 1e9 / 10)": 169_999_999,
+		"x.Time + 1.5 * 1e9": time + 1.5e9, "x.Int > 0 ? x.Time : 1e9": time, "max(x.Time, 1e9)": time, "clamp(x.Time, 0, 2e18)": time,
+		"x.Time + 1e9 > x.Time + 999999999": 1, "x.Time - 2 >= x.Int * 17e15": 0, "x.Time / 1e9 > 1.7e9": 1, "1.7e9 == x.Time / 1e9": 0,
+		"x.Int / 8.0 > 12": 1, "t(x.Minus / 8.0)": 0, "(ulong)(x.Minus * 2.0)": 0, "(ulong)(x.Huge + 1e9 + 1) & 1": 1,
+	}
+	checkCode(setUp(t, cltest.Describe(func(info *cl.DeviceInfo) { info.Doubles = false })), cases, identical)
+
+	f := setUp(t)
+	if f.dev.Info().Doubles {
+		cases["x.Time * 1e9"], cases["x.Time * 1e9 > 0"], cases["x.Time * 1.0 * x.Time > 1e18"] = math.MaxInt64, 1, 1
+		cases["x.Int / 8.0 * 2"], cases["x.Big / 1e9 * 1000.5"] = 25, 123
+	}
+	checkCode(f, cases, identical)
+}
+
 func TestWideIntegersMeetLiteralsAsDoubles(t *testing.T) {
 	f := setUp(t, cltest.Describe(func(info *cl.DeviceInfo) { info.Doubles = false }))
 	for _, code := range []string{"x * 0.95", "x > since", "sqrt(x)", "i / 2.5", "(long)since"} {
@@ -125,6 +188,7 @@ func TestWideIntegersMeetLiteralsAsDoubles(t *testing.T) {
 		}
 	}
 	checkCode(f, map[string]int64{"(float)x.Int * 0.25": 25, "x.Short * 0.5": 32767, "(int)2.5": 2, "x.Big + 1e9": 1123456789}, identical)
+	checkCode(f, map[string]int64{"x.Half * (1 - 0.99999999) < 0": 1, "x.Half * (1e20 * 1e20 / 1e39)": -5, "x.Half * (t1 / t0) < 0": 1}, identical)
 
 	f = setUp(t)
 	if !f.dev.Info().Doubles {
@@ -136,6 +200,9 @@ func TestWideIntegersMeetLiteralsAsDoubles(t *testing.T) {
 		"fmax(x.Big, 0.5)": 123456789, "x.Big * sqrt(4.0)": 246913578, "pow(x.Big, 1)": 123456789, "round(x.Big * M_PI)": 387850941,
 		"long v = x.Big; v *= 0.95; return v;": 117283949, "double d = 0.1; return d == 0.1 && d != 0.1f;": 1,
 		"sizeof(x.Float * 0.1) + sizeof(x.Float * since) + sizeof(x.Short * 0.1)": 12,
+		"x.Big + x.Short / 1000.0": 123456854, "x.Big * (1 - (x.Byte - 250) / 100.0)": 117283949, "x.Big + (x.Int > 0) * 0.5": 123456789,
+		"x.Big * pown(10.0, x.Uint)": 123456789000, "x.Big * sqrt(x.Byte - 253)": 174594265, "x.Short * 1001.0": 65535 * 1001,
+		"x.Half * (t1 - t0)": -30, "(float)(t1 - t0)": 60, "x.Byte - 200 < t1 - t0": 1, "sizeof(x.Float * (t1 - t0) * (x.Byte / 2.5))": 4,
 	}, identical)
 }
 
@@ -151,7 +218,8 @@ func TestComplexNumbersInCode(t *testing.T) {
 func TestCodeThatWouldMisleadIsRefused(t *testing.T) {
 	f := setUp(t)
 	in := ops.Of(upload(f, []sample{{}}).View)
-	helpers := ops.Helpers("int f(int n) { return n ? g(n - 1) : 0; }\nint g(int n) { return f(n); }\nfloat first(float *p) { return p[0]; }")
+	helpers := ops.Helpers("int f(int n) { return n ? g(n - 1) : 0; }\nint g(int n) { return f(n); }\nfloat first(float *p) { return p[0]; }\n" +
+		"float2 square(float2 z) { return z * z; }")
 	refuses := func(cmd flow.Command, words string) {
 		t.Helper()
 		if _, ok := errors.AsType[*flow.BuildError](f.refuses(cmd, words)); !ok {
@@ -159,27 +227,45 @@ func TestCodeThatWouldMisleadIsRefused(t *testing.T) {
 		}
 	}
 	for words, all := range map[string][]string{
-		"add parentheses":  {"x.Int & 1 == 0", "x.Int<<8 + 1", "x.Int + 1 << 8", "x.Int | 1 ^ 2", "x.Int & 1 << 2", "x.Int & 3 + 1", "0 < x.Int < 5"},
-		"compare with ==":  {"(x.Int = 3) ? 1 : 0", "if (x.Int = 3) return 1; return 0;", "x.Byte > 0 && (x.Int = 3)"},
-		"uninitialized":    {"int s; s += x.Int; return s;", "int s; for (int k = 0; k < 3; k++) s += k; return s;", "float s; return s;"},
-		"calls itself":     {"f(x.Int)"},
-		"cmul":             {"(x.Z * x.W).x", "(x.Z + 1).x", "(1 / x.Z).x", "exp(x.Z).x", "x.Z == 1", "float2 z = x.Z; z *= z; return z.x;"},
-		"no order":         {"any(x.Z < x.W)"},
-		"cannot hold":      {"x.Float * 1e300", "x.Float > 1e-60", "uchar b = 300; return b;", "add_sat(x.Byte, 256)"},
-		"cast it with":     {"x.Huge == -1", "x.Int == 0xFFFFFFFF", "x.Int << 32"},
-		"64 bits":          {"1 << 64", "99999999999999999999"},
-		"thrown away":      {"x.Float * 0,5"},
-		"runs on":          {"int r = 0; switch (x.Int) { case 1: r = 5; case 2: r = 6; } return r;"},
-		"is not used":      {"x.Int + 1; return x.Int;"},
-		"too many values":  {"int a[2] = {1, 2, 3}; return a[0];"},
-		"division by zero": {"x.Int / 0", "x.Int % (2 - 2)"},
-		"out of range":     {"w[3]", "x.Src[-1]", "want[16]"},
-		"unsigned one":     {"x.Uint / -2"},
-		"cannot compare":   {"x.Src == w", `x.Src == "abc"`},
-		"position is i":    {"get_global_id(0)"},
-		"index the array":  {"int *p = w; p++; return *p;"},
-		"pointer types":    {"first(w)"},
-		"unsequenced":      {"int k = x.Int; return k++ + k;"},
+		"add parentheses": {"x.Int & 1 == 0", "x.Int<<8 + 1", "x.Int + 1 << 8", "x.Int | 1 ^ 2", "x.Int & 1 << 2", "x.Int & 3 + 1", "0 < x.Int < 5"},
+		"compare with ==": {"(x.Int = 3) ? 1 : 0", "if (x.Int = 3) return 1; return 0;", "x.Byte > 0 && (x.Int = 3)"},
+		"uninitialized":   {"int s; s += x.Int; return s;", "int s; for (int k = 0; k < 3; k++) s += k; return s;", "float s; return s;"},
+		"use cmul":        {"square(x.Z).x", "float2 z = 0; z = z*z + x.Z; return z.x;", "((float2)x.Float).y", "(convert_double2(x.Z) * convert_double2(x.W)).x"},
+		"use a wider type": {
+			"uint u = -5; return u;", "int k = 3000000000; return k;", "char c = 200.0; return c;", "add_sat(x.Byte, -1)", "any(want > -1)",
+			"min(want, 256).s0", "switch (x.Int) { case 4294967296: return 1; } return 0;",
+		},
+		"fraction":                   {"int k = 0.5; return k;", "pown(x.Float, 0.5)", "(long)(x.Time / 1e9 * 1e9)"},
+		"result of this is not used": {"abs(x.Int); return x.Int;", "(x.Int + 1); return x.Int;"},
+		"remove the semicolon":       {"if (x.Int > 0); return 1;"},
+		"compare with each value":    {"x.Int == 1 || 2", "x.Int == 2 || 1", "x.Float == 1 || 2.5"},
+		"takes '!' before":           {"!x.Int == 3", "!x.Int & 1"},
+		"write +=":                   {"int s = 1; s =+ x.Int; return s;"},
+		"passes the declaration": {
+			"if (x.Int) goto end; int k = 2; end: return k;", "switch (x.Int) { case 0: int k = 2; return k; case 1: return k; } return 0;",
+			"{ int k = 2; again: if (x.Int) return k; } goto again;",
+		},
+		"all(":                  {"(want == (uchar16)(x.Byte) ? want : (uchar16)(9)).s0", "want == want && x.Int > 0"},
+		"choose the text in Go": {"#ifdef CL_VERSION_2_0\n#endif\n1", "#ifdef __opencl_c_images\n#endif\n1"},
+		"use rotate":            {"x.Uint >> -x.Int"},
+		"calls itself":          {"f(x.Int)"},
+		"cmul":                  {"(x.Z * x.W).x", "(x.Z + 1).x", "(1 / x.Z).x", "exp(x.Z).x", "x.Z == 1", "float2 z = x.Z; z *= z; return z.x;"},
+		"no order":              {"any(x.Z < x.W)"},
+		"cannot hold":           {"x.Float * 1e300", "x.Float > 1e-60", "uchar b = 300; return b;", "add_sat(x.Byte, 256)"},
+		"cast it with":          {"x.Huge == -1", "x.Int == 0xFFFFFFFF", "x.Int << 32"},
+		"64 bits":               {"1 << 64", "99999999999999999999"},
+		"thrown away":           {"x.Float * 0,5"},
+		"runs on":               {"int r = 0; switch (x.Int) { case 1: r = 5; case 2: r = 6; } return r;"},
+		"is not used":           {"x.Int + 1; return x.Int;"},
+		"too many values":       {"int a[2] = {1, 2, 3}; return a[0];"},
+		"division by zero":      {"x.Int / 0", "x.Int % (2 - 2)"},
+		"out of range":          {"w[3]", "x.Src[-1]", "want[16]"},
+		"unsigned one":          {"x.Uint / -2"},
+		"cannot compare":        {"x.Src == w", `x.Src == "abc"`},
+		"position is i":         {"get_global_id(0)"},
+		"index the array":       {"int *p = w; p++; return *p;"},
+		"pointer types":         {"first(w)"},
+		"unsequenced":           {"int k = x.Int; return k++ + k;"},
 	} {
 		for _, code := range all {
 			refuses(ops.Store(output[float32](f, 1).View, ops.Map[float32](in, code, sampleVars, helpers)), words)
@@ -192,6 +278,19 @@ func TestCodeThatWouldMisleadIsRefused(t *testing.T) {
 		code := "x.Float * v + (float)x.Big"
 		_ = f.refuses(ops.Store(output[float32](f, 1).View, ops.Map[float32](in, code, ops.Vars{"v": v})), "a float cannot hold")
 	}
+}
+
+func TestKeysThatWouldWrapAroundAreFaults(t *testing.T) {
+	f := setUp(t)
+	in, dst := ops.Of(upload(f, []int64{1 << 32, -1, 5}).View), output[int64](f, 3)
+	for _, cmd := range []flow.Command{ops.SortBy[int32](dst.View, in, "x"), ops.Top[uint64](dst.View, in, "x")} {
+		err := flow.Run(f.ctx, flow.Recover(dst.View), cmd)
+		if err == nil || !strings.Contains(err.Error(), "use a wider type") {
+			t.Errorf("got error %v", err)
+		}
+	}
+	f.run(flow.Recover(dst.View), ops.SortBy[int32](dst.View, in, "x / 4"))
+	dst.holds([]int64{-1, 5, 1 << 32})
 }
 
 func TestKeysAreRoundedDown(t *testing.T) {

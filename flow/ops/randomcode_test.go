@@ -78,9 +78,12 @@ func compose[T integer](a author, depth int) term[T] {
 	l, r := compose[T](a, a.IntN(depth)), compose[T](a, depth-1)
 	if a.IntN(4) == 0 {
 		n := T(a.Int32N(1 << a.IntN(31)))
+		if cName[T]() == "uint" && a.IntN(2) == 0 {
+			n = T(a.Uint32())
+		}
 		r = term[T]{fmt.Sprint(n), func(operands) T { return n }}
 	}
-	switch a.IntN(18) {
+	switch a.IntN(21) {
 	case 0:
 		return joined("(%s + %s)", l, r, func(a, b T) T { return a + b })
 	case 1:
@@ -117,6 +120,12 @@ func compose[T integer](a author, depth int) term[T] {
 		if factor := a.Float64() * 0.9; a.doubles {
 			return term[T]{fmt.Sprintf("(%s)(%s * %.20f)", cName[T](), l.code, factor), func(x operands) T { return T(float64(l.eval(x)) * factor) }}
 		}
+	case 17:
+		return term[T]{fmt.Sprintf("(%s)(%s / 1e3)", cName[T](), l.code), func(x operands) T { return l.eval(x) / 1e3 }}
+	case 18:
+		return term[T]{fmt.Sprintf("(%s)max(%s, 1e9)", cName[T](), l.code), func(x operands) T { return max(l.eval(x), 1e9) }}
+	case 19:
+		return term[T]{fmt.Sprintf("(%s)(x.B << 24 | x.B)", cName[T]()), func(x operands) T { return T(x.B)<<24 | T(x.B) }}
 	}
 	factor := float32(a.IntN(1000)) / 10
 	return term[T]{fmt.Sprintf("(%s)(x.F * %.1f + x.B)", cName[T](), factor), func(x operands) T { return T(float32(x.F*factor) + float32(x.B)) }}

@@ -118,6 +118,11 @@ func Key[V ~map[string]any](title string, out reflect.Type, in *Expr, text strin
 	return apply(mapped, &code{title: title, text: text, result: out, role: typed.Key}, in, vars)
 }
 
+// Order is Key for a key that is compared with others. An integer that out cannot hold is a fault.
+func Order[V ~map[string]any](title string, out reflect.Type, in *Expr, text string, vars ...V) *Expr {
+	return apply(mapped, &code{title: title, text: text, result: out, role: typed.Order}, in, vars)
+}
+
 // Filter returns the elements for which the condition is not zero.
 func Filter[V ~map[string]any](in *Expr, cond string, vars ...V) *Expr {
 	return apply(kept, &code{title: "Filter's condition", text: cond, result: in.element, role: typed.Condition}, in, vars)

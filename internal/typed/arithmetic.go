@@ -7,72 +7,54 @@ import (
 
 // arithmetic applies + - * / % & | or ^.
 func (p *parser) arithmetic(op token, a, b value) value {
-	if a.typ.elem != nil && (op.text == "+" || op.text == "-") {
+	switch {
+	case a.typ.elem != nil && (op.text == "+" || op.text == "-"):
 		return p.offset(op, a, b)
+	case b.typ.elem != nil && op.text == "+":
+		return p.offset(op, b, a)
 	}
-	mixed := a.isWideInteger() && b.adapt != nil || b.isWideInteger() && a.adapt != nil
-	if mixed && !p.Doubles && wholeOf(op, a, b) != "" { // it needs no double if it becomes a long
-		v := adapting(func(*cType) string { panic(p.noDoubles(a)) }, a, b)
-		v.op, v.whole = op.text, wholeOf(op, a, b)
-		return v
-	}
+	v := p.withWhole(p.wholeArithmetic(op, a, b), func() value { return p.numberArithmetic(op, a, b) }, a, b)
+	v.op = op.text
+	return v
+}
+
+func (p *parser) numberArithmetic(op token, a, b value) value {
 	x, y, t := p.alike(op, a, b)
 	if !wraps(op) && op.text != "/" && (t == nil || t.kind == floatKind) {
 		p.fail(op, fmt.Sprintf("'%s' is for integers", op.text), "cast the float, or use fmod")
 	}
-	var v value
 	switch {
 	case t == nil:
-		v = adapting(func(t *cType) string { return infix(textAs(a, t), op, textAs(b, t)) }, a, b)
+		return p.adaptingArithmetic(op, a, b)
 	case a.typ.complex || b.typ.complex:
 		return p.complexArithmetic(op, x, y)
 	case t.isInteger():
 		return p.integerArithmetic(op, x, y)
 	case t.kind == integerKind && (op.text == "/" || op.text == "%"):
 		return p.divide(op, x, y, t)
-	default:
-		v = derive(t, infix(x.text, op, y.text), x, y)
 	}
-	v.op, v.whole = op.text, wholeOf(op, a, b)
-	return v
+	return derive(t, infix(x.text, op, y.text), x, y)
 }
 
 func infix(a string, op token, b string) string { return a + " " + op.mark() + op.text + " " + b }
 
 func wraps(op token) bool { return op.text == "+" || op.text == "-" || op.text == "*" }
 
-// wholeOf returns the text of an operation on floats as one on longs, or "" if that would differ.
-func wholeOf(op token, a, b value) string {
-	var texts []string
-	for _, v := range []value{a, b} {
-		if v.typ.isInteger() {
-			v.whole = v.widened().text
-		}
-		if v.whole == "" || !wraps(op) {
-			return ""
-		}
-		texts = append(texts, "(ulong)("+v.whole+")")
-	}
-	return "(long)(" + infix(texts[0], op, texts[1]) + ")"
-}
-
 func (p *parser) integerArithmetic(op token, a, b value) value {
 	divides := op.text == "/" || op.text == "%"
-	if divides {
-		if b.isZero() {
-			p.failf(op, "division by zero")
-		}
-		a, b = a.widened(), b.widened()
+	if divides && b.isZero() && !p.unevaluated {
+		p.failf(op, "division by zero")
 	}
 	t, exact := commonInteger(a.typ, b.typ), a.span.apply(op.text, b.span)
 	switch {
 	case a.untyped && b.untyped:
 		return p.folded(op, t, exact.lo, a)
-	case divides:
+	case divides && b.suffixed && !a.typ.signed:
+		a.rough = ""
 		return p.divide(op, a, b, t)
-	case t == intType && !exact.fits(t) && (a.narrow || a.untyped) && (b.narrow || b.untyped):
-		// Small integers are computed in an int so that they do not overflow, but a product can.
-		a, t = a.cast(longType), longType
+	case divides:
+		a, b = a.withSign(), b.withSign()
+		return narrowed(p.divide(op, a, b, commonInteger(a.typ, b.typ)), t)
 	}
 	v := deriveInteger(t, infix(a.text, op, b.text), exact, a, b)
 	v.op, v.truth = op.text, a.truth && b.truth && !wraps(op)
@@ -85,21 +67,32 @@ func (p *parser) integerArithmetic(op token, a, b value) value {
 		v.modular = infix(left, op, b.cast(unsigned).text)
 		v.text = fmt.Sprintf("(%s)(%s)", t.name, v.modular)
 	}
-	if t.bits == 32 && (a.wide != nil || b.wide != nil || wraps(op) && mixesSigns(a, b)) {
+	return p.withLostBits(op, v, a, b, exact)
+}
+
+// withLostBits gives v, which is a op b, the wide or the rough form that it needs.
+func (p *parser) withLostBits(op token, v, a, b value, exact span) value {
+	t, mixes := v.typ, wraps(op) && mixesSigns(a, b)
+	// Small integers are computed in an int so that they do not overflow, but a product can.
+	outgrows := t == intType && !exact.fits(t) && (a.narrow || a.untyped) && (b.narrow || b.untyped)
+	isHuge := func(factor value) bool { return factor.known() != nil && !factor.span.fits(t.integer(true)) }
+	hashes := op.text == "*" && (isHuge(a) || isHuge(b))
+	losesSign := mixes && exact.mayBeNegative() || a.rough != "" || b.rough != ""
+	switch {
+	case t.bits == 32 && (mixes || outgrows || staysWide(op, a, b) || staysWide(op, b, a)):
 		v.wide = new(p.integerArithmetic(op, a.widened().cast(longType), b.widened().cast(longType)))
-		if a.wide != nil && !b.constant && !wraps(op) || b.wide != nil && !a.constant && !wraps(op) {
-			v.wide = nil // bits that meet a variable's take its width
-		}
+		v.hashes = a.hashes || b.hashes || hashes
+	case t == ulongType && wraps(op) && !v.effects && !v.constant && !hashes && losesSign:
+		v.rough = "(" + infix(a.roughly(), op, b.roughly()) + ")"
+		v.hashes = a.hashes || b.hashes || op.text == "*"
 	}
 	return v
 }
 
-// mixesSigns reports whether C makes a value unsigned that may be negative, and no unsigned literal asks for that.
-func mixesSigns(a, b value) bool {
-	loses := func(signed, unsigned value) bool {
-		return signed.span.mayBeNegative() && unsigned.typ == uintType && !unsigned.constant
-	}
-	return loses(a, b) || loses(b, a)
+// staysWide reports whether the result inherits v's wide form. Bits that meet those of a 32-bit variable take its width.
+func staysWide(op token, v, other value) bool {
+	hasNoSignBit := other.typ.promoted() == intType && !other.span.mayBeNegative()
+	return v.wide != nil && (wraps(op) || other.constant || other.wide != nil || hasNoSignBit)
 }
 
 // folded returns the exact result of an operation on untyped constants, in C's type t if that holds it.
@@ -142,31 +135,27 @@ func (p *parser) divide(op token, a, b value, t *cType) value {
 	return v
 }
 
-// notNegative converts v to the unsigned type t, where a negative number would become a huge one.
-func (p *parser) notNegative(v value, t *cType, from token) value {
-	if !v.span.mayBeNegative() {
-		return v
-	}
-	const what = "a negative number meets an unsigned one"
-	if v.constant {
-		p.fail(v.start, what, "cast the unsigned one with (long)")
-	}
-	v.text = p.guard(v, v.typ, "__v < 0", "1", p.raise(from, what+"; cast one of them"))
-	v.span = v.span.greatest(exactly(zero)).join(exactly(one))
-	return v.cast(t)
-}
-
 // shift applies << or >>. As in Go, a count of the width or more shifts all bits out, where OpenCL takes its low bits.
 func (p *parser) shift(op token, a, b value) value {
 	if a.typ.kind != integerKind || b.typ.kind != integerKind || b.typ.isVector() && b.typ.lanes != a.typ.lanes {
 		p.failf(op, "invalid operands to '%s': '%s' and '%s'", op.text, a.typ.name, b.typ.name)
 	}
+	if b.start.text == "-" && !b.constant {
+		p.fail(b.start, "a count cannot be negative", "for its low bits write (-n & 31), or use rotate")
+	}
 	t := a.typ.promoted()
+	if a.wide != nil && op.text == ">>" && !a.hashes {
+		return narrowed(p.shift(op, a.withSign(), b), t)
+	}
+	if a.rough != "" && op.text == ">>" && !a.hashes {
+		a = p.notNegative(a, t, a.start)
+	}
+	b = b.widened()
 	counts := between(0, t.bits-1)
 	if a.untyped && b.known() != nil && b.span.within(between(0, 128)) {
 		return p.folded(op, t, a.span.apply(op.text, b.span).lo, a)
 	}
-	if b.known() != nil && !b.span.within(counts) {
+	if b.known() != nil && !b.span.within(counts) && !p.unevaluated {
 		p.fail(op, fmt.Sprintf("a %s cannot be shifted by %v", t.name, b.known()), "to have 64 bits, cast it with (long)")
 	}
 	text, exact := infix(a.text, op, b.text), spanOf(t)
@@ -190,8 +179,16 @@ func (p *parser) shift(op token, a, b value) value {
 		v = deriveInteger(t, text, exact, a, b)
 	}
 	v.op = op.text
-	if a.untyped && t.bits == 32 && op.text == "<<" && (!exact.fits(t) || !b.span.within(counts)) {
-		v.wide = new(p.shift(op, a.cast(longType), b)) // in Go, the 1 of 1 << k has the type that its context needs
+	if op.text == ">>" || t.bits != 32 || t.isVector() {
+		return v
+	}
+	switch overflows := !exact.fits(t) || !b.span.within(counts); {
+	case a.wide != nil:
+		v.wide, v.hashes = new(p.shift(op, *a.wide, b)), a.hashes
+		v.wide = new(v.withSign().cast(longType))
+	case overflows && (a.untyped || a.narrow && t.signed):
+		// In Go the 1 of 1 << k has the type that its context needs, and a byte would be converted to that first.
+		v.wide, v.hashes = new(p.shift(op, a.cast(longType), b)), !a.untyped
 	}
 	return v
 }
@@ -213,15 +210,12 @@ func (p *parser) negate(op token, v value) value {
 			left = left.cast(v.typ.promoted())
 			left.untyped = v.narrow
 		}
-		minus := op
-		minus.text = "-"
-		result = parenthesised(p.integerArithmetic(minus, left, parenthesised(v)))
+		result = parenthesised(p.integerArithmetic(op.as("-"), left, parenthesised(v)))
+		result.isPattern = op.text == "~"
 	}
-	if v.whole != "" {
-		result.whole = "(long)" + prefix("(ulong)("+v.whole+")")
-	}
-	if v.typ.isFloat() && v.span.lo != nil {
-		result.span = exactly(new(big.Int).Neg(v.span.lo))
+	result.whole = p.wholeArithmetic(op, p.untyped(zero, op, intType), v)
+	if v.exact != nil {
+		result = result.withExact(new(big.Rat).Neg(v.exact))
 	}
 	result.start = op
 	return result

@@ -2,9 +2,7 @@ package typed
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -66,29 +64,68 @@ func (p *parser) callBuiltIn(name token, args []value) value {
 		return p.callIrregular(name, args)
 	}
 	p.needArguments(name, args, len(s.params))
-	shared := slices.Clone(args[:len(strings.TrimRight(s.params, "i*."))])
+	shared := args[:len(strings.TrimRight(s.params, "i*."))]
 	p.checkArguments(name, shared)
-	if s.result == '=' && len(shared) == len(args) && plain == name.text && allAdapt(shared, s.params[0]) {
-		return adapting(func(t *cType) string {
-			return callText(name, len(args), func(i int) string { return textAs(args[i], t) })
+	if last := len(args) - 1; s.params[last] == 'i' {
+		args[last] = p.exponent(name, args[last])
+	}
+	call := func(args []value) value { return p.callRegular(name, s, args) }
+	if !slices.Contains([]string{"min", "max", "clamp"}, name.text) {
+		return call(args)
+	}
+	return p.withWhole(pickWhole(args, call), func() value { return call(args) }, args...)
+}
+
+// exponent converts the int argument of pown and its kin.
+func (p *parser) exponent(name token, v value) value {
+	switch {
+	case v.typ.isInteger():
+		return saturated(v.widened(), intType)
+	case v.typ.isFloat() && (v.exact == nil || !v.exact.IsInt()):
+		p.fail(v.start, fmt.Sprintf("'%s' would drop this argument's fraction", name.text), "use pow, or cast it with (int)")
+	case v.typ.isFloat():
+		return p.assignable(v, intType)
+	}
+	return v
+}
+
+func (p *parser) callRegular(name token, s signature, args []value) value {
+	shared := args[:len(strings.TrimRight(s.params, "i*."))]
+	isExact := !strings.HasPrefix(name.text, "native_") && !strings.HasPrefix(name.text, "half_")
+	takesNumbers := !strings.ContainsAny(s.params, "*.") && args[len(args)-1].typ.isScalar()
+	if s.result == '=' && takesNumbers && isExact && allAdapt(shared, s.params[0]) {
+		return p.computed(func(t *cType) string {
+			texts := make([]string, len(args))
+			for i, v := range args {
+				texts[i] = v.text
+				if i < len(shared) {
+					texts[i] = textAs(v, t)
+				}
+			}
+			return callText(name, t, texts)
 		}, args...)
 	}
+	if s.result == 'u' {
+		for i, v := range args {
+			args[i] = v.withSign()
+		}
+	}
+	if v := args[0]; name.text == "abs" && v.rough != "" {
+		return derive(ulongType, fmt.Sprintf("({ ulong __v = %s; %s ? -__v : __v; })", v.text, v.isNegative("__v")), v)
+	}
 	t := floatType
-	if plain == name.text || args[0].typ.isVector() {
+	if isExact || args[0].typ.isVector() {
 		t = p.sharedType(name, shared, s.params[0])
 	}
 	args = slices.Clone(args)
 	for i, v := range args {
 		switch s.params[i] {
 		case 'i':
-			if v.typ.isScalar() {
-				args[i] = p.assignable(v, intType)
-			}
 		case '*':
 			args[i] = p.pointer(v)
 			args[i].effects = true
 		case '.':
-			args[i] = p.settled(v)
+			args[i] = mask(p.settled(v))
 		default:
 			args[i] = p.sharedArgument(name, v, t, s.params[i])
 		}
@@ -104,12 +141,12 @@ func (p *parser) checkArguments(name token, args []value) {
 		case !v.typ.isNumber():
 			p.failf(v.start, "argument %d of '%s' is a number, not '%s'", i+1, name.text, v.typ.name)
 		case v.typ.complex && !scales && !slices.Contains(forComplex, name.text):
-			p.fail(name, fmt.Sprintf("'%s' would take the parts of a complex number one by one", name.text), complexAdvice+"; or cast it to a vector")
+			p.fail(name, fmt.Sprintf("'%s' would take the parts of a complex number one by one", name.text), complexAdvice)
 		}
 	}
 }
 
-// allAdapt reports whether a call is a float that is made only of literals and float64 variables.
+// allAdapt reports whether a call gives a float that adapts.
 func allAdapt(args []value, letter byte) bool {
 	isFloat := letter == 'f' || letter == 'n' && slices.ContainsFunc(args, func(v value) bool { return v.adapt != nil })
 	return isFloat && !slices.ContainsFunc(args, func(v value) bool { return !canAdapt(v) })
@@ -153,6 +190,9 @@ func (p *parser) sharedInteger(name token, args []value, letter byte) *cType {
 		if letter == 'n' {
 			v = v.widened()
 		}
+		if v.isPattern && v.known() != nil && v.span.mayBeNegative() && slices.ContainsFunc(args, func(v value) bool { return !v.typ.signed }) {
+			p.fail(v.start, "these bits are a negative number, beside an unsigned one", "add the suffix u, as in ~0u")
+		}
 		if !v.untyped && v.typ != boolType && !slices.Contains(candidates, v.typ) {
 			candidates = append(candidates, v.typ)
 		}
@@ -177,22 +217,29 @@ func (p *parser) sharedArgument(name token, v value, t *cType, letter byte) valu
 	if letter == 'n' && t == ulongType {
 		v = p.notNegative(v.widened(), t, name)
 	}
+	if t.isVector() && t.kind == integerKind && v.typ.isInteger() && name.text != "bitselect" && name.text != "select" {
+		v = p.fitting(v, t.scalar(), name)
+	}
 	if t.isVector() {
 		t = t.withLanes(t.lanes) // a real number beside a complex one scales it
 	}
 	return p.assignable(v, t)
 }
 
-func callText(name token, n int, argument func(int) string) string {
-	texts := make([]string, n)
-	for i := range texts {
-		texts[i] = argument(i)
+// callText returns a call whose result is a t. As in Go, min and max give NaN if an argument is, which OpenCL leaves open.
+func callText(name token, t *cType, args []string) string {
+	if order := map[string]string{"min": "<", "max": ">"}[name.text]; order != "" && t.kind == floatKind {
+		return fmt.Sprintf("({ %s __a = %s, __b = %s; (__a %s __b) | (__a != __a) ? __a : __b; })", t.name, args[0], args[1], order)
 	}
-	return name.mark() + name.text + "(" + strings.Join(texts, ", ") + ")"
+	return name.mark() + name.text + "(" + strings.Join(args, ", ") + ")"
 }
 
 func callOf(name token, t *cType, args []value) value {
-	return derive(t, callText(name, len(args), func(i int) string { return args[i].text }), append(args, value{})...)
+	texts := make([]string, len(args))
+	for i, v := range args {
+		texts[i] = v.text
+	}
+	return derive(t, callText(name, t, texts), append(args, value{})...)
 }
 
 func builtInResult(name token, result byte, t *cType, args []value) value {
@@ -230,96 +277,4 @@ func builtInResult(name token, result byte, t *cType, args []value) value {
 		v.wide = new(v.cast(longType))
 	}
 	return v
-}
-
-var (
-	conversion = regexp.MustCompile(`^(?:convert|as)_([a-z]+\d*|\w+_t)(?:_sat)?(?:_rt[ezpn])?$`)
-	vectorMove = regexp.MustCompile(`^v(load|store)(a?_half)?(\d*)(?:_rt[ezpn])?$`)
-)
-
-// callIrregular calls a function that no signature describes.
-func (p *parser) callIrregular(name token, args []value) value {
-	if match := conversion.FindStringSubmatch(name.text); match != nil && numbers[match[1]] != nil {
-		p.needArguments(name, args, 1)
-		t, v := numbers[match[1]], args[0]
-		if t.bits == 64 || name.text[0] == 'c' && t.kind == integerKind && p.Doubles {
-			v = settle(v, map[bool]*cType{false: floatType, true: doubleType}[p.Doubles]).widened()
-		}
-		return callOf(name, t, []value{settle(v, floatType)})
-	}
-	for i, v := range args {
-		args[i] = p.settled(v)
-	}
-	if match := vectorMove.FindStringSubmatch(name.text); match != nil {
-		lanes, _ := strconv.Atoi(match[3])
-		return p.moveVector(name, args, match[1] == "store", match[2] != "", max(lanes, 1))
-	}
-	t := p.irregularResult(name, args)
-	if t == nil {
-		p.failf(name, "no matching function for call to '%s'", name.text)
-	}
-	if (name.text == "all" || name.text == "any") && args[0].typ.isScalar() {
-		return parenthesised(p.truth(args[0])) // OpenCL would test the top bit, which a true scalar lacks
-	}
-	v := callOf(name, t, args)
-	v.effects = v.effects || name.text == "printf"
-	if name.text == "all" || name.text == "any" {
-		v = truthValue(v.text, v)
-	}
-	return v
-}
-
-// irregularResult returns nil for the wrong arguments.
-func (p *parser) irregularResult(name token, args []value) *cType {
-	n := map[string]int{"all": 1, "any": 1, "nan": 1, "shuffle": 2, "upsample": 2, "shuffle2": 3}[name.text]
-	switch {
-	case name.text == "printf":
-		return intType
-	case strings.HasPrefix(name.text, "get_"):
-		p.fail(name, fmt.Sprintf("code cannot call '%s'", name.text), "the element's position is i")
-	case n == 0:
-		p.failf(name, "use of undeclared function '%s'", name.text)
-	}
-	p.needArguments(name, args, n)
-	first, last := args[0].typ, args[n-1].typ
-	switch {
-	case !first.isNumber() || last.kind != integerKind:
-		return nil
-	case name.text == "nan":
-		return numbers[map[int]string{8: "float", 16: "half", 32: "float", 64: "double"}[max(first.bits, 8)]].withLanes(first.lanes)
-	case name.text == "upsample":
-		return integerOf(min(max(2*first.bits, 16), 64), first.signed).withLanes(first.lanes)
-	case n > 1:
-		return first.withLanes(last.lanes)
-	}
-	return intType
-}
-
-// moveVector calls one of the vload and vstore functions, whose last arguments are an index and a pointer.
-func (p *parser) moveVector(name token, args []value, stores, halves bool, lanes int) value {
-	last := 1
-	if stores {
-		last = 2
-	}
-	p.needArguments(name, args, last+1)
-	count, whole := 0, args[last].typ
-	args[last] = p.pointer(args[last])
-	t := args[last].typ.elem
-	size := lanes * t.sizeOf()
-	if halves {
-		t = floatType
-	}
-	if !t.isScalar() || t.withLanes(lanes) == nil || whole.kind == arrayKind && whole.sizeOf() < size {
-		p.failf(name, "'%s' cannot take '%s'", name.text, whole.name)
-	}
-	if whole.kind == arrayKind {
-		count = whole.sizeOf() / size
-	}
-	args[last-1] = p.within(args[last-1], count, fmt.Sprintf("%s / %d", args[last].room, size), name)
-	if stores {
-		v := callOf(name, voidType, args)
-		v.effects = true
-		return v
-	}
-	return callOf(name, t.withLanes(lanes), args)
 }

@@ -14,11 +14,26 @@ func (p *parser) compare(op token, a, b value) value {
 	if (a.typ.complex || b.typ.complex) && !isEquality {
 		p.fail(op, "complex numbers have no order", "compare their cabs, or a part such as .x")
 	}
+	var v value
+	x, y := wholeOf(a), wholeOf(b)
+	switch {
+	case x == nil, y == nil, a.typ.isInteger() && b.typ.isInteger():
+		v = p.compareNumbers(op, a, b)
+	case x.rest == "" && y.rest == "", (x.rest == "" || y.rest == "") && !a.effects && !b.effects:
+		v = p.compareWholes(op, a, b, x, y)
+	default:
+		v = p.compareNumbers(op, a, b)
+	}
+	v.op = op.text
+	return v
+}
+
+func (p *parser) compareNumbers(op token, a, b value) value {
 	a, b = p.comparand(a, b), p.comparand(b, a)
 	a, b, t := p.alike(op, a, b)
 	if t == nil {
 		t = p.usualFloat()
-		if p.Doubles {
+		if p.Doubles && !adapting(nil, a, b).varies {
 			t = doubleType
 		}
 		a, b = settle(a, t), settle(b, t)
@@ -31,6 +46,8 @@ func (p *parser) compare(op token, a, b value) value {
 		v = derive(t.integer(true), v.text, a, b)
 		v.truth, v.everyLane = true, map[string]string{"==": "all", "!=": "any"}[op.text]
 		v.ofComplex = a.typ.complex || b.typ.complex
+		testsNaN := a.variable != nil && a.variable == b.variable && a.variable.value.typ == a.typ
+		v.ofArrays = v.everyLane != "" && a.typ.isVector() && b.typ.isVector() && !testsNaN
 	}
 	v.op = op.text
 	return v
@@ -42,8 +59,6 @@ func (p *parser) comparand(v, other value) value {
 	case other.typ.complex && v.typ.isScalar():
 		return p.convert(v, other.typ)
 	case v.adapt == nil || other.adapt != nil || !v.constant:
-	case other.typ.isInteger() && v.span.lo != nil: // such as 1e18, which is exact as an integer
-		return literal(longType, v.span.lo, v.start)
 	case other.typ == floatType: // or no float would equal 0.1
 		return settle(v, floatType)
 	}
@@ -56,22 +71,20 @@ func (p *parser) compareIntegers(op token, a, b value) value {
 	}
 	for _, sides := range [][2]value{{a, b}, {b, a}} {
 		n, t := sides[0].known(), sides[1].typ
-		if n != nil && (op.text == "==" || op.text == "!=") && t != boolType && !sides[0].span.fits(t) {
+		canEqual := t == boolType || sides[1].rough != "" || sides[0].span.fits(t)
+		if n != nil && (op.text == "==" || op.text == "!=") && !canEqual && !p.unevaluated {
 			p.fail(sides[0].start, fmt.Sprintf("no %s equals %v", t.name, n), fmt.Sprintf("to compare their bits, cast it with (%s)", t.name))
 		}
 	}
 	// C would make a negative number unsigned, and so huge.
 	switch t := commonInteger(a.typ, b.typ); {
-	case t.signed || !a.span.mayBeNegative() && !b.span.mayBeNegative():
+	case t.signed || !a.span.mayBeNegative() && !b.span.mayBeNegative() && a.rough == "" && b.rough == "":
 	case t.bits == 32:
 		a, b = a.cast(longType), b.cast(longType)
 	default:
-		negative, order := "__a < 0", -1
-		if b.span.mayBeNegative() {
-			negative, order = "__b < 0", 1
-		}
-		return truthValue(fmt.Sprintf("({ %s __a = %s; %s __b = %s; %s ? %t : __a %s __b; })",
-			a.typ.name, a.text, b.typ.name, b.text, negative, holds(op.text, order), op.text), a, b)
+		copies := fmt.Sprintf("%s __a = %s; %s __b = %s;", a.typ.name, a.text, b.typ.name, b.text)
+		signs := fmt.Sprintf("int __order = %s - %s;", b.isNegative("__b"), a.isNegative("__a"))
+		return truthValue(fmt.Sprintf("({ %s %s __order ? __order %[3]s 0 : (ulong)__a %[3]s (ulong)__b; })", copies, signs, op.text), a, b)
 	}
 	return truthValue(infix(a.text, op, b.text), a, b)
 }
@@ -124,13 +137,21 @@ func (p *parser) equal(op token, s, t *cType, a, b string) string {
 // laneWise reports whether v is a vector that !, &&, || and ?: take lane by lane.
 func laneWise(v value) bool { return v.typ.isVector() && !v.ofComplex && !v.typ.complex }
 
+// mask returns a vector whose lanes are true unless they are zero. OpenCL would test their top bits.
+func mask(v value) value {
+	if v.truth || !v.typ.isVector() {
+		return v
+	}
+	return derive(v.typ.integer(true), fmt.Sprintf("(%s != (%s)(0))", v.grouped(), v.typ.name), v)
+}
+
 // logical applies && or ||.
 func (p *parser) logical(op token, a, b value) value {
 	var v value
 	if laneWise(a) || laneWise(b) {
 		x, y, t := p.alike(op, a, b)
 		v = derive(t.integer(true), infix(x.text, op, y.text), x, y)
-		v.truth = true
+		v.truth, v.ofArrays = true, a.ofArrays || b.ofArrays
 	} else {
 		a, b = p.truth(a), p.truth(b)
 		v = truthValue(infix(a.text, op, b.text), a, b)
@@ -147,6 +168,7 @@ func (p *parser) not(op token, v value) value {
 	if laneWise(v) {
 		result := derive(v.typ.integer(true), "(!"+v.grouped()+")", v)
 		result.start, result.truth, result.everyLane = op, true, map[string]string{"all": "any", "any": "all"}[v.everyLane]
+		result.ofArrays = v.ofArrays
 		return result
 	}
 	v = p.truth(v)
@@ -160,8 +182,13 @@ func (p *parser) not(op token, v value) value {
 
 // choose applies ?:.
 func (p *parser) choose(op token, condition, a, b value) value {
-	if !laneWise(condition) {
+	switch {
+	case !laneWise(condition):
 		condition = p.truth(condition)
+	case condition.ofArrays:
+		p.fail(op, "C would choose lane by lane, where Go compares whole arrays", "write all(a == b) or any(a != b); for lanes, use select")
+	default:
+		condition = mask(condition)
 	}
 	join := func(x, y string) string { return fmt.Sprintf("%s %s? %s : %s", condition.text, op.mark(), x, y) }
 	var v value
@@ -177,8 +204,11 @@ func (p *parser) choose(op token, condition, a, b value) value {
 		v = derive(a.typ, join(a.text, p.convert(b, a.typ).text), condition, a, b)
 	case b.typ.complex:
 		v = derive(b.typ, join(p.convert(a, b.typ).text, b.text), condition, a, b)
-	default:
+	case condition.typ.isVector():
 		v = p.chooseNumber(op, join, condition, a, b)
+	default:
+		w := pickWhole([]value{a, b}, func(of []value) value { return p.choose(op, condition, of[0], of[1]) })
+		v = p.withWhole(w, func() value { return p.chooseNumber(op, join, condition, a, b) }, condition, a, b)
 	}
 	v.op = "?"
 	return v
@@ -207,6 +237,10 @@ func (p *parser) chooseNumber(op token, join func(a, b string) string, condition
 	v.truth = x.truth && y.truth
 	if t.bits == 32 && (!s.fits(t) || x.wide != nil || y.wide != nil) {
 		v.wide = new(parenthesised(p.choose(op, condition, x.widened().cast(longType), y.widened().cast(longType))))
+		v.hashes = x.hashes || y.hashes
+	}
+	if t == ulongType && !v.effects && !v.constant && (mixesSigns(x, y) || x.rough != "" || y.rough != "") {
+		v.rough = "(" + join(x.roughly(), y.roughly()) + ")"
 	}
 	return v
 }

@@ -5,67 +5,27 @@ import (
 	"math/big"
 )
 
-// settle gives a value that adapts the type t. It leaves any other as it is.
-func settle(v value, t *cType) value {
-	if v.adapt != nil {
-		if t != doubleType {
-			t = floatType
-		}
-		v.typ, v.text, v.adapt = t, v.adapt(t), nil
-	}
-	return v
-}
-
-// usualFloat is the type of a literal where nothing else decides.
-func (p *parser) usualFloat() *cType {
-	if p.piece.Doubles {
-		return doubleType
-	}
-	return floatType
-}
-
-func (p *parser) settled(v value) value { return settle(v, p.usualFloat()) }
-
-// floatFor returns the type in which to compute with a number and a literal.
-func (p *parser) floatFor(v value) *cType {
-	switch {
-	case v.typ.isVector():
-		return v.typ.scalar()
-	case v.typ == doubleType:
-		return doubleType
-	case v.isWideInteger():
-		p.needDoubles(v)
-		return doubleType
-	}
-	return p.usualFloat()
-}
-
-func (p *parser) needDoubles(v value) {
-	if !p.Doubles {
-		panic(p.noDoubles(v))
-	}
-}
-
-func (p *parser) noDoubles(v value) *Error {
-	name := "…"
-	if v.variable != nil && v.variable.value.typ == v.typ {
-		name = v.start.text
-	}
-	return &Error{
-		Place: Place{p.files[v.start.file], v.start.offset}, NeedsDoubles: true,
-		Message: "this needs a double to keep its digits, and the device has none",
-		Advice:  fmt.Sprintf("if 7 digits will do, cast the integer: (float)%s", name),
-	}
-}
-
-const complexAdvice = "make a complex number with (float2)(re, im), and use cmul, cdiv, conj, cabs, carg and cexp"
+const complexAdvice = "make a complex number with (float2)(re, im), and use cmul, cdiv, conj, cabs, carg and cexp; z.xy is a plain vector"
 
 // assignable converts v for an assignment, an argument or a result of type t.
 func (p *parser) assignable(v value, t *cType) value {
-	if n := v.known(); n != nil && t.isInteger() && t != boolType && !v.span.fits(t) && !v.span.fits(t.integer(!t.signed)) {
-		p.fail(v.start, fmt.Sprintf("a %s cannot hold %v", t.name, n), "to keep its low bits, cast it")
+	if t.kind == integerKind && t != boolType && !p.unevaluated {
+		p.checkConstant(v, t.scalar())
 	}
 	return p.convert(v, t)
+}
+
+// checkConstant refuses a constant that the integer type t cannot hold.
+func (p *parser) checkConstant(v value, t *cType) {
+	exact := v.rational()
+	switch {
+	case exact == nil:
+	case !exact.IsInt():
+		p.fail(v.start, fmt.Sprintf("the type %s cannot hold a fraction", t.name), fmt.Sprintf("to truncate it, cast it with (%s)", t.name))
+	case exactly(exact.Num()).fits(t), v.isPattern && v.span.fits(t.integer(!t.signed)):
+	default:
+		p.fail(v.start, fmt.Sprintf("the type %s cannot hold %.40s", t.name, exact.Num().String()), "use a wider type, or cast it")
+	}
 }
 
 // convert returns v as a t. Unless it is a number, the compiler checks that it can be one.
@@ -86,7 +46,11 @@ func (p *parser) convert(v value, t *cType) value {
 		return p.truth(v).cast(t)
 	case v.typ.isVector():
 		if t.name != v.typ.name {
-			p.fail(v.start, fmt.Sprintf("cannot use '%s' as '%s'", v.typ.name, t.name), "take a lane such as .x, or use convert_"+t.name)
+			advice := "take a lane such as .x, or use convert_" + t.name
+			if v.truth && t.isScalar() {
+				advice = "put each comparison of vectors in all() or any()"
+			}
+			p.fail(v.start, fmt.Sprintf("cannot use '%s' as '%s'", v.typ.name, t.name), advice)
 		}
 		return derive(t, v.grouped(), v)
 	case t.complex && !isZeroNumber(v):
@@ -104,28 +68,40 @@ func (p *parser) convert(v value, t *cType) value {
 }
 
 func isZeroNumber(v value) bool {
-	return v.constant && v.span.lo != nil && v.span.within(exactly(zero))
+	return v.rational() != nil && v.rational().Sign() == 0
 }
 
 func (p *parser) toFloat(v value, t *cType) value {
 	if t != doubleType && v.adapt != nil && p.piece.Doubles && !v.constant {
 		v = p.settled(v) // as precise as the piece can be, and only then rounded
 	}
-	return settle(v, t).widened().cast(t)
+	return settle(v, t).signedFloat(t)
+}
+
+// settledFor settles a float that is to become an integer of type t.
+func (p *parser) settledFor(v value, t *cType) value {
+	switch {
+	case v.adapt == nil || t.bits <= 16:
+	case p.Doubles:
+		return settle(v, doubleType)
+	case !v.constant && !v.varies:
+		panic(p.noDoubles(v))
+	}
+	return p.settled(v)
 }
 
 // toInteger converts a float. Beyond t's range it gives the nearest end, where C gives anything.
 // NaN gives 0; but a key, which is rounded down, takes it for the least value.
 func (p *parser) toInteger(v value, t *cType, isKey bool) value {
-	if v.whole != "" && t.bits == 64 {
-		return derive(longType, "("+v.whole+")", v).cast(t)
-	}
-	if v.adapt != nil && t.bits > 16 && (p.Doubles || !v.constant) {
-		p.needDoubles(v)
-		v = settle(v, doubleType)
-	}
-	v = p.settled(v)
 	all := spanOf(t)
+	if v.exact != nil && !isKey {
+		truncated := exactly(new(big.Int).Quo(v.exact.Num(), v.exact.Denom()))
+		return literal(t.promoted(), truncated.greatest(exactly(all.lo)).least(exactly(all.hi)).lo, v.start).cast(t)
+	}
+	if v.whole != nil && (v.whole.isWide || t.bits == 64 && v.whole.rest == "") {
+		return p.wholeToInteger(v, t, isKey)
+	}
+	v = p.settledFor(v, t)
 	least, greatest := literal(t.promoted(), all.lo, v.start).text, literal(t.promoted(), all.hi, v.start).text
 	rounded, nan := "__v", "0"
 	if isKey {
@@ -150,6 +126,14 @@ func (p *parser) key(v value, t *cType) value {
 	return p.assignable(v, t)
 }
 
+// order converts a key to sort by, which must not wrap around.
+func (p *parser) order(v value, t *cType) value {
+	if v.typ.isInteger() && t.isInteger() {
+		return p.fitting(v, t, v.start)
+	}
+	return p.key(v, t)
+}
+
 // truth returns v as a condition. Vectors are equal if all their lanes are.
 func (p *parser) truth(v value) value {
 	switch {
@@ -159,12 +143,12 @@ func (p *parser) truth(v value) value {
 		return truthValue(fmt.Sprintf("%s(%s)", v.everyLane, v.text), v)
 	case v.typ.isVector():
 		p.fail(v.start, fmt.Sprintf("a condition cannot be a '%s'", v.typ.name), "use any or all on a comparison")
-	case !v.typ.isNumber():
+	case !v.typ.isNumber() && v.typ.kind != pointerKind:
 		p.failf(v.start, "a condition cannot be of type '%s'", v.typ.name)
 	case v.truth:
 		return v
 	}
-	v = p.settled(v)
+	v = p.settled(v).withSign()
 	result := truthValue(fmt.Sprintf("(%s != 0)", v.grouped()), v)
 	if v.known() != nil {
 		return result.folded(!v.isZero())
@@ -173,7 +157,7 @@ func (p *parser) truth(v value) value {
 }
 
 // alike converts two numbers as an operator needs them, and returns the type in which it computes.
-// If both adapt, or one does and the other is a constant, they stay as they are, and the type is nil.
+// If the result adapts they stay as they are, and the type is nil.
 func (p *parser) alike(op token, a, b value) (x, y value, t *cType) {
 	switch {
 	case !a.typ.isNumber() || !b.typ.isNumber():
@@ -191,29 +175,24 @@ func (p *parser) alike(op token, a, b value) (x, y value, t *cType) {
 	case b.typ.isVector():
 		return p.besideVector(op, a, b.typ), b, b.typ
 	case a.typ.kind == floatKind && (b.typ.kind != floatKind || a.typ.bits >= b.typ.bits):
-		return a, b.widened(), a.typ
+		return a, b.signedFloat(a.typ), a.typ
 	case b.typ.kind == floatKind:
-		return a.widened(), b, b.typ
-	case a.typ.bits == 64 || b.typ.bits == 64:
+		return a.signedFloat(b.typ), b, b.typ
+	}
+	a, b = besideUint(a, b), besideUint(b, a)
+	if a.typ.bits == 64 || b.typ.bits == 64 {
 		a, b = a.widened(), b.widened()
 	}
 	return a, b, commonInteger(a.typ, b.typ)
 }
 
-func canAdapt(v value) bool { return v.adapt != nil || v.constant && v.typ.isInteger() }
-
-// textAs returns the text of a value for which canAdapt holds.
-func textAs(v value, t *cType) string {
-	if v.adapt != nil {
-		return v.adapt(t)
+// besideUint gives a constant such as 2654435761 the type of the uint that it meets, as Go does. In C it is a long.
+func besideUint(v, other value) value {
+	if !v.untyped || v.typ.bits < 64 || !v.span.fits(uintType) || other.untyped || other.typ != uintType {
+		return v
 	}
-	return v.cast(t).text
-}
-
-// adapting returns a float that is made of others for which canAdapt holds.
-func adapting(text func(*cType) string, from ...value) value {
-	v := derive(doubleType, "", from...)
-	v.adapt = text
+	v = literal(uintType, v.known(), v.start)
+	v.untyped = true
 	return v
 }
 
@@ -224,8 +203,13 @@ func (p *parser) besideVector(op token, v value, vector *cType) value {
 	case v.typ.isVector() && v.typ.name == vector.name:
 	case v.typ.isVector(), v.typ.kind == floatKind && lane.kind != floatKind:
 		p.fail(op, fmt.Sprintf("invalid operands to '%s': '%s' and '%s'", op.text, vector.name, v.typ.name), "use a convert_ function")
+	case lane.kind == integerKind && (isComparison(op.text) || op.text == "/" || op.text == "%"):
+		return p.fitting(v, lane, v.start)
 	case v.known() != nil:
+		v.isPattern = true // a sum or a mask needs only its low bits
 		return p.assignable(v, lane)
+	case v.typ.isInteger() && lane.kind == floatKind:
+		return v.signedFloat(lane)
 	}
 	return v
 }

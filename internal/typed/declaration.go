@@ -63,7 +63,7 @@ func (p *parser) specifiers() (s specifiers) {
 			p.take()
 		case numbers[word] != nil:
 			if s.typ == nil || word != "int" { // as in short int
-				s.typ = numbers[word]
+				s.typ = p.numberNamed(word)
 			}
 			p.take()
 		case named != nil && named.isType && s.typ == nil && !s.has("signed", "unsigned"):
@@ -191,6 +191,9 @@ func (p *parser) declarator(t *cType, needsName bool) (d declarator) {
 		}
 		d.before += word.text + " "
 	}
+	if p.at("(") && p.ahead(1) == "*" {
+		p.fail(p.peek(), "a declaration cannot have parentheses", "name the array's type with a typedef, and point to that")
+	}
 	if needsName || isWord(p.peek().text) {
 		d.name = &p.tokens[p.next]
 		p.expectWord()
@@ -246,7 +249,7 @@ func (p *parser) declaration() string {
 			initial := p.variable(s, d)
 			text += " = " + initial.text
 			if d.typ.kind == pointerKind {
-				fmt.Fprintf(&rooms, " long %s = %s;", p.roomOf(d.name.text), initial.room)
+				fmt.Fprintf(&rooms, " long2 %s = %s;", p.roomOf(d.name.text), initial.room)
 			}
 		}
 		texts = append(texts, text)

@@ -52,6 +52,9 @@ func (p *parser) assignment() value {
 	v := p.conditional()
 	if p.at(assignments...) {
 		op := p.take()
+		if sign := p.peek(); op.text == "=" && p.at("+", "-") && sign.offset == op.end && p.tokens[p.next+1].offset > sign.end {
+			p.fail(op, fmt.Sprintf("this is '=' and then '%s'", sign.text), fmt.Sprintf("write %s=, or put a blank between them", sign.text))
+		}
 		v = p.assign(op, v, p.assignment())
 	}
 	if len(v.text) > maxText {
@@ -83,6 +86,9 @@ func (p *parser) change(op token, target value) {
 	if target.typ.kind == pointerKind {
 		p.fail(op, "a pointer cannot be changed, as its bounds could not be checked", "index the array")
 	}
+	if s := target.variable; s != nil && s.param != nil && s.param.Table != "" {
+		p.fail(op, "a Table cannot be changed", "copy its length to a variable")
+	}
 	p.expose(target)
 }
 
@@ -93,9 +99,17 @@ func (p *parser) conditional() value {
 		return condition
 	}
 	op := p.take()
+	if p.at(":") {
+		p.fail(op, "expected expression", "write a ? a : b")
+	}
+	end := p.skipIf(condition, false)
 	a := p.expression()
+	end()
 	p.expect(":")
-	return p.choose(op, condition, a, p.conditional())
+	end = p.skipIf(condition, true)
+	b := p.conditional()
+	end()
+	return p.choose(op, condition, a, b)
 }
 
 // binary reads operands that are joined by operators of at least the given precedence.
@@ -103,11 +117,34 @@ func (p *parser) binary(least int) value {
 	v := p.unary()
 	for precedences[p.peek().text].inC >= least {
 		op := p.take()
-		right := p.binary(precedences[op.text].inC + 1)
+		right := p.rightOperand(op, v)
 		p.checkGrouping(op, v, right)
+		p.checkTruths(op, v, right)
 		v = p.apply(op, v, right)
+		v.isPattern = slices.Contains([]string{"&", "|", "^", "<<", ">>"}, op.text)
 	}
 	return v
+}
+
+func (p *parser) rightOperand(op token, left value) value {
+	if op.text == "&&" || op.text == "||" {
+		defer p.skipIf(left, op.text == "||")()
+	}
+	return p.binary(precedences[op.text].inC + 1)
+}
+
+// checkTruths refuses a truth that is mixed up with a number, as in x == 1 || 2 and !x == 3.
+func (p *parser) checkTruths(op token, left, right value) {
+	if right.truth || left.constant || !left.typ.isScalar() {
+		return
+	}
+	switch {
+	case left.start.text == "!" && left.op == "" && (isComparison(op.text) || op.text == "&") && !right.isZero():
+		p.fail(op, fmt.Sprintf("C takes '!' before '%s'", op.text), "add parentheses")
+	case op.text != "&&" && op.text != "||", !left.truth, right.rational() == nil:
+	case p.quote(right.start) == right.start.text, right.known() == nil, !right.span.within(between(0, 1)): // a macro may be a switch
+		p.fail(right.start, "this constant is used as a condition", "compare with each value, as in x == 1 || x == 2")
+	}
 }
 
 // checkGrouping refuses operators that Go would group in another way than C has, and a chain such as a < b < c.
@@ -168,9 +205,7 @@ func (p *parser) unary() value {
 
 // step applies ++ or --, which wrap around as + and - do.
 func (p *parser) step(op token, target value, givesNew bool) value {
-	change, by := op, p.untyped(one, op, intType)
-	change.text = op.text[:1] + "="
-	v := parenthesised(p.assign(change, target, by))
+	v := parenthesised(p.assign(op.as(op.text[:1]+"="), target, p.untyped(one, op, intType)))
 	if !givesNew && !p.at(";", "") {
 		v.text = "(" + p.settled(target).text + op.mark() + op.text + ")"
 	}
@@ -228,7 +263,8 @@ func (p *parser) cast() value {
 		v = derive(t, "((void)"+p.settled(p.unary()).grouped()+")", value{effects: true})
 	default:
 		v = parenthesised(p.convert(p.unary(), t))
-		v.untyped, v.wide, v.whole, v.variable = false, nil, "", nil
+		v.untyped, v.wide, v.rough, v.hashes = false, nil, "", false
+		v.exact, v.whole, v.variable = nil, nil, nil
 		v.narrow = t.isInteger() && t.bits <= 16
 	}
 	v.start = open
@@ -241,7 +277,7 @@ func (p *parser) vector(t *cType, parts []value, open token) value {
 	case 0:
 		p.failf(open, "expected expression")
 	case 1:
-		return parenthesised(p.assignable(parts[0], t))
+		return parenthesised(p.convert(parts[0], t))
 	}
 	var texts []string
 	for _, v := range parts {

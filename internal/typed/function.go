@@ -11,11 +11,11 @@ type function struct {
 	tokens []token // from its first one on
 	name   token
 
-	cName        string // once it has been read
-	result       *cType
-	params       []*cType
-	isBeingRead  bool
-	takesPointer bool
+	cName       string // once it has been read
+	result      *cType
+	params      []*cType
+	isBeingRead bool
+	hasEffects  bool
 }
 
 // translate reads the Helpers and the code, which is the last of the files.
@@ -86,7 +86,11 @@ func (p *parser) code() string {
 		p.skip()
 	}
 	p.next = 0
-	text := "return " + p.resultOf(p.expression()) + ";\n"
+	v := p.expression()
+	if v.assigns {
+		p.fail(v.start, "this assigns, and is used as the result", "compare with ==, or give only the value")
+	}
+	text := "return " + p.resultOf(v) + ";\n"
 	p.accept(";")
 	p.expect("")
 	return text
@@ -95,7 +99,7 @@ func (p *parser) code() string {
 // readTopLevel translates a declaration in the Helpers, but only notes a function.
 func (p *parser) readTopLevel() {
 	start := p.next
-	for !p.at("", ";", "=", "typedef") && (p.ahead(1) != "(" || !isWord(p.peek().text) || strings.Contains(p.peek().text, "__")) {
+	for !p.at("", ";", "=", "typedef") && (p.ahead(1) != "(" || !isWord(p.peek().text) || slices.Contains(typeWords, p.peek().text)) {
 		p.skip()
 	}
 	if !isWord(p.peek().text) || p.at("typedef") {
@@ -145,6 +149,7 @@ func (p *parser) read(f *function, number int) {
 	}
 	p.attributes()
 	body, _ := p.block()
+	f.hasEffects = f.hasEffects || strings.Contains(body, "printf(")
 	s.words = slices.DeleteFunc(s.words, func(word string) bool {
 		return slices.Contains([]string{"static", "extern", "inline", "__inline", "__inline__", "kernel", "__kernel"}, word)
 	})
@@ -158,8 +163,8 @@ func (p *parser) parameter(f *function) string {
 	d := p.declarator(s.typ, true)
 	text := s.text() + " " + d.spell(p.own(d.name.text))
 	if d.typ.elem != nil {
-		d.typ, f.takesPointer = pointerTo(d.typ.elem), true
-		text += ", long " + p.roomOf(d.name.text)
+		d.typ, f.hasEffects = pointerTo(d.typ.elem), true
+		text += ", long2 " + p.roomOf(d.name.text)
 	}
 	p.defineVariable(d)
 	f.params = append(f.params, d.typ)
@@ -181,26 +186,40 @@ func (p *parser) callHelper(name token, args []value) value {
 		}
 	}
 	v := derive(f.result, name.mark()+f.cName+"("+strings.Join(texts, ", ")+")", append(args, value{})...)
-	v.effects = v.effects || f.takesPointer || f.result == voidType
+	v.effects = v.effects || f.hasEffects || f.result == voidType
 	return v
 }
 
-// chooseOverload returns the function of that name, or of several the one that has just the arguments' types.
+// chooseOverload returns the function of that name. Of several it is the one that has just the arguments' types,
+// or else their promoted types, or else the only one that can take them.
 func (p *parser) chooseOverload(name token, args []value) *function {
 	all := p.functions[name.text]
-	hasType := func(t *cType, v value) bool { return t.name == v.typ.name || v.adapt != nil && t == p.usualFloat() }
-	for i, f := range all {
-		if f.cName == "" {
-			p.read(f, i)
+	exact := func(t *cType, v value) bool { return t.name == v.typ.name || v.adapt != nil && t == p.usualFloat() }
+	promoted := func(t *cType, v value) bool { return exact(t, v) || t == v.typ.promoted() }
+	converted := func(t *cType, v value) bool {
+		return exact(t, v) || t.isScalar() && v.typ.isScalar() || t.elem != nil && t.elem == v.typ.elem
+	}
+	for rank, takes := range []func(*cType, value) bool{exact, promoted, converted} {
+		var found []*function
+		for i, f := range all {
+			if rank == 0 && found != nil {
+				break
+			}
+			if f.cName == "" {
+				p.read(f, i)
+			}
+			if len(all) == 1 || slices.EqualFunc(f.params, args, takes) {
+				found = append(found, f)
+			}
 		}
-		if len(all) > 1 && !slices.EqualFunc(f.params, args, hasType) {
+		if len(found) != 1 {
 			continue
 		}
-		if f.isBeingRead {
+		if found[0].isBeingRead {
 			p.fail(name, fmt.Sprintf("'%s' calls itself, which OpenCL does not allow", name.text), "use a loop")
 		}
-		return f
+		return found[0]
 	}
-	p.failf(name, "none of the functions named '%s' takes just these types", name.text)
+	p.fail(name, fmt.Sprintf("none of the functions named '%s' takes just these types", name.text), "cast the arguments")
 	return nil
 }

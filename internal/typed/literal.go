@@ -6,11 +6,10 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-
-	"github.com/clflow/clflow/internal/layout"
 )
 
 var integerConstants = map[string]span{
+	"CL_VERSION_1_0": between(100, 100), "CL_VERSION_1_1": between(110, 110), "CL_VERSION_1_2": between(120, 120),
 	"true": exactly(one), "false": exactly(zero), "CHAR_BIT": between(8, 8),
 	"CHAR_MIN": exactly(spanOf(charType).lo), "CHAR_MAX": exactly(spanOf(charType).hi),
 	"SCHAR_MIN": exactly(spanOf(charType).lo), "SCHAR_MAX": exactly(spanOf(charType).hi),
@@ -95,7 +94,7 @@ func (p *parser) number(t token) value {
 		}
 	}
 	v := p.untyped(n, t, types...)
-	v.untyped = suffix == ""
+	v.untyped, v.suffixed, v.isPattern = suffix == "", strings.Contains(suffix, "u"), !decimal
 	return v
 }
 
@@ -111,22 +110,17 @@ func (p *parser) floatLiteral(t token) value {
 	if err != nil {
 		p.failf(t, "invalid number %s", t.text)
 	}
-	spell := func(as *cType) string {
-		if as != doubleType && !layout.FitsFloat(f) {
-			p.fail(t, "a float cannot hold "+digits, "cast the other side with (double)")
-		}
-		return t.mark() + digits + map[int]string{16: "h", 32: "f"}[as.bits]
-	}
-	v := newValue(typ, spell(typ), t)
+	v := newValue(typ, p.spellFloat(t, digits, f, typ), t)
 	v.constant = true
 	if typ != doubleType {
+		return v.withExact(new(big.Rat).SetFloat64(float64(float32(f))))
+	}
+	v.adapt = func(as *cType) string { return p.spellFloat(t, digits, f, as) }
+	exact, ok := new(big.Rat).SetString(digits)
+	if !ok {
 		return v
 	}
-	v.adapt = spell
-	if exact, ok := new(big.Rat).SetString(digits); ok && exact.IsInt() && exact.Num().IsInt64() {
-		v.span, v.whole = exactly(exact.Num()), literal(longType, exact.Num(), t).text
-	}
-	return v
+	return v.withExact(exact)
 }
 
 var (
@@ -142,9 +136,11 @@ func (p *parser) character(t token) value {
 	}
 	r, _, rest, err := strconv.UnquoteChar(strings.ReplaceAll(text[1:], `\"`, `"`), '\'')
 	if err != nil || rest != "'" {
-		p.failf(t, "invalid character %s", t.text)
+		p.fail(t, "invalid character "+t.text, "write one character, or a number")
 	}
-	return p.untyped(big.NewInt(int64(r)), t, intType)
+	v := p.untyped(big.NewInt(int64(r)), t, intType)
+	v.isPattern = true
+	return v
 }
 
 // stringLiteral reads one, with those that follow it. It is an array that ends in a NUL.

@@ -20,6 +20,8 @@ type parser struct {
 	out       strings.Builder
 	depth     int
 
+	seesComplex bool // some operand, variable or result holds complex numbers
+
 	// The variables that are assigned to after their declaration, as far as this reading has come, and
 	// as the first reading found. During that one, known is nil.
 	changed, known map[declarationID]bool
@@ -32,8 +34,9 @@ type frame struct {
 	scopes      []scope
 	result      *cType
 	role        Role
-	loops       int // around the next token
-	unevaluated bool
+	loops       int  // around the next token
+	unevaluated bool // the next token never runs
+	targets     map[string]*jumpTarget
 }
 
 // declarationID is the address of a declared name's token, or the name of a Param.
@@ -53,8 +56,9 @@ type symbol struct {
 	param  *Param // nil unless it is one
 	usage  Usage
 
-	unset bool // it was declared without a value, and has not been given one
-	loops int  // around its declaration
+	unset   bool // it was declared without a value, and has not been given one
+	loops   int  // around its declaration
+	skipped bool // a jump to here can pass its declaration
 }
 
 func newParser(u *Unit, piece *Piece, known map[declarationID]bool) *parser {
@@ -136,6 +140,18 @@ func (p *parser) nest() func() {
 		p.failf(p.peek(), "this is nested too deeply")
 	}
 	return func() { p.depth-- }
+}
+
+// skipIf notes that what follows never runs, if the condition is a constant with that truth. The caller calls the result at its end.
+func (p *parser) skipIf(condition value, holds bool) func() {
+	was := p.unevaluated
+	p.unevaluated = was || condition.known() != nil && condition.isZero() != holds
+	return func() { p.unevaluated = was }
+}
+
+// follows reports whether only blanks are between two tokens in the user's text, and so no macro.
+func (p *parser) follows(first, second token) bool {
+	return first.end <= second.offset && strings.TrimSpace(p.files[first.file].Text[first.end:second.offset]) == ""
 }
 
 // open starts a scope. The caller defers the result.

@@ -1,6 +1,9 @@
 package typed
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Every pointer knows its room, and that has at least one element. So an index can be checked wherever an array has
 // gone. To keep that true, a pointer never changes, and lives only in a variable or a parameter.
@@ -13,12 +16,15 @@ func (p *parser) pointer(v value) value {
 	case arrayKind:
 		p.expose(v)
 		result := derive(pointerTo(v.typ.elem), v.text, v)
-		result.room = fmt.Sprint(v.typ.sizeOf())
+		result.room = roomIn(v.typ)
 		return result
 	}
-	p.fail(v.start, fmt.Sprintf("cannot use '%s' as a pointer", v.typ.name), "a pointer comes from an array, or from &")
+	p.fail(v.start, fmt.Sprintf("cannot use '%s' as a pointer", v.typ.name), "a pointer comes from an array, or from &, and is never null")
 	return value{}
 }
+
+// roomIn returns the room of a pointer to the start of a t.
+func roomIn(t *cType) string { return fmt.Sprintf("((long2)(0, %d))", t.sizeOf()) }
 
 // expose notes that the variable of which v is a part may change.
 func (p *parser) expose(v value) {
@@ -33,7 +39,7 @@ func (p *parser) address(op token, v value) value {
 	result := derive(pointerTo(v.typ), "("+op.mark()+"&"+v.text+")", v)
 	result.start, result.room = op, v.room
 	if v.room == "" {
-		result.room = fmt.Sprint(v.typ.sizeOf())
+		result.room = roomIn(v.typ)
 	}
 	return result
 }
@@ -54,44 +60,52 @@ func (p *parser) index(op token, v, k value) value {
 	if elem == nil {
 		p.failf(op, "a '%s' cannot be indexed", v.typ.name)
 	}
-	room := fmt.Sprint(v.typ.sizeOf())
+	room := roomIn(v.typ)
 	if v.typ.kind == pointerKind {
 		room = v.room
 	}
-	k = p.within(k, count, fmt.Sprintf("%s / %d", room, max(elem.sizeOf(), 1)), v.start)
+	k = p.within(k, count, room, max(elem.sizeOf(), 1), v.start)
 	result := derive(elem, v.text+op.mark()+"["+k.text+"]", v, k)
 	result.variable, result.constant = v.variable, false
+	if strings.HasPrefix(v.start.text, `"`) && v.typ.kind == arrayKind { // in Go, a string has bytes
+		return result.cast(numbers["uchar"])
+	}
 	if !result.effects {
-		result.room = fmt.Sprintf("(%s - %s * %d)", room, k.cast(longType).grouped(), elem.sizeOf())
+		result.room = fmt.Sprintf("(%s + (long2)(1, -1) * (%s * %d))", room, k.cast(longType).grouped(), elem.sizeOf())
 	}
 	return result
 }
 
-// within checks an index against a count. If that is 0 it is not known, and countText gives it.
-func (p *parser) within(k value, count int, countText string, from token) value {
+// within checks an index against a count. If that is 0 it is not known, and the elements of that size in the room count.
+func (p *parser) within(k value, count int, room string, size int, from token) value {
 	if !k.typ.isInteger() {
 		p.failf(k.start, "an index cannot be of type '%s'", k.typ.name)
 	}
 	k = k.widened()
-	what := "index out of range"
+	what, bad := "index out of range", fmt.Sprintf("__v < -(%[1]s.x / %[2]d) || __v >= %[1]s.y / %[2]d", room, size)
 	if count > 0 {
-		what, countText = fmt.Sprintf("index out of range for %d elements", count), fmt.Sprint(count)
+		what, bad = fmt.Sprintf("index out of range for %d elements", count), fmt.Sprint("(ulong)__v >= ", count)
 	}
 	switch {
 	case k.span.within(between(0, max(count-1, 0))):
 		return k
+	case p.unevaluated:
+		return literal(longType, zero, k.start)
 	case k.known() != nil && count > 0:
 		p.failf(k.start, "%s: %v", what, k.known())
 	}
-	checked := derive(longType, p.guard(k, longType, "(ulong)__v >= "+countText, "0", p.raise(from, what)), k)
+	checked := derive(longType, p.guard(k, longType, bad, "0", p.raise(from, what)), k)
 	checked.constant = false
 	return checked
 }
 
 // offset adds an integer to a pointer.
 func (p *parser) offset(op token, v, k value) value {
-	if op.text == "-" {
-		p.fail(op, "a pointer cannot go back", "index the array")
+	if k.typ.elem != nil {
+		p.fail(op, fmt.Sprintf("'%s' cannot take two pointers", op.text), "use indexes")
+	}
+	if op.text == "-" && k.typ.isInteger() {
+		k = p.negate(op, k.widened().cast(longType))
 	}
 	p.needNoEffects(k)
 	return p.address(op, p.index(op, p.pointer(parenthesised(v)), k))
@@ -113,7 +127,7 @@ func (p *parser) pointerCast(v value, t *cType, spelled string, from token) valu
 	v = p.pointer(v)
 	text := fmt.Sprintf("((%s)%s)", spelled, v.grouped())
 	if !isArray && size > v.typ.elem.sizeOf() {
-		text = fmt.Sprintf("({ if (%s < %d) { %s } %s; })", v.room, size, p.raise(from, "there is no room for a "+t.elem.name), text)
+		text = fmt.Sprintf("({ if (%s.y < %d) { %s } %s; })", v.room, size, p.raise(from, "there is no room for a "+t.elem.name), text)
 	}
 	result := derive(t, text, v)
 	result.room = v.room

@@ -15,6 +15,12 @@ type token struct {
 	pragma            string // the lines that go before it
 }
 
+// as returns another token in t's place.
+func (t token) as(text string) token {
+	t.text = text
+	return t
+}
+
 // maxTokens bounds what macros may produce.
 const maxTokens = 1 << 20
 
@@ -172,14 +178,22 @@ func (p *preprocessor) defined(t token) bool {
 	_, isMacro := p.macros[t.text]
 	_, isInteger := integerConstants[t.text]
 	switch {
-	case isMacro || isInteger || floatConstant(t.text) != nil:
+	case isMacro || isInteger || floatConstant(t.text) != nil || t.text == "NULL":
 		return true
-	case t.text == "cl_khr_fp64":
+	case t.text == "cl_khr_fp64" || t.text == "__opencl_c_fp64":
 		return p.Doubles
-	case strings.HasPrefix(t.text, "__") && strings.HasSuffix(t.text, "__") && !strings.HasSuffix(t.text, "_H__"):
+	case isCompilerMacro(t.text):
 		p.fail(t, fmt.Sprintf("a condition cannot test the compiler's macro %s", t.text), "choose the text in Go")
 	}
 	return slices.Contains(p.Extensions, t.text)
+}
+
+// isCompilerMacro reports whether some compiler may define the name. An include guard is the user's own.
+func isCompilerMacro(name string) bool {
+	if !strings.HasPrefix(name, "__") {
+		return clc.Reserved(name) && name == strings.ToUpper(name)
+	}
+	return strings.HasPrefix(name, "__opencl_") || strings.HasSuffix(name, "__") && !strings.HasSuffix(name, "_H__")
 }
 
 func textsOf(tokens []token) []string {

@@ -42,6 +42,9 @@ func (p *parser) name() value {
 	if s.isType {
 		p.fail(t, fmt.Sprintf("'%s' is a type", t.text), fmt.Sprintf("a value is written (%s){…}", t.text))
 	}
+	if s.skipped {
+		p.fail(t, fmt.Sprintf("a jump to here passes the declaration of '%s'", t.text), "declare it before the goto or the switch")
+	}
 	if s.unset {
 		p.checkUnset(t, s)
 	}
@@ -59,6 +62,10 @@ func (p *parser) undeclared(t token) value {
 	switch {
 	case ok:
 		return v
+	case t.text == "NULL":
+		advice = "no pointer is null; pass the address of a variable, and a flag"
+	case strings.HasPrefix(t.text, "__"):
+		advice = "code has none of the compiler's own names; write the value"
 	case clc.Reserved(t.text):
 		p.failf(t, "expected expression")
 	case t.text == "i" && !p.files[t.file].Helper && p.lookUp("x") != nil:
@@ -111,6 +118,9 @@ func (p *parser) adaptingVariable(v value, s *symbol) value {
 // call reads a call of a Table, a helper or a built-in function. Any other variable hides none of those.
 func (p *parser) call() value {
 	name := p.take()
+	if p.functions[name.text] == nil && (strings.HasPrefix(name.text, "__builtin") || strings.HasPrefix(name.text, "_Al")) {
+		p.fail(name, fmt.Sprintf("code cannot use '%s'", name.text), "use OpenCL's own functions, such as popcount and clz, or write the value")
+	}
 	p.take()
 	args := p.list(")")
 	var v value

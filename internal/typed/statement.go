@@ -21,11 +21,11 @@ func (p *parser) bareStatement() (text string, jumps bool) {
 	case t.text == "while":
 		p.take()
 		defer p.enterLoop()()
-		return "while " + p.condition() + p.body(), false
+		return "while " + p.condition().text + p.body(), false
 	case t.text == "do":
 		p.take()
 		defer p.enterLoop()()
-		text = "do" + p.body() + p.expect("while").text + p.condition()
+		text = "do" + p.body() + p.expect("while").text + p.condition().text
 	case t.text == "switch":
 		return p.switchStatement(), false
 	case t.text == "return":
@@ -36,7 +36,14 @@ func (p *parser) bareStatement() (text string, jumps bool) {
 	case t.text == "break", t.text == "continue":
 		text, jumps = t.mark()+p.take().text, true
 	case t.text == "goto":
-		text, jumps = p.take().text+" "+t.mark()+p.own(p.expectWord().text), true
+		p.take()
+		name := p.expectWord()
+		p.goTo(name)
+		text, jumps = "goto "+t.mark()+p.own(name.text), true
+	case t.text == "_Pragma", t.text == "__attribute__" && strings.Contains(p.ahead(3), "opencl_unroll_hint"):
+		hint := p.take().text + p.skip()
+		text, jumps = p.statement()
+		return t.mark() + hint + " " + text, jumps
 	case t.text == "fallthrough" && p.ahead(1) == ";", t.text == "__attribute__" && p.ahead(3) == "fallthrough":
 		p.attributes()
 		p.accept("fallthrough")
@@ -49,6 +56,7 @@ func (p *parser) bareStatement() (text string, jumps bool) {
 		if p.at("=") {
 			p.fail(t, "C has no :=", "declare the variable with its type")
 		}
+		p.label(t)
 		return p.own(t.text) + ": ;", false
 	case p.startsType(0):
 		return p.declaration(), false
@@ -64,7 +72,7 @@ func (p *parser) bareStatement() (text string, jumps bool) {
 // effect reads an expression whose value is not used.
 func (p *parser) effect() string {
 	v := p.settled(p.expression())
-	if !v.effects && v.op != "" {
+	if !v.effects {
 		p.fail(v.start, "the result of this is not used", "assign it with =, or return it")
 	}
 	return v.text
@@ -75,6 +83,8 @@ func (p *parser) resultOf(v value) string {
 	switch p.role {
 	case Condition:
 		return p.truth(v).text
+	case Order:
+		return p.order(v, p.result).text
 	case Key:
 		return p.key(v, p.result).text
 	}
@@ -103,18 +113,28 @@ func (p *parser) body() string {
 	return " { " + text + " } "
 }
 
-func (p *parser) condition() string {
+func (p *parser) condition() value {
 	p.expect("(")
 	v := p.truth(p.expression())
 	p.expect(")")
-	return "(" + v.text + ")"
+	v.text = "(" + v.text + ")"
+	return v
 }
 
 func (p *parser) ifStatement() (text string, jumps bool) {
+	defer func(was bool) { p.unevaluated = was }(p.unevaluated)
 	jumps = true
 	for {
-		text += p.take().text + " " + p.condition()
+		p.take()
+		condition := p.condition()
+		if p.at(";") && p.ahead(1) != "else" && p.follows(p.tokens[p.next-1], p.peek()) {
+			p.fail(p.peek(), "this if controls nothing", "remove the semicolon")
+		}
+		end := p.skipIf(condition, false)
 		branch, branchJumps := p.statement()
+		end()
+		p.skipIf(condition, true) // for all the other branches
+		text += "if " + condition.text
 		text, jumps = text+" { "+branch+" }", jumps && branchJumps
 		if !p.accept("else") {
 			return text, false
@@ -197,19 +217,22 @@ func (p *parser) switchStatement() string {
 	p.take()
 	p.expect("(")
 	var text strings.Builder
-	text.WriteString("switch (" + p.settled(p.expression()).text + ") {\n")
+	subject := p.settled(p.expression()).withSign()
+	text.WriteString("switch (" + subject.text + ") {\n")
+	declared := p.variablesInScope()
 	p.expect(")")
 	p.expect("{")
 	for !p.accept("}") {
 		if !p.at("case", "default") {
-			p.expect("case")
+			p.fail(p.peek(), "expected 'case'", "put this before the switch")
 		}
 		label := p.take()
 		text.WriteString(label.mark() + label.text)
 		if label.text == "case" {
-			text.WriteString(" " + p.settled(p.conditional()).text)
+			text.WriteString(" " + p.caseValue(subject).text)
 		}
 		p.expect(":")
+		p.arriveFrom(declared)
 		body, jumps := p.statementsUntil("case", "default", "}")
 		if body != "" && !jumps && !p.at("}") {
 			p.fail(label, "this case runs on into the next", "end it with break; or with fallthrough;")
@@ -217,4 +240,15 @@ func (p *parser) switchStatement() string {
 		text.WriteString(": ;" + body)
 	}
 	return text.String() + "}"
+}
+
+func (p *parser) caseValue(subject value) value {
+	v := p.conditional()
+	if p.at("...", ".") {
+		p.fail(p.peek(), "a case cannot have a range", "use an if")
+	}
+	if subject.typ == boolType {
+		return p.assignable(v, intType)
+	}
+	return p.assignable(v, subject.typ)
 }

@@ -16,7 +16,7 @@ func TestAnyMixOfOperandsIsTranslatedOrRefused(t *testing.T) {
 		N    int32
 		Tags [3]uint8
 	}
-	operands := strings.Fields(`x x.N x.Tags x.Tags[n] u n f z v v.xy t t(n) t.len 0 1 -1 70 0x80000000 1e9 0.5 1.5f 1.0h 'a' "ab" M_PI
+	operands := strings.Fields(`x x.N x.Tags x.Tags[n] u n f z v v.xy t t(n) t.len 0 1 -1 70 0x80000000 1e9 1e19 2654435761 (u+n) (n/1e3) (b<<31) (1<<n) 0.5 1.5f 1.0h 'a' "ab" M_PI
 		true k b p *p &k h() (T){} (int[]){1,2} (float4)(1) (uchar4)(n) (double2)(1,f) (n>0) (v>0) (z==z) sizeof(x)`)
 	forms := strings.Split(`# + #;# - #;# * #;# / #;# % #;# << #;# >> #;# & #;# | #;# ^ #;# < #;# == #;# != #;# && #;# || #;# ? # : #;-#;~#;!#;*#;&#;#[#];#.x;#++;--#;`+
 		`# = #;# += #;# /= #;# <<= #;#, #;(int)#;(float)#;(bool)#;(float2)(#, #);(char *)#;(void)#;(T)#;(T){#, #};(int){#};sizeof #;vec_step #;t(#);g(#);`+

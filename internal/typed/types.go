@@ -62,6 +62,7 @@ var numbers = func() map[string]*cType {
 	all["size_t"], all["uintptr_t"] = all["ulong"], all["ulong"]
 	all["ptrdiff_t"], all["intptr_t"] = all["long"], all["long"]
 	all["bool"] = &cType{kind: integerKind, name: "bool", bits: 1, lanes: 1}
+	all["_Bool"] = all["bool"]
 	return all
 }()
 
@@ -190,6 +191,15 @@ func (t *cType) part(i int) (*cType, string) {
 	return t.elem, fmt.Sprintf("[%d]", i)
 }
 
+// numberNamed returns a built-in type, or nil. In a piece that has complex numbers, a float2 is one.
+func (p *parser) numberNamed(name string) *cType {
+	t := numbers[name]
+	if p.seesComplex && (name == "float2" || name == "double2") {
+		return complexTypes[t.bits]
+	}
+	return t
+}
+
 // typeOf returns what code sees of an element or a variable.
 func (p *parser) typeOf(t reflect.Type) *cType {
 	if lanes := clc.Lanes(t); t.Kind() == reflect.Array && lanes > 0 {
@@ -202,6 +212,7 @@ func (p *parser) typeOf(t reflect.Type) *cType {
 func (p *parser) typeOfField(t reflect.Type) *cType {
 	switch t.Kind() {
 	case reflect.Complex64, reflect.Complex128:
+		p.seesComplex = true
 		return complexTypes[t.Bits()/2]
 	case reflect.Array:
 		return arrayOf(p.typeOfField(t.Elem()), t.Len())

@@ -35,6 +35,7 @@ type Role uint8
 const (
 	Value     Role = iota // it is converted to T
 	Key                   // likewise, but a float is rounded down
+	Order                 // a Key that is compared with others, so an integer must not wrap around
 	Condition             // it is compared with zero
 )
 

@@ -19,16 +19,18 @@ type value struct {
 	// everyLane is the function, all or any, that makes one truth of a comparison of vectors with == or !=.
 	everyLane string
 	ofComplex bool // those vectors are complex numbers, so their lanes mean nothing apart
+	ofArrays  bool // both sides are vectors, which Go would compare as wholes
 
 	variable *symbol // that it is, or is a part of
-	room     string  // for a pointer: C for the bytes from it to the end of what it points into
+	room     string  // for a pointer: a long2 of the bytes before it in what it points into, and of those from it on
 
 	integerFacts
-	// adapt is set for a float made of literals and float64 variables. It gives the text for a
-	// type, which the context chooses. Until settle has done that, text means nothing.
-	adapt func(*cType) string
-	// whole is its text as a long, if it is made of integers, literals such as 1e9, and + - *. No double could hold all its digits.
-	whole string
+	// adapt is set for a float that adapts. It gives the text for a type, which the context chooses.
+	// Until settle has done that, text means nothing.
+	adapt  func(*cType) string
+	varies bool     // it adapts, and has an operand that may differ from one element to the next
+	exact  *big.Rat // of a float that is made of literals
+	whole  *whole
 }
 
 // integerFacts is what is known of a scalar integer.
@@ -38,6 +40,13 @@ type integerFacts struct {
 	narrow  bool // it is made of integers of 16 bits or fewer, and a float can hold it
 	// wide is the expression as a long, where C's type would lose its sign or its high bits, as for 1 << k or abs(k) - 5.
 	wide *value
+	// hashes marks a product of 64 bits or with a constant such as 0x9E3779B1, and bytes that are shifted up to the sign.
+	// Code that goes on to shift it means the bits that C gives.
+	hashes bool
+	// rough is the expression as a float, for a ulong that stands for a number which may be negative.
+	rough     string
+	suffixed  bool // it is a constant that a suffix u makes unsigned
+	isPattern bool // it is a constant that is written as bits, such as 0xFF or ~0, and so has no sign of its own
 	// modular is its text as an unsigned number, so that a chain of sums needs no nested casts.
 	modular string
 }
@@ -71,6 +80,7 @@ func deriveInteger(t *cType, text string, s span, from ...value) value {
 	narrow := v.span.within(exactInFloat)
 	for _, operand := range from {
 		narrow = narrow && (operand.narrow || operand.constant)
+		v.suffixed = v.suffixed || v.constant && operand.suffixed
 	}
 	v.narrow = v.narrow || narrow
 	return v
