@@ -29,6 +29,8 @@ struct pair { int a, b; };
 typedef union { int i; float f; } either;
 typedef struct { long x; int y; } padded;
 typedef struct pair row[2];
+typedef struct { float a; int b; } mixed;
+typedef struct { int n; struct pair both[2]; } nest;
 typedef void anything;
 typedef bool flag;
 #define SIDES ushort w, h
@@ -45,6 +47,10 @@ typedef struct {
 
 #define TAKES(T) kernel void T##s(global T *p) {} kernel void one_##T(global uint *out, T v) { out[0] = *(uint *)&v; }
 TAKES(real) TAKES(word) TAKES(pixel) TAKES(point) TAKES(triple) TAKES(colour) TAKES(body) TAKES(either) TAKES(shape)
+TAKES(mixed) TAKES(nest)
+kernel void fours(global float (*p)[4]) {}
+kernel void threes(global unsigned int (*p)[3]) {}
+kernel void grids(global const struct pair p[][2][3]) {}
 kernel void flags(global flag *p) {}
 kernel void bools(global bool *p) {}
 kernel void pairs(global struct pair *p) {}
@@ -84,6 +90,10 @@ type (
 		Name [4]byte
 		F    float32
 	}
+	goNest[Pair any] struct {
+		N     int32
+		Inner [2]Pair
+	}
 	labelled struct {
 		X, Y, Z float32
 		ID      int32
@@ -121,9 +131,18 @@ func TestTypedefsAndStructsAreChecked(t *testing.T) {
 			{"tinys", of[uint16](f), ""}, {"tinys", of[float32](f), "not float32"},
 			{"colours", of[int32](f), ""}, {"colours", of[uint32](f), ""}, {"colours", of[int64](f), "not int64"},
 			{"bools", of[byte](f), ""}, {"bools", of[int32](f), "not int32"}, {"flags", of[int8](f), ""}, {"flags", of[uint32](f), "not uint32"},
-			{"bodys", of[paddedBody](f), ""}, {"bodys", of[byte](f), ""}, {"bodys", of[[3]float32](f), ""}, {"bodys", of[[3]paddedBody](f), ""},
+			{"bodys", of[paddedBody](f), ""}, {"bodys", of[byte](f), ""}, {"bodys", of[float32](f), ""}, {"bodys", of[[3]paddedBody](f), ""},
 			{"bodys", of[goBody](f), "body* points to structs of 32 bytes, but flow_test.goBody has 16; declare it with flow.Struct"},
-			{"bodys", of[int32](f), "no field of int32"},
+			{"bodys", of[int32](f), "only int32, and C has a float at byte 0"},
+			{"bodys", of[[8]float32](f), ""}, {"bodys", of[[5]float32](f), "20 bytes"}, {"bodys", of[[4]float32](f), "16 bytes"},
+			{"points", of[[3]float32](f), "cut across"}, {"points", of[struct{ X, Y, Z float32 }](f), "use [4]float32, or clmem.Cast"},
+			{"points", of[[3][4]float32](f), ""}, {"points", of[complex64](f), ""}, {"triples", of[[4][3]float32](f), "cut across"},
+			{"mixeds", of[[2]float32](f), "a int at byte 4"}, {"mixeds", of[int32](f), "a float at byte 0"}, {"mixeds", of[byte](f), ""},
+			{"nests", of[goNest[goPair]](f), ""}, {"nests", of[goNest[struct{ B, A int32 }]](f), "field Inner.B is at byte 4, and C's at 8"},
+			{"rows", of[struct{ B, A int32 }](f), "field B"}, {"rows", of[[2]int32](f), ""},
+			{"fours", of[float32](f), ""}, {"fours", of[[4]float32](f), ""}, {"fours", of[int32](f), "int32"},
+			{"threes", of[[3]uint32](f), ""}, {"threes", of[int32](f), "only int32"},
+			{"fours", of[[3]float32](f), "12 bytes"}, {"grids", of[goPair](f), ""}, {"grids", of[float32](f), "float32"},
 			{"bodys", of[struct {
 				Mass float32
 				Pos  [7]float32
@@ -162,6 +181,7 @@ func TestTypedefsAndStructsAreChecked(t *testing.T) {
 			{"real", [1]int32{3}, 0, "real (float) needs float32, not [1]int32"},
 			{"word", float32(3), 3, ""}, {"word", 7, 7, ""}, {"word", int32(-1), 0, "cannot hold -1"}, {"colour", -1, math.MaxUint32, ""}, {"word", -1, 0, "word (uint) cannot hold -1"},
 			{"pixel", [4]byte{4, 3, 2, 1}, 0x01020304, ""}, {"pixel", uint32(1), 0, "needs [4]uint8"}, {"pixel", [2]byte{}, 0, "not [2]uint8"},
+			{"mixed", [2]float32{}, 0, "a int at byte 4"},
 			{"triple", [3]float32{3}, three, ""}, {"triple", [4]int32{}, 0, "not [4]int32"},
 			{"body", goBody{}, 0, "body has 32 bytes, but flow_test.goBody has 16; declare it with flow.Struct"},
 			{"body", paddedBody{Mass: 3}, three, ""}, {"body", [8]float32{3}, three, ""}, {"body", [2]labelled{}, 0, "does not match"},

@@ -34,6 +34,7 @@ func (d definitions) Resolve(name string) string {
 }
 
 func (d definitions) resolve(name string) (_ string, bounds int) {
+	name, bounds = cutBounds(name)
 	for range len(d.aliases) { // as branches may make a cycle
 		a, ok := d.aliases[name]
 		if !ok {

@@ -37,7 +37,18 @@ var builtIns = func() []string {
 	return names
 }()
 
-var typeName = regexp.MustCompile(`^(?:(?:struct|union|enum) )?[\pL\pN_]+$`)
+var typeName = regexp.MustCompile(`^(?:(?:struct|union|enum|unsigned|signed) )?[\pL\pN_]+(?: ?\[\d+\])*$`)
+
+var qualifier = regexp.MustCompile(`\b(?:const|volatile|__global|__local|__constant)\b ?`)
+
+// Unqualified drops the qualifiers that a driver leaves in the name of an array, and any spaces around it.
+func Unqualified(name string) string { return strings.TrimSpace(qualifier.ReplaceAllString(name, "")) }
+
+// cutBounds divides a name such as float[2][3] into that of the elements and the count of bounds.
+func cutBounds(name string) (element string, bounds int) {
+	element, _, _ = strings.Cut(name, "[")
+	return strings.TrimSpace(element), strings.Count(name, "[")
+}
 
 // Measurable reports whether a type name from the driver can be written in a probe.
 func Measurable(name string) bool { return name != "void" && typeName.MatchString(name) }
@@ -63,8 +74,9 @@ func (p *Probe) Source() (text string, measures int) {
 		}
 	}
 	for i, name := range p.Names {
-		words = append(words, strings.Fields(name)...)
-		measure(p.Members[i], fmt.Sprintf("CLFLOW_AT(%s, clflow_out)", name))
+		element, _ := cutBounds(name)
+		words = append(words, strings.Fields(element)...)
+		measure(p.Members[i], fmt.Sprintf("CLFLOW_AT(__typeof__(%s), clflow_out)", name))
 	}
 
 	var b strings.Builder

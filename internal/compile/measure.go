@@ -85,7 +85,7 @@ func (t Target) measure(probe *clc.Probe, source, options string) ([]layout.Type
 // measurable returns the type of a value or of what a pointer points to, unless it would keep the probe from compiling.
 func measurable(param cl.Param, survey clc.Survey) (string, bool) {
 	name, isPointer := strings.CutSuffix(param.Type, "*")
-	name = strings.TrimSpace(name)
+	name = clc.Unqualified(name)
 	switch {
 	case !clc.Measurable(name), survey.Resolve(name) == "void":
 		return "", false

@@ -20,8 +20,14 @@ type Part struct {
 // composite says what each byte of a struct or an array is.
 type composite struct {
 	bytes   []cell
-	offsets map[string]int // of its own fields, by plainName
-	verdict sync.Map       // *Element to error, since commands are built often
+	offsets map[member][]int // in the whole; several if names differ only in case, or a struct fills another
+	verdict sync.Map         // *Element to error, since commands are built often
+}
+
+// A member is a field of the struct, at any depth, that has this place in the whole.
+type member struct {
+	start, size int
+	name        string // a plainName
 }
 
 // cell is one byte. The zero cell is padding.
@@ -34,11 +40,8 @@ type cell struct {
 
 // Composite returns the type of a struct or an array. If partial is set, it may have fields that whole lacks.
 func Composite(whole Part, align int, partial bool) Type {
-	c := &composite{bytes: make([]cell, whole.Size), offsets: map[string]int{}}
+	c := &composite{bytes: make([]cell, whole.Size), offsets: map[member][]int{}}
 	c.paint(whole, 0)
-	for _, field := range whole.Parts {
-		c.offsets[plainName(field.Name)] = field.Offset
-	}
 	// A gap that no alignment explains is a field that the text did not show.
 	for start := 0; start < len(c.bytes); start++ {
 		end := start
@@ -58,6 +61,8 @@ func (c *composite) paint(p Part, shift int) {
 	t := p.Element
 	for at := 0; at < p.Size && t.Size > 0; at += t.Size {
 		for _, field := range p.Parts {
+			key := member{shift + at + p.Offset, t.Size, plainName(field.Name)}
+			c.offsets[key] = append(c.offsets[key], shift+at+field.Offset)
 			c.paint(field, shift+at)
 		}
 		start := min(shift+at+p.Offset, len(c.bytes))
@@ -124,10 +129,21 @@ func (c *composite) compare(e *Element) error {
 		}
 		return nil
 	}
-	// Plain numbers are bytes that were cast, or fill the fields in turn.
-	fits := func(b cell) bool { return b.holds(e.Component) }
-	if e.Component != reflect.Uint8 && !slices.ContainsFunc(c.bytes, fits) && slices.ContainsFunc(c.bytes, func(b cell) bool { return b.starts }) {
-		return fmt.Errorf("it has no field of %s", e.Component)
+	return c.comparePlain(e)
+}
+
+// comparePlain checks numbers that fill the fields in turn, or bytes that were cast.
+func (c *composite) comparePlain(e *Element) error {
+	for at, want := range c.bytes {
+		if want.starts && e.Component != reflect.Uint8 && !want.holds(e.Component) {
+			return fmt.Errorf("it has only %s, and C has a %s at byte %d", e.Component, scalarNames[want.kind], at)
+		}
+	}
+	size := len(c.bytes)
+	whole := size == 0 || e.Size%size == 0
+	evenPart := size%e.Size == 0 && !slices.Contains(c.bytes, cell{}) // a shorter array has most likely left out the padding
+	if e.Type.Kind() == reflect.Array && !whole && !evenPart {
+		return fmt.Errorf("it has %d bytes, and C's type %d", e.Size, size)
 	}
 	return nil
 }
@@ -170,15 +186,17 @@ func (c *composite) compareAt(t reflect.Type, path string, offset int, covered [
 func (c *composite) compareFields(t reflect.Type, path string, offset int, covered []bool) error {
 	for field := range t.Fields() {
 		at := offset + int(field.Offset)
-		want, named := c.offsets[plainName(field.Name)]
+		start := offset % len(c.bytes)
+		got := start + int(field.Offset)
+		want := c.offsets[member{start, int(t.Size()), plainName(field.Name)}]
 		switch {
 		case field.Name == "_":
 			for i := range int(field.Type.Size()) {
 				covered[at+i] = true
 			}
 			continue
-		case named && path == "" && int(t.Size()) == len(c.bytes) && want != int(field.Offset):
-			return fmt.Errorf("its field %s is at byte %d, and C's at %d", field.Name, field.Offset, want)
+		case want != nil && !slices.Contains(want, got):
+			return fmt.Errorf("its field %s is at byte %d, and C's at %d", (path + "." + field.Name)[1:], got, want[0])
 		}
 		if err := c.compareAt(field.Type, path+"."+field.Name, at, covered); err != nil {
 			return err

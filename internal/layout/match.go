@@ -23,8 +23,17 @@ func (t Type) CheckPointee(e *Element) error {
 		return fmt.Errorf("%s needs elements made of %s, not %s; %s", t.title(), t.Component, e.Type, castAdvice)
 	case t.lacksFourthLane(e):
 		return fmt.Errorf("%s steps by four components, but %s has three; use [4]%s, or vload3", t.title(), e.Type, t.Component)
+	case !linesUp(e.Type, t.Size):
+		return fmt.Errorf("%s steps by %d bytes, which would cut across elements of %s; use %s, or clmem.Cast",
+			t.title(), t.Size, e.Type, t.goName())
 	}
 	return nil
+}
+
+// linesUp reports whether t, and any arrays that it is an array of, are whole steps of size bytes or even parts of one.
+func linesUp(t reflect.Type, size int) bool {
+	own := int(t.Size())
+	return (size%own == 0 || own%size == 0) && (t.Kind() != reflect.Array || linesUp(t.Elem(), size))
 }
 
 func (t Type) checkValue(e *Element, padding int) error {
