@@ -23,11 +23,12 @@ var aboutLaunch = regexp.MustCompile(`^(?:get_(?:global_(?:size|offset|linear_id
 	`|barrier|\w*(?:work|sub)_group_\w+|##)$`)
 
 // SeesLaunch reports whether a kernel may learn more of its launch than its own global ID.
+// A built-in counts even if the text defines its name, since that may be in a branch for another compiler.
 func (s Survey) SeesLaunch(kernel string) bool {
 	seen := map[string]bool{kernel: true}
 	for pending := []string{kernel}; len(pending) > 0; pending = pending[1:] {
 		for word := range s.mentions[pending[0]] {
-			if !seen[word] && aboutLaunch.MatchString(word) && s.mentions[word] == nil {
+			if !seen[word] && aboutLaunch.MatchString(word) {
 				return true
 			}
 			if !seen[word] {
@@ -75,6 +76,7 @@ type surveyor struct {
 	function  string   // that the braces belong to, if any
 	statement []string // so far, at program scope, with a lone brace for all that is within braces
 	whole     []string // the same with all of that, unless it is a function
+	called    []string // the macros with arguments in statement; where one is not defined, it may be the function's name
 }
 
 func (s *surveyor) follow(l Line) {
@@ -117,6 +119,9 @@ func (s *surveyor) read(tokens []string) {
 		if s.depth > 0 && s.function != "" || s.macros[name] == nil || s.expanding[name] {
 			s.take(tokens)
 			continue
+		}
+		if s.depth == 0 && len(tokens) > 1 && tokens[1] == "(" {
+			s.called = append(s.called, name)
 		}
 		var arguments [][]string
 		if s.macros[name][0].TakesArguments {
@@ -180,7 +185,7 @@ func (s *surveyor) take(tokens []string) {
 	case token == ";":
 		s.HasState = s.HasState || declaresState(s.statement)
 		s.note(s.whole[:len(s.whole)-1])
-		s.statement, s.whole = nil, nil
+		s.statement, s.whole, s.called = nil, nil, nil
 	default:
 		s.statement = append(s.statement, token)
 	}
@@ -196,6 +201,10 @@ func (s *surveyor) openBrace() {
 		if open := slices.Index(words, "("); open > 0 && words[len(words)-1] == ")" && !slices.Contains(words, "=") {
 			s.function = words[open-1]
 		}
+		for _, name := range s.called {
+			s.inspect(name, []string{s.function})
+		}
+		s.called = nil
 		s.statement = append(s.statement, "{")
 	}
 	s.depth++

@@ -107,3 +107,17 @@ func TestSurveyKnowsWhichKernelsSeeTheirLaunch(t *testing.T) {
 		}
 	}
 }
+
+func TestADefinitionForAnotherCompilerHidesNoBuiltIn(t *testing.T) {
+	for _, branches := range []string{
+		"#define get_global_size(d) (gridDim.x * blockDim.x)\n#endif\n#define size() get_global_size(0)",
+		"int get_global_size(int d) { return gridDim.x; }\n#endif\n#define size() get_global_size(0)",
+		"#define size() gridDim.x\n#else\nsize_t size() { return get_global_size(0); }\n#endif",
+		"#define size() (gridDim.x)\n#else\nsize_t size() { return get_global_size(0); }\n#endif",
+		"#define size cuda_size\n#else\nsize_t size() { return get_global_size(0); }\n#endif",
+	} {
+		if !TakeSurvey("#ifdef __CUDACC__\n" + branches + "\nkernel void k(global int *p) { *p = size(); }").SeesLaunch("k") {
+			t.Errorf("get_global_size was not found with %q", branches)
+		}
+	}
+}
