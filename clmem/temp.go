@@ -13,8 +13,9 @@ import (
 // fails: a mistake surfaces when a command that uses it is started. It needs no Close, and has no Subs.
 //
 // Each job that names it gets memory of its own from a pool, which holds zeros unless it is [Uninitialized].
-// They cost nothing if its first use overwrites it all. So two starts of one graph do not wait for each other on its account, and its spoiled bytes end with the job. Queued jobs reuse memory
-// in order, so that a thousand take about what a few do.
+// So two starts of one graph do not wait for each other on its account, and its spoiled bytes end with the job.
+// Queued jobs reuse memory in order, so that a thousand take about what a few do. The zeros cost nothing if its
+// first use overwrites it all, except in a mapping, which the host clears.
 //
 // It counts in [Usage] and against the [Budget] while a job has it. If there is no room, the job waits for what running
 // work will give back. Work behind a mapping that awaits its holder is not running. If nothing is, the job fails with [ErrBudget].

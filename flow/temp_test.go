@@ -1,7 +1,9 @@
 package flow_test
 
 import (
+	"context"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/clflow/clflow/clmem"
@@ -53,6 +55,27 @@ func TestATempNeverShowsTheDataOfAnotherJob(t *testing.T) {
 		f.check(flow.Run(flow.WithTrace(f.ctx, &trace), flow.Copy(temp, x), f.add(temp, temp, 1), flow.Copy(x, uninitialized)))
 		if spans := trace.Spans(); len(spans) != 3 {
 			f.Errorf("a Temp that needs no zeros got them: %v", spans)
+		}
+	})
+}
+
+func TestATempMappedForOverwriteHoldsZeros(t *testing.T) {
+	onBothKinds(t, func(f *fixture) {
+		x, temp := f.buffer("x", 1), clmem.Temp[uint32](f.dev, size)
+		f.run(flow.Fill(temp, 7))
+		f.run(flow.MapFunc(temp, flow.ForOverwrite, func(context.Context, []uint32) error { return nil }), flow.Copy(x, temp))
+		f.holds(x, 0)
+
+		f.run(flow.Fill(temp, 7))
+		mapping := <-flow.Map(f.ctx, temp, flow.ForOverwrite)
+		defer mapping.Unmap()
+		for claims := range uint32(2) {
+			data, err := mapping.Claim()
+			f.check(err)
+			if slices.Max(data) != claims {
+				f.Errorf("after %d claims, each of which adds 1, the greatest element is %d", claims, slices.Max(data))
+			}
+			data[0]++
 		}
 	})
 }

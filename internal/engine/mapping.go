@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -42,6 +43,7 @@ type Mapping struct {
 	state  mappingState
 	data   unsafe.Pointer
 	err    error // what Claim returns
+	zeroed sync.Once
 
 	delivery
 
@@ -107,6 +109,7 @@ func (m *Mapping) claim() {
 // runFunc runs without the lock.
 func (m *Mapping) runFunc(o *op) {
 	began := clock.Now()
+	m.zeroTemp()
 	callHostFunc(o.exec.ctx, func(ctx context.Context) error { return o.Mapper.Func(ctx, m.data) }, func(err error) {
 		o.traceOnHost(funcPhase, functionLane, began, err)
 		lock()
@@ -121,6 +124,14 @@ func (m *Mapping) runFunc(o *op) {
 
 // Claim returns the address of the bytes, which stay mapped until Unmap.
 func (m *Mapping) Claim() (unsafe.Pointer, error) {
+	data, err := m.claimForHolder()
+	if err == nil {
+		m.zeroTemp()
+	}
+	return data, err
+}
+
+func (m *Mapping) claimForHolder() (unsafe.Pointer, error) {
 	lock()
 	defer unlock()
 	m.endTurn() // it has arrived, whether or not its sender has said so yet

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/clflow/clflow/internal/backend"
 	"github.com/clflow/clflow/internal/layout"
@@ -41,6 +42,15 @@ func (m *Memory) zeroingBefore(next *Command) *Command {
 	}
 	c.Work.Zero(m.Buffer, m.Bytes)
 	return c
+}
+
+// zeroTemp clears a claimed mapping that is to overwrite a Temp. A fill on the device would not do, since such a mapping
+// fetches nothing. It runs without the lock.
+func (m *Mapping) zeroTemp() {
+	a := &m.access
+	if a.Overwrites() && a.Memory.Buffer.Pooled && !a.Memory.Uninitialized && m.data != nil {
+		m.zeroed.Do(func() { clear(unsafe.Slice((*byte)(m.data), a.Shape.Bytes())) })
+	}
 }
 
 type text string
