@@ -51,6 +51,9 @@ func (g *Graph) Steps() []Step {
 
 // WriteDOT writes the graph in Graphviz's language, with buffers and host slices as nodes and commands as edges.
 func (g *Graph) WriteDOT(w io.Writer) error {
+	if g == nil {
+		return fmt.Errorf("flow: write DOT: %w", errs.Invalidf("the graph is nil"))
+	}
 	if w == nil {
 		return fmt.Errorf("flow: write DOT: %w", errs.Invalidf("the writer is nil"))
 	}

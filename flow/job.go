@@ -50,11 +50,19 @@ func (j *Job) Done() <-chan struct{} { return j.job.Done() }
 
 // Err returns nil until the job is done. Then, if any command failed, the error leads with the first.
 // It also matches the first failure of each other kind: a command's own, [ErrSpoiled], and an interruption.
-func (j *Job) Err() error { return j.job.Err() }
+func (j *Job) Err() error {
+	if j == nil {
+		return fmt.Errorf("flow: %w", errs.Invalidf("the job is nil"))
+	}
+	return j.job.Err()
+}
 
 // Wait blocks until the job is done and returns its error. If ctx ends first it returns
 // ctx's error: the job then goes on, and may still be using its host slices.
 func (j *Job) Wait(ctx context.Context) error {
+	if j == nil {
+		return j.Err()
+	}
 	if ctx == nil {
 		return fmt.Errorf("flow: %w", errs.Invalidf("the context is nil"))
 	}

@@ -39,8 +39,11 @@ type Span struct {
 
 // WithTrace returns a context whose jobs are recorded in t. A job's spans are all there when it is done.
 // Times come from the device if it was opened with clmem.Profile, and are otherwise Estimated.
-// Tracing gives each command an event, which slows small ones down.
+// Tracing gives each command an event, which slows small ones down. It panics if ctx is nil.
 func WithTrace(ctx context.Context, t *Trace) context.Context {
+	if ctx == nil {
+		panic("flow: WithTrace: the context is nil")
+	}
 	if t == nil {
 		return ctx
 	}
@@ -52,8 +55,11 @@ func WithTrace(ctx context.Context, t *Trace) context.Context {
 }
 
 // BeginSpan records work on the host, from now until end is called, in ctx's trace and in
-// CLFLOW_TRACE. Spans with the same lane share a row. Without a trace it costs almost nothing.
+// CLFLOW_TRACE. Spans with the same lane share a row. Without a trace it costs almost nothing. A nil ctx has no trace.
 func BeginSpan(ctx context.Context, lane, name string) (end func()) {
+	if ctx == nil {
+		return engine.BeginSpan(context.Background(), lane, name) //nolint:contextcheck // there is none to pass on
+	}
 	return engine.BeginSpan(ctx, lane, name)
 }
 
@@ -75,6 +81,9 @@ func (t *Trace) WriteJSON(w io.Writer) error { return t.write(w, "JSON", trace.W
 func (t *Trace) WriteSVG(w io.Writer) error { return t.write(w, "SVG", trace.WriteSVG) }
 
 func (t *Trace) write(w io.Writer, format string, write func(io.Writer, []trace.Span) error) error {
+	if t == nil {
+		return fmt.Errorf("flow: write trace as %s: %w", format, errs.Invalidf("the trace is nil"))
+	}
 	if w == nil {
 		return fmt.Errorf("flow: write trace as %s: %w", format, errs.Invalidf("the writer is nil"))
 	}
