@@ -278,3 +278,47 @@ func TestOnErrorLetsWorkGoOnPastWhatIsTooLarge(t *testing.T) {
 		t.Errorf("the queue holds %.20q; want the two that are too large", kept)
 	}
 }
+
+func TestBadMessagesThatFillThePendingLimitEndTheRun(t *testing.T) {
+	f := newFixture(t, natsjs.ConsumerConfig{MaxAckPending: 2, AckWait: 500 * time.Millisecond}).onWorkQueue()
+	f.Publish("in", numbers(6)...)
+	w, _ := f.tolerant(100)
+	w.failOn("1", "3").echo().start(f.ctx)
+	w.wantTrouble("hold up 2 others")
+	if err := w.wait(); !strings.Contains(fmt.Sprint(err), "raise MaxAckPending") {
+		t.Errorf("Run returned %v; want the cure", err)
+	}
+	f.worker(100).echo().start(f.ctx).finish()
+	f.wantOutput(numbers(6)...)
+}
+
+func TestWorkGoesOnAfterAShortStall(t *testing.T) {
+	f := newFixture(t, natsjs.ConsumerConfig{MaxAckPending: 2})
+	f.Publish("in", numbers(6)...)
+	w, _ := f.tolerant(100)
+	var mended atomic.Bool
+	stage.Visit(w.Data, "check", func(context.Context, *stage.Chunk, []byte) error {
+		if mended.Load() {
+			return nil
+		}
+		return errBad
+	})
+	w.echo().start(f.ctx).wantTrouble("hold up 4 others")
+	mended.Store(true)
+	w.finish()
+	f.wantOutput(numbers(6)...)
+}
+
+func TestResultsThatNobodyWouldKeepEndTheRun(t *testing.T) {
+	f := newFixture(t, natsjs.ConsumerConfig{}).onWorkQueue()
+	must(t, f.JS.DeleteStream(f.ctx, "out"))
+	f.Stream(natsjs.StreamConfig{Name: "out", Subjects: []string{"out", "other"}, Retention: natsjs.InterestPolicy, Duplicates: time.Hour})
+	f.Publish("in", "a", "b")
+	for _, filter := range []string{"other", "out"} {
+		w, _ := f.tolerant(100)
+		wantInvalid(t, w.echo().start(f.ctx).wait(), "create one first")
+		f.Consumer("out", natsjs.ConsumerConfig{Durable: filter, FilterSubject: filter})
+	}
+	f.worker(100).echo().start(f.ctx).finish()
+	f.wantOutput("a", "b")
+}

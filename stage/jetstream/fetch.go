@@ -32,6 +32,9 @@ func (s *Source) fill(ctx context.Context, f *stage.Filling) (*batch, error) {
 			return nil, ctx.Err()
 		}
 	}
+	if err := s.checkStall(ctx); err != nil {
+		return nil, err
+	}
 
 	b, dst := s.batches.At(f.Chunk), s.Data.Room(f)
 	b.intake = ctx
@@ -49,6 +52,7 @@ func (s *Source) fill(ctx context.Context, f *stage.Filling) (*batch, error) {
 	if s.info.Config.MaxDeliver > 0 && s.travelsAlone(b.messages[0]) {
 		s.suspect = b
 	}
+	s.stall.possible = s.info.Config.MaxDeliver <= 0 && deliveries(b.messages[0]) > sharedDeliveries+1
 	s.Data.Commit(f, b.size())
 	s.Ends.Commit(f, copy(s.Ends.Room(f), b.ends))
 	b.adopted.Store(true)

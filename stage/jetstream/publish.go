@@ -26,6 +26,9 @@ const headerSize = len("NATS/1.0\r\n" + natsjs.MsgIDHeader + ": \r\n\r\n")
 // before it stores the result, and keeps the ID for the duplicate window even if it refuses the result.
 var errOnlyNoted = errors.New("the stream has noted a result's ID, but has not stored the result")
 
+var errNoInterest = fmt.Errorf("%w: its stream keeps only what a consumer reads, and none reads that subject; "+
+	"create one first, or give the stream LimitsPolicy", clmem.ErrInvalid)
+
 // Publish adds a sink that publishes each message's result on subject. data and ends are laid out as
 // the source's own streams are: ends has an element for each message, and the result of message i is
 // data[ends[i-1]:ends[i]]. An empty result is not published. Ends that do not fit that layout fail
@@ -34,7 +37,8 @@ var errOnlyNoted = errors.New("the stream has noted a result's ID, but has not s
 // The sink finishes a chunk when all its results are stored. It retries while the server is away or
 // the stream or its account is full. A result's ID is made from the message, the consumer and the
 // subject, so a second Publish on one subject is refused. A result that the server or the stream
-// would not take fails its chunk with a [*TooLargeError].
+// would not take fails its chunk with a [*TooLargeError]. If the stream has the interest policy and no
+// consumer of subject, which would lose the results, the run fails with [clmem.ErrInvalid].
 //
 // Call it while declaring the pipeline. It blocks, until ctx ends, to ask the server for the stream
 // that stores subject. That stream's duplicate window must be at least twice the consumer's
@@ -57,10 +61,14 @@ func (s *Source) Publish(ctx context.Context, subject string, data *stage.Stream
 	if err != nil {
 		return fmt.Errorf("jetstream: looking for the stream that stores %s: %w", subject, err)
 	}
-	if err := s.checkOutput(stream, subject); err != nil {
+	config := stream.CachedInfo().Config
+	if err := s.checkOutput(config, subject); err != nil {
 		return err
 	}
-	p.maxSize = within(int(s.js.Conn().MaxPayload()), int(stream.MaxMsgSize))
+	p.maxSize = within(int(s.js.Conn().MaxPayload()), int(config.MaxMsgSize))
+	if config.Retention == natsjs.InterestPolicy {
+		p.interest = stream
+	}
 	s.subjects = append(s.subjects, subject)
 
 	stage.ToFunc(data, func(ctx context.Context, c *stage.Chunk, data []byte) error {
@@ -73,18 +81,34 @@ type publisher struct {
 	source  *Source
 	subject string
 	maxSize int // of a result with its headers
+
+	interest natsjs.Stream // the output, if it has the interest policy
 }
 
-func (p *publisher) lookUp(ctx context.Context) (natsjs.StreamConfig, error) {
+func (p *publisher) lookUp(ctx context.Context) (natsjs.Stream, error) {
 	name, err := p.source.js.StreamNameBySubject(ctx, p.subject)
 	if err != nil {
-		return natsjs.StreamConfig{}, err
+		return nil, err
 	}
-	stream, err := p.source.js.Stream(ctx, name)
-	if err != nil {
-		return natsjs.StreamConfig{}, err
+	return p.source.js.Stream(ctx, name)
+}
+
+// checkInterest comes before each attempt. The stream would confirm a result that it discards, and drop its repeat as a duplicate.
+func (p *publisher) checkInterest(ctx context.Context) error {
+	if p.interest == nil {
+		return nil
 	}
-	return stream.CachedInfo().Config, nil
+	ctx, cancel := context.WithTimeout(ctx, probeWait)
+	defer cancel()
+	consumers := p.interest.ListConsumers(ctx)
+	read := false
+	for consumer := range consumers.Info() {
+		read = read || passes(consumer.Config, p.subject)
+	}
+	if read {
+		return nil
+	}
+	return cmp.Or(consumers.Err(), errNoInterest)
 }
 
 func (p *publisher) publish(ctx context.Context, b *batch, data []byte, ends []uint32) error {
@@ -99,7 +123,7 @@ func (p *publisher) publish(ctx context.Context, b *batch, data []byte, ends []u
 	for len(results) > 0 {
 		results, err = p.store(ctx, results)
 		err = retry.after(ctx, err)
-		if errors.Is(err, natsjs.ErrStreamNotFound) || errors.Is(err, nats.ErrConnectionClosed) {
+		if errors.Is(err, natsjs.ErrStreamNotFound) || errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, errNoInterest) {
 			b.endRun(err) // dropping chunk after chunk would only use up their deliveries
 		}
 		if err != nil {
@@ -156,6 +180,9 @@ func (p *publisher) id(msg natsjs.Msg) (string, error) {
 func (p *publisher) store(ctx context.Context, results []*nats.Msg) (left []*nats.Msg, err error) {
 	conn := p.source.js.Conn()
 	if err := connected(conn); err != nil {
+		return results, err
+	}
+	if err := p.checkInterest(ctx); err != nil {
 		return results, err
 	}
 	// A publisher for this attempt alone, so that answers that never come leave nothing behind.

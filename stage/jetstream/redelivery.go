@@ -11,6 +11,8 @@ const (
 	// secondCompany is the most messages in a chunk with one that comes for the second time. It is more
 	// than 1 because a dead worker's thousands come again too, and each chunk takes a round trip.
 	secondCompany = 64
+	// sharedDeliveries is how often a message comes with others, if there is no MaxDeliver.
+	sharedDeliveries = 2
 	// firstDelay is the wait after a message's first failure. It doubles with each further one.
 	firstDelay = 250 * time.Millisecond
 	// sharedDelay bounds the wait of messages that may only have shared a chunk with a bad one.
@@ -33,7 +35,7 @@ func (s *Source) travelsAlone(msg natsjs.Msg) bool {
 	if most := s.info.Config.MaxDeliver; most > 0 {
 		return most == 1 || deliveries(msg) > 1
 	}
-	return deliveries(msg) > 2
+	return deliveries(msg) > sharedDeliveries
 }
 
 // postpone hands back a message whose chunk was dropped, to come again after a while.

@@ -91,7 +91,8 @@ func isRefusal(err error) bool {
 	if api, ok := errors.AsType[*natsjs.APIError](err); ok && api != nil && api.Code == 400 {
 		return api.ErrorCode != accountFull
 	}
-	return errors.Is(err, natsjs.ErrBadRequest) || errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject)
+	return errors.Is(err, natsjs.ErrBadRequest) || errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject) ||
+		errors.Is(err, errNoInterest)
 }
 
 // connected keeps requests out of the client's buffer, where they would pile up during an outage.

@@ -107,10 +107,12 @@ func (s *Source) checkOutput(stream natsjs.StreamConfig, subject string) error {
 }
 
 // reads reports whether the consumer's filters pass a subject of its stream.
-func (s *Source) reads(subject string) bool {
-	filters := s.info.Config.FilterSubjects
-	if filter := s.info.Config.FilterSubject; filter != "" {
-		filters = []string{filter}
+func (s *Source) reads(subject string) bool { return passes(s.info.Config, subject) }
+
+func passes(consumer natsjs.ConsumerConfig, subject string) bool {
+	filters := consumer.FilterSubjects
+	if consumer.FilterSubject != "" {
+		filters = []string{consumer.FilterSubject}
 	}
 	return len(filters) == 0 || slices.ContainsFunc(filters, func(filter string) bool { return matches(filter, subject) })
 }

@@ -39,6 +39,7 @@ type Source struct {
 	appetite int        // the most messages to ask for at once
 	suspect  *batch     // if not nil, the next chunk waits until it is settled
 	backlog  backlog
+	stall    stall
 
 	reporting sync.Mutex
 }
@@ -94,7 +95,8 @@ func (e *TooLargeError) Error() string {
 
 // FromConsumer adds to p a source of the consumer's messages, in chunks of up to chunkLen bytes. A
 // chunk takes the messages that are ready, and does not wait to fill up. The source never ends by itself: call
-// [stage.Pipeline.Stop].
+// [stage.Pipeline.Stop]. It fails the run if messages that keep failing fill the consumer's MaxAckPending, and hold up
+// others for twice the acknowledgement wait.
 //
 // FromConsumer blocks, until ctx ends, to ask the server for the consumer's settings. It must be a
 // durable pull consumer with explicit acknowledgements, or the error is [clmem.ErrInvalid]. After an
