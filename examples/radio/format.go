@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/gabriel-vasile/mimetype"
 )
@@ -42,20 +44,66 @@ func (c *checked) Read(p []byte) (int, error) {
 
 // checkFormat goes by the look of the bytes where it must, since raw samples have no header.
 func checkFormat(head []byte) error {
-	kind := mimetype.Detect(head)
+	kind := mimetype.Detect(head).String()
 	switch {
-	case kind.Is("audio/wav") || kind.Is("audio/flac") || bytes.HasPrefix(head, []byte("RF64")):
-		return errors.New("the input is a WAV or FLAC recording, not raw samples; use ffmpeg -i FILE -f u8 - | radio -rate RATE")
+	case isRecording(kind):
+		return fmt.Errorf("the input is %s, not raw samples; use ffmpeg -i FILE -f u8 - | radio -rate RATE", kind)
+	case mimetype.EqualsAny(kind, packings...):
+		return fmt.Errorf("the input is %s; unpack it first", kind)
 	case len(head) < leastHead || isOneStation(head, unsigned):
 		return nil
-	case mimetype.EqualsAny(kind.String(), "application/gzip", "application/zstd", "application/x-xz", "application/zip"):
-		return fmt.Errorf("the input is %s; unpack it first", kind)
-	case areFloats(head):
+	case areFloats(head, 7):
 		return errors.New("the samples are floats, not unsigned bytes; use ffmpeg -f f32le -i FILE -f u8 - | radio, or f64le for doubles")
-	case areSigned(head) || areSigned(highBytes(head)):
-		return errors.New("the samples are signed, not unsigned bytes; use ffmpeg -f s16le -i FILE -f u8 - | radio, or s8 for 8 bits")
+	case areFloats(head, 0):
+		return errors.New("the samples are big-endian floats; use ffmpeg -f f32be -i FILE -f u8 - | radio, or f64be for doubles")
+	case areSigned(head) || areSigned(lane(head, 1, 2)) || areSigned(lane(head, 0, 2)):
+		return errors.New("the samples are signed, not unsigned bytes; use ffmpeg -f s16le -i FILE -f u8 - | radio, or s8, s16be or s32le")
+	case circlesZero(lane(head, 0, 2), unsigned) || circlesZero(lane(head, 1, 2), unsigned):
+		return errWide
+	case len(head) < headSize:
+		return nil // too few to count
+	}
+	return checkSpread(head)
+}
+
+var errWide = errors.New("the samples have more than 8 bits; use ffmpeg -f u16le -i FILE -f u8 - | radio, or u16be, s16be or s32le")
+
+// packings leaves out zlib, and isRecording AAC. Their signatures are two bytes, with which samples may start too.
+var packings = []string{
+	"application/gzip", "application/zstd", "application/x-xz", "application/zip", "application/x-bzip2", "application/x-lz4",
+	"application/lzip", "application/x-7z-compressed", "application/vnd.rar", "application/x-rar-compressed", "application/x-tar",
+}
+
+func isRecording(kind string) bool {
+	return strings.HasPrefix(kind, "audio/") && kind != "audio/aac" || strings.HasSuffix(kind, "/ogg")
+}
+
+// checkSpread compares the bytes at each place in four. Those of I and Q are spread alike, and never quite evenly.
+// The lowest byte of a wider sample is spread evenly, or is unused.
+func checkSpread(samples []byte) error {
+	least, most := math.Inf(1), 0.0
+	for first := range 4 {
+		c := crowding(lane(samples, first, 4))
+		least, most = min(least, c), max(most, c)
+	}
+	switch {
+	case most < 1.04:
+		return errors.New("the input looks compressed or encrypted, not like samples; unpack it first")
+	case least < 1.04 && most > 1.2, least < 32 && most == 256:
+		return errWide
 	}
 	return nil
+}
+
+// crowding is how much more often two of the bytes are equal than by chance: from 1 for random ones to 256 for a constant.
+func crowding(data []byte) float64 {
+	var seen [256]int
+	pairs := 0
+	for _, b := range data {
+		pairs += seen[b]
+		seen[b]++
+	}
+	return 256 * float64(pairs) / float64(len(data)*(len(data)-1)/2)
 }
 
 // The ways to read a byte: the bits to invert, so that zero is in the middle of the range.
@@ -79,18 +127,25 @@ func radius(samples []byte, way byte) (mean, variance float64) {
 	return mean, squares - mean*mean
 }
 
-// areFloats reports whether nearly every eighth byte is the top of a float of a likely size, unless it is zero.
-func areFloats(samples []byte) bool {
-	var likely, others int
-	for i := 7; i < len(samples); i += 8 {
-		switch exponent := samples[i] & 0x7f; {
+// areFloats reports whether nearly every eighth byte, from top on, is the top of a float of a likely size, unless it is zero.
+// Bytes that stay near 64 look like that too, but keep their sign, and so do those two further on, which in a float32 are digits.
+func areFloats(samples []byte, top int) bool {
+	tops := lane(samples, top, 8)
+	likely, others := countExponents(tops)
+	beside, _ := countExponents(lane(samples, top^2, 8))
+	return likely > 10*others && (likely > 2*beside || changesSign(tops))
+}
+
+func countExponents(data []byte) (likely, others int) {
+	for _, b := range data {
+		switch exponent := b & 0x7f; {
 		case exponent >= 0x30 && exponent <= 0x47: // as a float32, from 2⁻³¹ to 2¹⁷
 			likely++
-		case samples[i] != 0:
+		case b != 0:
 			others++
 		}
 	}
-	return likely > 10*others
+	return likely, others
 }
 
 // areSigned reports whether the bytes gather around 0, and not around 128. It leaves out 0 and 255, to which
@@ -105,13 +160,22 @@ func areSigned(samples []byte) bool {
 			middle++
 		}
 	}
-	return outer > 4*middle+len(samples)/100 || isOneStation(samples, signed)
+	return outer > 4*middle+len(samples)/100 || circlesZero(samples, signed)
 }
 
-// highBytes returns those of 16-bit samples.
-func highBytes(samples []byte) (high []byte) {
-	for i := 1; i < len(samples); i += 2 {
-		high = append(high, samples[i])
+// circlesZero is false of a weak signal beside zero, though that stays at one distance too.
+func circlesZero(samples []byte, way byte) bool {
+	return isOneStation(samples, way) && changesSign(lane(samples, 0, 2))
+}
+
+func changesSign(values []byte) bool {
+	return slices.Min(values) < signed && slices.Max(values) >= signed
+}
+
+// lane returns the bytes at one place in samples of a width.
+func lane(samples []byte, first, width int) (picked []byte) {
+	for i := first; i < len(samples); i += width {
+		picked = append(picked, samples[i])
 	}
-	return high
+	return picked
 }

@@ -44,6 +44,18 @@ var sampleFormats = map[string]struct {
 	"f32": {func(d []byte, v float64) []byte {
 		return binary.LittleEndian.AppendUint32(d, math.Float32bits(float32(v)))
 	}, "are floats"},
+	"s16be": {func(d []byte, v float64) []byte {
+		return binary.BigEndian.AppendUint16(d, uint16(int16(scaled(v, 32768))))
+	}, "s16be"},
+	"u16": {func(d []byte, v float64) []byte {
+		return binary.LittleEndian.AppendUint16(d, uint16(scaled(v, 32768)+32768))
+	}, "u16le"},
+	"s32": {func(d []byte, v float64) []byte {
+		return binary.LittleEndian.AppendUint32(d, uint32(int32(scaled(v, 1<<31))))
+	}, "s32le"},
+	"f32be": {func(d []byte, v float64) []byte {
+		return binary.BigEndian.AppendUint32(d, math.Float32bits(float32(v)))
+	}, "f32be"},
 	"f64": {func(d []byte, v float64) []byte { return binary.LittleEndian.AppendUint64(d, math.Float64bits(v)) }, "are floats"},
 }
 
@@ -73,6 +85,18 @@ func TestOnlyUnsignedBytesPassAtAnyStrength(t *testing.T) {
 	}
 }
 
+func TestUnsignedBytesPassAtAnyLevel(t *testing.T) {
+	for level := -0.75; level <= 0.75; level += 1.0 / 64 {
+		values := reception(1, 1, 0.04, 0.02)
+		for i := range values {
+			values[i] += level
+		}
+		if err := checkFormat(stored("u8", values)[:headSize]); err != nil {
+			t.Errorf("around %g: %v", level, err)
+		}
+	}
+}
+
 func TestOtherRecordingsFailWithTheirCure(t *testing.T) {
 	values := reception(1, 1, 0.5, 0.01)
 	var wav, packed bytes.Buffer
@@ -82,11 +106,19 @@ func TestOtherRecordingsFailWithTheirCure(t *testing.T) {
 	_, err := packer.Write(stored("u8", values))
 	check(t, err)
 	check(t, packer.Close())
+	random := make([]byte, headSize)
+	_, err = rand.NewChaCha8([32]byte{}).Read(random)
+	check(t, err)
 	for want, data := range map[string][]byte{
-		"ffmpeg -i FILE":  wav.Bytes(),
-		"ffmpeg -f f32le": append(make([]byte, 3*headSize), stored("f32", values)...),
-		"ffmpeg -f s16le": stored("s16", values[:500]),
-		"gzip; unpack":    packed.Bytes(),
+		"ffmpeg -i FILE":   wav.Bytes(),
+		"ffmpeg -f f32le":  append(make([]byte, 3*headSize), stored("f32", values)...),
+		"ffmpeg -f s16le":  stored("s16", values[:500]),
+		"gzip; unpack":     packed.Bytes(),
+		"ffmpeg -f u16le":  stored("u16", values[:1000]),
+		"bzip2; unpack":    []byte("BZh91AY&SY"),
+		"lz4; unpack":      []byte("\x04\x22M\x18d@\xa7"),
+		"ogg, not raw":     append([]byte("OggS\x00\x02"), make([]byte, 60)...),
+		"looks compressed": random,
 	} {
 		_, _, err := radio(cltest.Context(t), bytes.NewReader(data), "-rate", "240000")
 		if err == nil || !strings.Contains(err.Error(), want) {
