@@ -15,7 +15,7 @@ const (
 	signatureSize = 8
 )
 
-// The kinds of input that are searched as they are.
+// The kinds of input that can be searched without an unpacker.
 const (
 	plainText   = "text/plain"
 	unnamedData = "application/octet-stream"

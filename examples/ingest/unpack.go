@@ -1,6 +1,7 @@
 package main
 
 import (
+	"archive/tar"
 	"bufio"
 	"bytes"
 	"cmp"
@@ -38,7 +39,16 @@ var unpackers = map[string]*unpacker{
 }
 
 // unpack finds the input's format, and sets lines.
-func (t *text) unpack() (err error) {
+func (t *text) unpack() error {
+	kind, err := t.decompress()
+	if kind == tarArchive {
+		t.lines = bufio.NewReaderSize(&sticky{r: &archive{outer: t, raw: t.lines, files: tar.NewReader(t.lines)}}, t.lines.Size())
+	}
+	return err
+}
+
+// decompress sets lines to what any compression holds, and returns its media type.
+func (t *text) decompress() (kind string, err error) {
 	size := 64 << 10
 	if t.connection { // there may be thousands
 		size = 2 << 10
@@ -47,12 +57,12 @@ func (t *text) unpack() (err error) {
 	start, inside := identify(t.lines), ""
 	if packed := unpackers[start.kind]; packed != nil {
 		if t.connection && packed.name != "gzip" { // in the others, the sender says how much memory it takes
-			return fmt.Errorf("the data is %s; a connection takes only text and gzip", packed.name)
+			return "", fmt.Errorf("the data is %s; a connection takes only text and gzip", packed.name)
 		}
 		var unpacked io.Reader
 		t.packed, unpacked, err = packed.start(t.lines)
 		if err != nil {
-			return err
+			return "", err
 		}
 		t.lines = bufio.NewReaderSize(&sticky{r: unpacked}, size)
 		start, inside = identify(t.lines), " inside "+t.packed.name
@@ -60,9 +70,9 @@ func (t *text) unpack() (err error) {
 	t.isBinary = start.kind == unnamedData
 	if err := start.checkSearchable(inside); err != nil {
 		t.packed = nil // the error is not its own
-		return err
+		return "", err
 	}
-	return nil
+	return start.kind, nil
 }
 
 // start opens r. Zstd and lz4 share their skippable frames, so what follows those may call for another unpacker.
@@ -155,15 +165,21 @@ func (m *members) Read(p []byte) (n int, err error) {
 }
 
 func (m *members) next() error {
-	b, err := m.raw.ReadByte()
+	if err := skipZeros(m.raw); err != nil {
+		return err
+	}
+	err := m.member.Reset(m.raw)
+	m.member.Multistream(false)
+	return err
+}
+
+func skipZeros(r *bufio.Reader) error {
+	b, err := r.ReadByte()
 	for err == nil && b == 0 {
-		b, err = m.raw.ReadByte()
+		b, err = r.ReadByte()
 	}
 	if err != nil {
 		return err
 	}
-	_ = m.raw.UnreadByte() // which cannot fail after ReadByte
-	err = m.member.Reset(m.raw)
-	m.member.Multistream(false)
-	return err
+	return r.UnreadByte()
 }
