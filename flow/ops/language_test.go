@@ -141,11 +141,12 @@ func TestIntegersInCodeKeepTheirSignAndWidth(t *testing.T) {
 		"(float)(ten - x.Int)": -90, "(float)(ten * x.Minus + 1)": -69, "(float)(x.Int > 0 ? -1 : ten)": -1, "abs(ten - x.Int)": 90,
 		"x.Huge + minus > 0": 1, "x.Huge + five > 0": 1, "ten - x.Int == -90": 1, "((float2)(1, 1).xy * (abs(x.Minus) - 9)).x": -2,
 		"clz(x.Short * x.Short)": 0, "(x.Short * x.Short) >> 1": 65535 * 65535 >> 1, "x.Short * x.Short / 3": 65535 * 65535 / 3,
+		"x.Short * x.Short / 255 * x.Short": 65535 * 65535 / 255 * 65535, "((x.Short * x.Short) >> 16) * x.Short": 65534 * 65535,
 		"(x.Uint * 1000000000 * five) % 1000": 15_000_000_000 % (1 << 32) % 1000, "(x.Uint * x.Minus) % 1000u": (1<<32 - 21) % 1000,
-		"convert_int(x.Float * 1e30)": math.MaxInt32, "convert_uchar2((float2)(x.Half * 9, 300)).y": 255, "convert_int_rte(x.NaN)": 0,
+		"convert_int(x.Float * 1e30)": math.MaxInt32, "convert_uchar2((float2)(x.Half * 9, 300)).y": 255, "convert_uint_rte(x.Half * 9)": 0,
 		"isnan(max(x.NaN, 1.0)) + isnan(max(1.0, x.NaN)) + isnan(min(x.NaN, 1)) + isnan(min(1, x.NaN))": 4,
 		"isinf(ldexp(x.Float, x.Huge))": 1, "x.Byte == \"\\xff\"[0]": 1, "(int)(0.29 * 100)": 29,
-		"any(want) + all((int4)(x.Uint) & 1)": 2, "((int2)(x.Uint, 2) & 1 ? 10 : 20).x": 10, "min(want, five).sf": 1,
+		"any(want) + all((int4)(x.Uint))": 2, "((int2)(x.Uint, 2) & 1 ? 10 : 20).x": 10, "min(want, five).sf": 1,
 		"select((int2)(20), (int2)(10), (int2)(x.Uint)).x": 10, "all(want < five)": 1, "(all(want == want) ? want : (uchar16)(9)).s0": 0,
 	}, identical)
 }
@@ -167,6 +168,8 @@ func TestWholeLiteralsKeepAllDigits(t *testing.T) {
 		"(x.Time - 2) / 1e9": 1_699_999_999, "(x.Time + 1e9) / 2 + 1": (time+1e9)/2 + 1, "(int)((x.Time - 2) / 1e9 / 10)": 169_999_999,
 		"x.Time + 1.5 * 1e9": time + 1.5e9, "x.Int > 0 ? x.Time : 1e9": time, "max(x.Time, 1e9)": time, "clamp(x.Time, 0, 2e18)": time,
 		"x.Time + 1e9 > x.Time + 999999999": 1, "x.Time - 2 >= x.Int * 17e15": 0, "x.Time / 1e9 > 1.7e9": 1, "1.7e9 == x.Time / 1e9": 0,
+		"100 - x.Int / 8.0": 87, "x.Minus / 2.0 + 5": 1, "(x.Time - 2) / -1e9": -1_699_999_999, "abs(1e9 - x.Time)": time - 1e9,
+		"max((x.Time - 2) / 1e9, 0)": 1_699_999_999, "x.Int ? (x.Time - 2) / 1e9 : 0": 1_699_999_999, "x.Time - 1.7e18 ? 5 : 6": 5,
 		"x.Int / 8.0 > 12": 1, "t(x.Minus / 8.0)": 0, "(ulong)(x.Minus * 2.0)": 0, "(ulong)(x.Huge + 1e9 + 1) & 1": 1,
 	}
 	checkCode(setUp(t, cltest.Describe(func(info *cl.DeviceInfo) { info.Doubles = false })), cases, identical)
@@ -202,6 +205,7 @@ func TestWideIntegersMeetLiteralsAsDoubles(t *testing.T) {
 		"sizeof(x.Float * 0.1) + sizeof(x.Float * since) + sizeof(x.Short * 0.1)": 12,
 		"x.Big + x.Short / 1000.0": 123456854, "x.Big * (1 - (x.Byte - 250) / 100.0)": 117283949, "x.Big + (x.Int > 0) * 0.5": 123456789,
 		"x.Big * pown(10.0, x.Uint)": 123456789000, "x.Big * sqrt(x.Byte - 253)": 174594265, "x.Short * 1001.0": 65535 * 1001,
+		"x.Big * select(0.5, 0.95, x.Int > 0)": 117283949, "max(x.Int / 8.0, 0) > 12": 1,
 		"x.Half * (t1 - t0)": -30, "(float)(t1 - t0)": 60, "x.Byte - 200 < t1 - t0": 1, "sizeof(x.Float * (t1 - t0) * (x.Byte / 2.5))": 4,
 	}, identical)
 }

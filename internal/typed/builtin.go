@@ -70,10 +70,18 @@ func (p *parser) callBuiltIn(name token, args []value) value {
 		args[last] = p.exponent(name, args[last])
 	}
 	call := func(args []value) value { return p.callRegular(name, s, args) }
-	if !slices.Contains([]string{"min", "max", "clamp"}, name.text) {
-		return call(args)
+	var w *whole
+	switch name.text {
+	case "min", "max", "clamp":
+		w = pickWhole(args, call)
+	case "fabs":
+		w = pickWhole(args, func(args []value) value { return p.callBuiltIn(name.as("abs"), args) })
+	case "select":
+		if args[2].typ.isInteger() && allAdapt(shared, 'n') && !args[0].effects && !args[1].effects {
+			return parenthesised(p.choose(name, args[2], args[1], args[0]))
+		}
 	}
-	return p.withWhole(pickWhole(args, call), func() value { return call(args) }, args...)
+	return p.withWhole(w, func() value { return call(args) }, args...)
 }
 
 // exponent converts the int argument of pown and its kin.

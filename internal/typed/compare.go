@@ -17,7 +17,7 @@ func (p *parser) compare(op token, a, b value) value {
 	var v value
 	x, y := wholeOf(a), wholeOf(b)
 	switch {
-	case x == nil, y == nil, a.typ.isInteger() && b.typ.isInteger():
+	case x == nil, y == nil, x.truncated, y.truncated, a.typ.isInteger() && b.typ.isInteger():
 		v = p.compareNumbers(op, a, b)
 	case x.rest == "" && y.rest == "", (x.rest == "" || y.rest == "") && !a.effects && !b.effects:
 		v = p.compareWholes(op, a, b, x, y)

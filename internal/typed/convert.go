@@ -98,7 +98,7 @@ func (p *parser) toInteger(v value, t *cType, isKey bool) value {
 		truncated := exactly(new(big.Int).Quo(v.exact.Num(), v.exact.Denom()))
 		return literal(t.promoted(), truncated.greatest(exactly(all.lo)).least(exactly(all.hi)).lo, v.start).cast(t)
 	}
-	if v.whole != nil && (v.whole.isWide || t.bits == 64 && v.whole.rest == "") {
+	if w := v.whole; w != nil && (w.isWide || t.bits == 64 && w.rest == "") && (!isKey || !w.truncated) {
 		return p.wholeToInteger(v, t, isKey)
 	}
 	v = p.settledFor(v, t)
@@ -147,6 +147,8 @@ func (p *parser) truth(v value) value {
 		p.failf(v.start, "a condition cannot be of type '%s'", v.typ.name)
 	case v.truth:
 		return v
+	case v.whole != nil:
+		return parenthesised(p.compare(v.start.as("!="), v, p.untyped(zero, v.start, intType)))
 	}
 	v = p.settled(v).withSign()
 	result := truthValue(fmt.Sprintf("(%s != 0)", v.grouped()), v)

@@ -35,7 +35,7 @@ func narrowed(wide value, t *cType) value {
 	}
 	v := wide.cast(t)
 	v.op = wide.op
-	if !wide.span.fits(t) {
+	if t.signed || !wide.span.fits(t) { // a signed one came from small integers, whose next product must not overflow either
 		v.wide = &wide
 	}
 	return v

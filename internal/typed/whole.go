@@ -13,6 +13,7 @@ type whole struct {
 	isWide    bool     // a wide integer is among its operands
 	overflows []string // the conditions under which it is wrong, so that the float must do
 	rest      string   // after a division: a number with the sign of the fraction that was dropped
+	truncated bool     // it has dropped a fraction and has no rest, so it is only good for a conversion
 	// divisor is a literal such as 1e9 that a 64-bit integer was divided by. Go drops the fraction and C
 	// does not, so a product with the quotient is ambiguous.
 	divisor   *token
@@ -50,6 +51,7 @@ func joinWholes(operands ...value) (result *whole, parts []whole) {
 	t := integerOf(64, negative || !unsigned)
 	for i, w := range parts {
 		result.isWide, result.ambiguous = result.isWide || w.isWide, result.ambiguous || w.ambiguous
+		result.truncated = result.truncated || w.truncated
 		result.overflows = append(result.overflows, w.overflows...)
 		if !w.span.fits(t) {
 			result.overflows = append(result.overflows, w.text+" > LONG_MAX")
@@ -65,14 +67,14 @@ func joinWholes(operands ...value) (result *whole, parts []whole) {
 // wholeArithmetic returns the whole form of a + - * or /, or nil.
 func (p *parser) wholeArithmetic(op token, a, b value) *whole {
 	w, parts := joinWholes(a, b)
-	if w == nil {
+	if w == nil || w.truncated {
 		return nil
 	}
 	x, y := parts[0], parts[1]
 	switch hasRest := x.rest != "" || y.rest != ""; {
 	case op.text == "/":
 		return p.wholeQuotient(op, w, x, y, b)
-	case !wraps(op), x.rest != "" && y.rest != "", op.text == "*" && hasRest && w.divisor == nil:
+	case !wraps(op), x.rest != "" && y.rest != "", hasRest && (x.effects || y.effects), op.text == "*" && hasRest && w.divisor == nil:
 		return nil
 	case op.text == "*" && hasRest:
 		w.ambiguous = true
@@ -96,15 +98,18 @@ func (p *parser) wholeArithmetic(op token, a, b value) *whole {
 	return w
 }
 
-// wholeQuotient completes w. Only a positive constant will do as the divisor, since a float may be divided by zero.
+// wholeQuotient completes w. Only a constant will do as the divisor, since a float may be divided by zero.
 func (p *parser) wholeQuotient(op token, w *whole, x, y whole, divisor value) *whole {
-	if y.known() == nil || y.known().Sign() <= 0 || y.rest != "" || x.effects {
+	if y.known() == nil || y.isZero() || y.span.has(-1) || y.rest != "" || x.effects {
 		return nil
 	}
 	w.value = parenthesised(p.integerArithmetic(op, x.value, y.value))
 	w.rest = fmt.Sprintf("(long)(%s %% %s)", x.text, y.text)
 	if x.rest != "" {
 		w.rest = fmt.Sprintf("(%[1]s ? %[1]s : %s)", w.rest, x.rest)
+	}
+	if y.span.mayBeNegative() {
+		w.rest = "(-" + w.rest + ")"
 	}
 	isLong := !x.span.fits(intType) && !x.span.fits(uintType)
 	if isLong && divisor.adapt != nil && !strings.ContainsAny(divisor.start.text, ".(") {
@@ -113,7 +118,15 @@ func (p *parser) wholeQuotient(op token, w *whole, x, y whole, divisor value) *w
 	return w
 }
 
-// pickWhole returns the whole form of an operation that gives one of its operands, or nil.
+// towardsZero returns the integer that the float is truncated to. After a sum, the fraction may have the other sign.
+func (w *whole) towardsZero() value {
+	if w.rest == "" {
+		return w.value
+	}
+	return derive(w.typ, fmt.Sprintf("(%[1]s + (%[1]s < 0 && %[2]s > 0) - (%[1]s > 0 && %[2]s < 0))", w.text, w.rest), w.value)
+}
+
+// pickWhole returns the whole form of an operation that gives one of its operands or its magnitude, or nil.
 func pickWhole(operands []value, pick func([]value) value) *whole {
 	w, parts := joinWholes(operands...)
 	if w == nil {
@@ -121,10 +134,8 @@ func pickWhole(operands []value, pick func([]value) value) *whole {
 	}
 	var integers []value
 	for _, part := range parts {
-		if part.rest != "" {
-			return nil
-		}
-		integers = append(integers, part.value)
+		w.truncated = w.truncated || part.rest != ""
+		integers = append(integers, part.towardsZero())
 	}
 	picked := wholeOf(pick(integers))
 	if picked == nil {
@@ -172,7 +183,7 @@ func (p *parser) unlessOverflowed(exact value, asFloat func() value, wholes ...*
 // wholeToInteger is toInteger for a float that has a whole form.
 func (p *parser) wholeToInteger(v value, t *cType, isKey bool) value {
 	w := v.whole
-	exact := w.value
+	exact := w.towardsZero()
 	if isKey && w.rest != "" {
 		exact = derive(w.typ, fmt.Sprintf("(%s - (%s < 0))", w.text, w.rest), exact)
 	}
