@@ -82,7 +82,8 @@ func (p *parser) within(k value, count int, room string, size int, from token) v
 		p.failf(k.start, "an index cannot be of type '%s'", k.typ.name)
 	}
 	k = k.widened()
-	what, bad := "index out of range", fmt.Sprintf("__v < -(%[1]s.x / %[2]d) || __v >= %[1]s.y / %[2]d", room, size)
+	before, after := fmt.Sprintf("(ulong)%s.x / %d", room, size), fmt.Sprintf("(ulong)%s.y / %d", room, size)
+	what, bad := "index out of range", fmt.Sprintf("(ulong)__v + %[1]s >= %[1]s + %[2]s", before, after)
 	if count > 0 {
 		what, bad = fmt.Sprintf("index out of range for %d elements", count), fmt.Sprint("(ulong)__v >= ", count)
 	}

@@ -104,7 +104,8 @@ func (p *parser) wholeQuotient(op token, w *whole, x, y whole, divisor value) *w
 		return nil
 	}
 	w.value = parenthesised(p.integerArithmetic(op, x.value, y.value))
-	w.rest = fmt.Sprintf("(long)(%s %% %s)", x.text, y.text)
+	// Rusticl can give the remainder of longs the wrong sign.
+	w.rest = fmt.Sprintf("(long)(%s - %s * %s)", x.text, w.text, y.text)
 	if x.rest != "" {
 		w.rest = fmt.Sprintf("(%[1]s ? %[1]s : %s)", w.rest, x.rest)
 	}
