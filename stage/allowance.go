@@ -39,28 +39,33 @@ func newAllowance(dev *clmem.Device) *allowance {
 	return &allowance{size: size, vacant: semaphore.NewWeighted(size)}
 }
 
-// A load is what FromEach has loaded for a chunk that does not have memory yet.
-type load struct {
-	leg  *hostLeg
-	data []byte
-}
-
-func (c *Chunk) loadedBytes() (bytes int) {
-	for _, loader := range c.slot.run.loaders {
-		bytes += c.part(loader.outputs[0]).length * loader.outputs[0].elemSize
-	}
-	return max(bytes, leastLoaded)
-}
+func (c *Chunk) loadedBytes() int { return max(c.loadSize, leastLoaded) }
 
 // admit waits until c may take memory, and gives that to its loads. It returns the function that lets others in.
 func (r *run) admit(c *Chunk) (leave func()) {
-	if r.admitting == nil {
-		return func() {}
+	for _, l := range c.loads {
+		c.loadSize += len(l.rows) + len(l.text)
 	}
-	r.admitting.take(c.seq)
-	defer r.admitting.pass(c.seq)
+	if r.admitting != nil {
+		r.admitting.take(c.seq)
+		defer r.admitting.pass(c.seq)
+	}
+	leave = r.awaitRoom(c)
+	for _, l := range c.loads {
+		if !r.live(c) {
+			break
+		}
+		if err := c.take(l); err != nil {
+			r.failChunk(c, l.stage, err)
+		}
+	}
+	c.loads = nil
+	return leave
+}
+
+func (r *run) awaitRoom(c *Chunk) (leave func()) {
 	allowance, loaded := c.slot.allowance, c.loadedBytes()
-	if !r.live(c) || allowance == nil {
+	if allowance == nil || !r.live(c) {
 		return func() {}
 	}
 	share := allowance.estimate(loaded)
@@ -72,12 +77,6 @@ func (r *run) admit(c *Chunk) (leave func()) {
 		share = less
 	}
 	c.share = share
-	for _, l := range c.loads {
-		if err := c.receive(l.leg.outputs[0], l.data); err != nil {
-			r.failChunk(c, l.leg.meter.name, err)
-		}
-	}
-	c.loads = nil
 	return func() {
 		allowance.measure(c.grownBytes(), loaded)
 		allowance.vacant.Release(share)

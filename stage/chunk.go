@@ -23,7 +23,10 @@ type Chunk struct {
 	parts    []part // by stream. The comment on run says who owns them
 
 	partition  string
-	disconnect func() // as in Filling
+	disconnect func()     // as in Filling
+	member     *partition // nil unless the pipeline ends its partitions
+	place      int64      // among the chunks of that
+	end        End
 	key        int64
 	closing    bool      // it ends a group
 	last       bool      // it closes the last group
@@ -32,24 +35,28 @@ type Chunk struct {
 	ctx    context.Context // ends when the chunk is given up
 	giveUp context.CancelCauseFunc
 	failed atomic.Bool // it has taken its turn for a verdict
-	// cutShort is the bad record at which a step ended the run. The sinks get the part of the chunk before it.
-	cutShort error
 
 	work     atomic.Pointer[Work]      // while step functions are called for it
 	lent     atomic.Pointer[[]*stream] // what Data may give, while a Go stage or the sinks have it
-	temps    map[memory]user           // those that its steps have used
-	reached  atomic.Int32              // sinks that have taken it
-	batches  []<-chan struct{}         // by sink: closed when its Batch is released, or nil
-	replaced []memory                  // of the stores that its streams have outgrown
-	pieces   []*Filling                // of the sources that want to know its fate
+	caller   atomic.Pointer[caller]    // the step or Go stage that has it
+	editions map[*dict]*edition
+	temps    map[memory]user   // those that its steps have used
+	reached  atomic.Int32      // sinks that have taken it
+	batches  []<-chan struct{} // by sink: closed when its Batch is released, or nil
+	replaced []memory          // of the stores that its streams have outgrown
+	pieces   []*Filling        // of the sources that want to know its fate
 
-	loads    []load
+	loads    []loaded
+	flaw     error         // why it cannot be loaded
+	loadSize int           // the bytes of those
 	share    int64         // of the allowance
 	previous *Chunk        // for a closing chunk, until it has that one's Vars
 	computed chan struct{} // closed when it has passed its legs, if there are closing chunks
 
 	mu   sync.Mutex // also guards what a source may ask for while the feeder sets it
 	vars vars
+	// cutShort is the bad record at which a stage gave up the rest of the chunk. The sinks get the part before it.
+	cutShort error
 }
 
 // part is one stream's share of a chunk, in elements.
@@ -84,7 +91,7 @@ func (r *run) newChunk(s *slot, seq int64) *Chunk {
 		parts:    make([]part, len(r.plan.streams)),
 	}
 	c.number(seq)
-	if r.plan.flush != 0 {
+	if r.plan.keepsVars {
 		c.computed = make(chan struct{})
 	}
 	c.ctx, c.giveUp = s.chunkContext()
@@ -137,6 +144,9 @@ func (c *Chunk) EndsGroup() bool { return c.closing }
 // EndsInput reports whether this is the closing chunk that follows all input.
 func (c *Chunk) EndsInput() bool { return c.last }
 
+// hasInput reports whether the sources were asked to fill c.
+func (c *Chunk) hasInput() bool { return !c.closing && c.end == 0 }
+
 func (c *Chunk) part(s *stream) *part {
 	if s.pipeline != c.pipeline {
 		panic("stage: " + s.name + " and " + c.label + " belong to different pipelines")
@@ -188,7 +198,7 @@ func (c *Chunk) hostData(s *stream) []byte {
 // lend starts user code that uses the streams' host memory, which stays valid until the code returns.
 func (c *Chunk) lend(fn func() error, streams ...*stream) *call.Call {
 	var borrowed []*store.Pinned
-	for _, s := range streams {
+	for _, s := range withTexts(streams...) {
 		if held := c.parts[s.index].store; held != nil {
 			borrowed = append(borrowed, held.Borrow())
 		}

@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"reflect"
+	"slices"
 
+	"github.com/clflow/clflow/internal/record"
 	"github.com/clflow/clflow/stage/internal/cut"
 	"github.com/clflow/clflow/stage/internal/store"
 )
@@ -32,7 +34,13 @@ func newCutSource[T any](p *Pipeline, name string, chunkLen int, opts []SourceOp
 			return false
 		}
 	}
+	if record.Is(element) {
+		s.Copy = func(dst, src []byte) int { return copy(store.Elements[T](dst), store.Elements[T](src)) * s.ElemSize }
+		s.Clone = func(data []byte) []byte { return store.Bytes(slices.Clone(store.Elements[T](data))) }
+	}
 	switch {
+	case s.Delimited && record.Is(element):
+		p.Refuse("%s: Delimiter needs a stream of bytes, not of %v", name, element)
 	case s.Linger < 0:
 		p.Refuse("%s: Linger(%v) is negative", name, s.Linger)
 	case s.Delimited && s.overlap > 0:
@@ -99,6 +107,7 @@ func recordError[T any](bad cut.Bad) *RecordError {
 
 // refusePadding is for elements that pass as bytes. The other side would not know of padding that only Go's compiler adds.
 func refusePadding[T any](p *Pipeline, name string) {
+	refuseRecords[T](p, name)
 	element := reflect.TypeFor[T]()
 	if packed := binary.Size(new(T)); packed >= 0 && packed != int(element.Size()) {
 		p.Refuse("%s: %v takes %d bytes in memory, and its fields only %d; spell out the padding with _ fields, or order them by size",

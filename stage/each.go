@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/clflow/clflow/stage/internal/call"
-	"github.com/clflow/clflow/stage/internal/store"
 )
 
 // FromEach adds a source that makes one chunk, of any length, of each item: a file's name, say. load is a Go
@@ -24,13 +23,16 @@ func FromEach[V, T any](p *Pipeline, items iter.Seq[V], load func(ctx context.Co
 	s := &iterator[V]{items: items, offers: make(chan V, 1), more: make(chan struct{}, 1)}
 	AddSource(p, Source[struct{}]{Fill: s.next, Close: s.close})
 	out, source := NewStream[T](p, AnyLength), p.sources[len(p.sources)-1]
-	source.load = p.newHostStep(source.name, nil, []Port{out}, opts, func(ctx context.Context, c *Chunk, _, dst []byte) ([]byte, error) {
+	source.load = p.newHostStep(source.name, nil, []Port{out}, opts, func(ctx context.Context, c *Chunk, dst []byte) (loaded, error) {
 		item := *s.item.At(c)
-		if item == nil || c.EndsGroup() {
-			return nil, nil
+		if item == nil || !c.hasInput() {
+			return out.encode(nil, dst)
 		}
-		result, err := load(ctx, c, *item, store.Elements[T](dst)[:0])
-		return store.Bytes(result), err
+		results, err := load(ctx, c, *item, out.emptyRoom(dst))
+		if err != nil {
+			return loaded{}, err
+		}
+		return out.loadOf(c, results, dst)
 	})
 	out.origins = append(out.origins, source)
 	return out

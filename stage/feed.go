@@ -23,10 +23,15 @@ type feeder struct {
 	pacer     *pacer
 	vacant    chan *slot
 	idle      []*slot // taken from vacant, and not yet wanted
+
+	begun    map[string]*partition // if the pipeline ends its partitions
+	ending   []*partition          // those that are yet to get their last chunk
+	cutShort bool                  // all have got it, since a source has failed
 }
 
 func (r *run) newFeeder(c *crew) *feeder {
 	f := &feeder{run: r, crew: c, pacer: newPacer(r.plan.depths), vacant: make(chan *slot, r.plan.slots/len(r.plan.crews))}
+	f.begun = map[string]*partition{}
 	for _, s := range c.sources {
 		f.inlets = append(f.inlets, r.newInlet(s))
 	}
@@ -38,12 +43,16 @@ func (r *run) newFeeder(c *crew) *feeder {
 func (r *run) feed() {
 	r.working.Go(r.watchStop)
 	together(len(r.feeders), func(i int) {
-		for r.feeders[i].feedOne() {
+		f := r.feeders[i]
+		for f.feedOne() {
+			f.sendEnds()
 		}
+		f.queueEnds(f.end())
+		f.sendEnds()
 	})
 	r.endIntake()
-	if r.plan.flush != 0 && r.hasOpenGroup() {
-		r.feeders[0].closeLast()
+	if closes := r.plan.flush != 0 && r.hasOpenGroup(); closes || r.plan.endsPartitions {
+		r.feeders[0].sendLast(closes)
 	}
 }
 
@@ -79,15 +88,17 @@ func (f *feeder) feedOne() bool {
 	if failed == nil && short != nil && f.interrupted() && f.crew.paired {
 		failed = f.find(func(in *inlet) bool { return in.failure != nil })
 	}
+	if long != nil && long.piece.EndsPartition {
+		defer f.noteEnd(long.piece)
+	}
 	switch {
+	case failed != nil && f.plan.endsPartitions && !f.cutShort:
+		f.withdraw(c)
+		f.cutPartitionsShort()
 	case failed != nil:
 		f.start(c, func() { f.failChunk(c, failed.name, lasting{failed.failure}) })
-	case long == nil || long.piece.EndsGroup && f.plan.flush != AtGroupEnds:
-		f.idle = append(f.idle, c.slot)
-		f.pacer.withdraw(c.slot)
-		for _, in := range f.inlets {
-			in.piece = nil
-		}
+	case long == nil || long.piece.EndsGroup && f.plan.flush != AtGroupEnds || long.piece.onlyEndsPartition():
+		f.withdraw(c)
 	case short == nil || f.interrupted() && !f.crew.paired:
 		f.start(c, nil)
 	case f.interrupted():
@@ -101,6 +112,15 @@ func (f *feeder) feedOne() bool {
 		})
 	}
 	return true
+}
+
+// withdraw takes back a chunk that is not to be started.
+func (f *feeder) withdraw(c *Chunk) {
+	f.idle = append(f.idle, c.slot)
+	f.pacer.withdraw(c.slot)
+	for _, in := range f.inlets {
+		in.piece = nil
+	}
 }
 
 func (f *feeder) find(holds func(*inlet) bool) *inlet {
@@ -141,14 +161,22 @@ func (f *feeder) fill(c *Chunk) {
 func (f *feeder) start(c *Chunk, giveUp func()) {
 	hasElements := false
 	for _, in := range f.inlets {
+		if in.piece != nil && f.plan.endsPartitions {
+			c.member = f.partitionOf(in.piece)
+		}
 		hasElements = in.place(c) || hasElements
 	}
 	c.filled = time.Now()
+	editions, err := f.uploads.pin(f.plan.dicts)
+	c.editions = editions
 
 	f.mu.Lock()
 	c.number(f.chunks)
-	if c.closing {
+	if !c.hasInput() && f.plan.keepsVars {
 		c.previous = f.latest
+	}
+	if c.member != nil {
+		c.member.enter(c)
 	}
 	f.chunks++
 	f.latest, f.open = c, hasElements || f.open && !c.closing
@@ -157,8 +185,13 @@ func (f *feeder) start(c *Chunk, giveUp func()) {
 	c.slot.freed = make(chan struct{})
 	f.mu.Unlock()
 
-	if giveUp != nil {
+	switch {
+	case giveUp != nil:
 		giveUp()
+	case err != nil:
+		f.failChunk(c, "Dict", lasting{invalidf("%w", err)})
+	case c.flaw != nil:
+		f.failChunk(c, f.inlets[0].name, lasting{c.flaw})
 	}
 	f.working.Go(func() { f.carry(c) })
 }
@@ -218,10 +251,19 @@ func (r *run) hasOpenGroup() bool {
 	return r.open
 }
 
-// closeLast starts the last group's closing chunk.
-func (f *feeder) closeLast() {
-	if c := f.nextChunk(func() bool { return true }); c != nil {
-		c.closing, c.last, c.key = true, true, f.inlets[0].key
-		f.start(c, nil)
+// sendLast starts the chunk that follows all input, which may close the last group.
+func (f *feeder) sendLast(closes bool) {
+	c := f.nextChunk(func() bool { return true })
+	if c == nil {
+		return
 	}
+	c.closing, c.last, c.key = closes, closes, f.inlets[0].key
+	if f.plan.endsPartitions {
+		end := Complete
+		for _, other := range f.feeders {
+			end = max(end, other.end())
+		}
+		c.endPartition(f.whole, end)
+	}
+	f.start(c, nil)
 }

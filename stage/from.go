@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"reflect"
 	"sync/atomic"
 	"time"
@@ -135,6 +136,11 @@ func FromReader[T any](p *Pipeline, r io.Reader, chunkLen int, opts ...SourceOpt
 		p.Refuse("FromReader: the Reader is nil")
 	}
 	refusePadding[T](p, "FromReader")
+	if file, ok := r.(*os.File); ok {
+		if info, err := file.Stat(); err == nil {
+			p.files = append(p.files, info) // so that no sink replaces it
+		}
+	}
 	reader := cut.NewReader(r, s.Limit, s.Lingers, false)
 	s.KeepsRoom = reader.MayKeepChunk()
 	s.Close = func() error {
@@ -159,5 +165,5 @@ func FromChan[T any](p *Pipeline, ch <-chan []T, chunkLen int, opts ...SourceOpt
 	} else {
 		s.divisible(Slices)
 	}
-	return s.add(cut.Chan(ch, store.Bytes[T]))
+	return s.add(cut.Chan(ch, store.Bytes[T], s.Rules))
 }

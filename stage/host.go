@@ -3,11 +3,11 @@ package stage
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/clflow/clflow/stage/internal/call"
-	"github.com/clflow/clflow/stage/internal/store"
 )
 
 // A HostOption configures a Go stage: [Host], [Visit], or the loading of [FromEach].
@@ -32,8 +32,8 @@ func Reads[T any](s *Stream[T]) HostOption {
 // back can then flush them when [Chunk.EndsGroup] is true.
 func Closing() HostOption { return func(o *hostOptions) { o.flush = AtGroupEnds } }
 
-// hostFunc gets a Go stage's first input, and returns its output. Either is nil if there is none.
-type hostFunc func(ctx context.Context, c *Chunk, in, dst []byte) ([]byte, error)
+// hostFunc calls a Go stage, and returns its output if it has one. dst is the host memory of that, or nil.
+type hostFunc func(ctx context.Context, c *Chunk, dst []byte) (loaded, error)
 
 // Host adds a stage in Go between device steps, and returns the stream of its results, which may have any length.
 //
@@ -46,9 +46,12 @@ type hostFunc func(ctx context.Context, c *Chunk, in, dst []byte) ([]byte, error
 func Host[I, O any](in *Stream[I], name string, fn func(ctx context.Context, c *Chunk, in []I, dst []O) ([]O, error), opts ...HostOption) *Stream[O] {
 	p := in.pipeline
 	out := NewStream[O](p, AnyLength)
-	p.addStep(p.newHostStep(name, []Port{in}, []Port{out}, opts, func(ctx context.Context, c *Chunk, in, dst []byte) ([]byte, error) {
-		result, err := fn(ctx, c, store.Elements[I](in), store.Elements[O](dst)[:0])
-		return store.Bytes(result), err
+	p.addStep(p.newHostStep(name, []Port{in}, []Port{out}, opts, func(ctx context.Context, c *Chunk, dst []byte) (loaded, error) {
+		results, err := fn(ctx, c, in.elements(c), out.emptyRoom(dst))
+		if err != nil {
+			return loaded{}, err
+		}
+		return out.loadOf(c, results, dst)
 	}), fn != nil)
 	return out
 }
@@ -57,8 +60,8 @@ func Host[I, O any](in *Stream[I], name string, fn func(ctx context.Context, c *
 // steps. It is otherwise like [Host].
 func Visit[T any](in *Stream[T], name string, fn func(ctx context.Context, c *Chunk, data []T) error, opts ...HostOption) {
 	p := in.pipeline
-	p.addStep(p.newHostStep(name, []Port{in}, nil, opts, func(ctx context.Context, c *Chunk, in, _ []byte) ([]byte, error) {
-		return nil, fn(ctx, c, store.Elements[T](in))
+	p.addStep(p.newHostStep(name, []Port{in}, nil, opts, func(ctx context.Context, c *Chunk, _ []byte) (loaded, error) {
+		return loaded{}, fn(ctx, c, in.elements(c))
 	}), fn != nil)
 }
 
@@ -79,6 +82,7 @@ func (p *Pipeline) newHostStep(name string, in, out []Port, opts []HostOption, f
 	}
 	for _, output := range s.outputs {
 		output.hostFills = true
+		output.addOwnText()
 	}
 	return s
 }
@@ -105,45 +109,47 @@ func (h *hostLeg) visit(c *Chunk) {
 	h.enter.take(c.seq)
 	_ = h.idle.Acquire(context.Background(), 1) // the calls that it waits for end, or are left behind
 	h.enter.pass(c.seq)
+	awaitTurn := sync.OnceFunc(func() { h.leave.take(c.seq) })
 	if r.live(c) {
 		end := h.meter.begin(r.ctx, c)
+		c.caller.Store(&caller{stage: h.Name, awaitTurn: awaitTurn})
 		err := h.work(c)
+		c.caller.Store(nil)
 		end()
 		if err != nil {
 			r.failChunk(c, h.meter.name, err)
 		}
 	}
 	h.idle.Release(1)
+	awaitTurn()
 	for _, output := range h.outputs {
-		h.leave.take(c.seq)
 		h.offsets.advance(c, output)
 		h.meter.count(c.part(output).length * output.elemSize)
-		h.leave.pass(c.seq)
 	}
+	h.leave.pass(c.seq)
 }
 
 func (h *hostLeg) work(c *Chunk) error {
-	var in, dst, result []byte
-	if len(h.inputs) > 0 {
-		in = c.hostData(h.inputs[0])
-	}
+	var dst []byte
+	var result loaded
 	if len(h.outputs) > 0 && c.part(h.outputs[0]).store != nil {
 		dst = c.part(h.outputs[0]).store.Host()
 	}
 	c.lent.Store(&h.inputs)
 	running := c.lend(func() (err error) {
 		defer c.lent.Store(nil)
-		result, err = h.host(c.ctx, c, in, dst)
+		result, err = h.host(c.ctx, c, dst)
 		return err
 	}, slices.Concat(h.inputs, h.outputs)...)
 	if err := running.Result(c.slot.ctx, call.FuncGrace); err != nil || len(h.outputs) == 0 {
 		return err
 	}
-	out := h.outputs[0]
 	if len(h.inputs) > 0 || c.slot.allowance == nil {
-		return c.receive(out, result)
+		return c.take(result)
 	}
-	c.loads = append(c.loads, load{h, result}) // for admit
-	c.part(out).length, c.part(out).extent = len(result)/out.elemSize, len(result)/out.elemSize
+	c.loads = append(c.loads, result) // for admit
+	part := c.part(result.stream)
+	part.length = len(result.rows) / result.stream.elemSize
+	part.extent = part.length
 	return nil
 }

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -82,7 +83,7 @@ func (in *inlet) fill(c *Chunk) {
 		in.ended, in.failure = true, f.verdict
 	}
 	committed := slices.ContainsFunc(in.streams, func(s *stream) bool { return f.lengths[s] > 0 })
-	committed = committed || f.passedOver && in.settles
+	committed = committed || f.passedOver && in.settles || f.EndsPartition
 	if err == nil && f.verdict == nil || committed && !errors.Is(err, call.ErrPanic) {
 		in.piece = f
 	}
@@ -121,6 +122,11 @@ func (in *inlet) place(c *Chunk) bool {
 		copy(host, history)
 		copy(history, host[n*s.elemSize:])
 		c.fill(s, s.overlap+n)
+		if s.queue != nil {
+			records, err := s.queue.pop(n, host)
+			c.loads = append(c.loads, records)
+			c.flaw = cmp.Or(c.flaw, err)
+		}
 		in.offsets.advance(c, s)
 		bytes += n * s.elemSize
 	}
@@ -138,6 +144,9 @@ func (in *inlet) describe(c *Chunk, f *Filling) {
 	if c.partition == "" {
 		c.partition = f.partition()
 		c.disconnect = f.Disconnect
+	}
+	if f.cutShort {
+		c.cutShort = f.verdict
 	}
 	if in.settles {
 		c.pieces = append(c.pieces, f)

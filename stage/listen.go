@@ -71,7 +71,7 @@ type listener[T any] struct {
 	spare  sync.Pool           // of *[]byte, each a chunk
 }
 
-// An offer is a connection's piece, or its bad record. The connection waits for the answer, which is whether to go on.
+// An offer is a connection's piece, its bad record, or with neither its end. The connection waits for the answer, which is whether to go on.
 type offer struct {
 	conn      net.Conn
 	partition string
@@ -101,6 +101,7 @@ func (s *listener[T]) fill(ctx context.Context, f *Filling) (none struct{}, _ er
 		f.Partition = o.partition
 		f.Disconnect = func() { _ = o.conn.Close() }
 		if o.bad == nil {
+			f.EndsPartition = o.data == nil
 			s.stream.Commit(f, copy(store.Bytes(s.stream.Room(f)), o.data)/s.ElemSize)
 			o.answer <- true
 			return none, nil
@@ -213,6 +214,7 @@ func (s *listener[T]) read(ctx context.Context, conn net.Conn, number int) {
 	if wanted && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) && ctx.Err() == nil {
 		slog.Warn("clflow: a connection has failed", "partition", name, "error", err)
 	}
+	give(nil, nil)
 }
 
 func (s *listener[T]) borrow() []byte {

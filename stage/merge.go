@@ -1,10 +1,8 @@
 package stage
 
 import (
-	"fmt"
 	"slices"
 
-	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 )
 
@@ -28,8 +26,9 @@ func Merge[T any](ins ...*Stream[T]) *Stream[T] {
 		for _, in := range ins {
 			if in.Len(c) > 0 {
 				before := out.Len(c)
-				joined := out.Resize(c, before+in.Len(c))
-				w.Do(flow.Copy(joined.Slice(before, joined.Len()), in.At(c)))
+				out.resize(c, before+in.Len(c))
+				joined := out.bytesAt(c)
+				w.Do(flow.Copy(joined.Slice(before*out.elemSize, joined.Len()), in.bytesAt(c)))
 			}
 		}
 		return nil
@@ -157,8 +156,8 @@ func (w *Work) checkCrew(accesses []access) {
 	own := slices.IndexFunc(accesses, func(a access) bool { return a.stream.origins != nil && c.uses(a.stream) })
 	apart := slices.IndexFunc(accesses, func(a access) bool { return !c.uses(a.stream) })
 	if own >= 0 && apart >= 0 && !w.chunk.closing { // a closing chunk is for all sources
-		w.fail(lasting{fmt.Errorf("%w: a command uses both %s and %s, but a Merge has made their sources independent; "+
+		w.fail(lasting{invalidf("a command uses both %s and %s, but a Merge has made their sources independent; "+
 			"to keep them together, name both in an Operator's Reads before the Merge",
-			clmem.ErrInvalid, accesses[own].stream.name, accesses[apart].stream.name)})
+			accesses[own].stream.name, accesses[apart].stream.name)})
 	}
 }

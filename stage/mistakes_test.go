@@ -47,7 +47,7 @@ func TestMistakesAreRefusedBeforeTheRun(t *testing.T) {
 		{"-1 elements", nil, func(p *stage.Pipeline) { stage.FromFunc(p, stage.AnyLength, fill) }},
 		{"larger than", nil, func(p *stage.Pipeline) { stage.FromReader[uint64](p, input, 1<<62) }},
 		{"no size", nil, func(p *stage.Pipeline) { stage.NewStream[struct{}](p, 1) }},
-		{"source 2: type string", nil, func(p *stage.Pipeline) { stage.FromReader[string](p, input, 4) }},
+		{"FromReader: string has", nil, func(p *stage.Pipeline) { stage.FromReader[string](p, input, 4) }},
 		{"Reader is nil", nil, func(p *stage.Pipeline) { stage.FromReader[byte](p, nil, 4) }},
 		{"channel is nil", nil, func(p *stage.Pipeline) { stage.FromChan[byte](p, nil, 4) }},
 		{"Writer is nil", nil, func(p *stage.Pipeline) { stage.ToWriter(bytesOf(p), nil) }},

@@ -15,6 +15,8 @@ type Operator struct {
 	// Reads are the streams whose real length it needs. Writes are its results: streams from [NewStream], which are
 	// empty in each chunk until Step resizes and writes them. It may also write the count of a [Stream.Trim] of one.
 	Reads, Writes []Port
+	// Sees are further Reads, whose elements Step may also look at on the host, with [Stream.Data].
+	Sees []Port
 	// Flush asks for closing chunks, in which to give what it has held back.
 	Flush Flush
 	// Prepare, unless it is nil, is called for each device in turn before anything is read: to build programs, say.
@@ -38,6 +40,7 @@ type step struct {
 	Operator
 	index           int // among the declared steps
 	inputs, outputs []*stream
+	seen            []*stream // among the inputs
 	cuts            []cutting // of its outputs, by counts that it writes
 	positions       []int64   // in its inputs; guarded by its phase's turn
 	uses            usesSoFar
@@ -66,12 +69,20 @@ func (p *Pipeline) newStep(op Operator) *step {
 	if op.Flush != 0 {
 		p.holder = cmp.Or(p.holder, strconv.Quote(op.Name))
 	}
-	s := &step{Operator: op, index: len(p.steps), positions: make([]int64, len(op.Reads))}
-	s.Reads = slices.Clone(op.Reads)
-	s.inputs = p.resolve(op.Name, op.Reads)
+	s := &step{Operator: op, index: len(p.steps)}
+	s.Reads = slices.Concat(op.Reads, op.Sees)
+	s.positions = make([]int64, len(s.Reads))
+	s.inputs = p.resolve(op.Name, s.Reads)
+	s.seen = p.resolve(op.Name, op.Sees)
+	for _, seen := range s.seen {
+		seen.hostReads = true
+	}
 	s.outputs = p.own(op.Name, op.Writes)
 	for _, out := range s.outputs {
 		out.origins, out.merged = originsOf(s.inputs)
+		for _, in := range s.inputs {
+			out.joints = union(out.joints, in.joints)
+		}
 	}
 	return s
 }

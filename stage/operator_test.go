@@ -75,7 +75,7 @@ func TestAnOperatorsBadRecordEndsTheRunAfterThoseBeforeIt(t *testing.T) {
 		in, out := counter(p, 4, endless), stage.NewStream[uint32](p, 4)
 		p.Add(stage.Operator{Name: "check", Reads: []stage.Port{in}, Writes: []stage.Port{out}, Step: func(w *stage.Work) error {
 			c, n := w.Chunk(), 4
-			if c.Seq() == 1 && !w.Reject(&stage.RecordError{Line: 7, Err: errBoom}) {
+			if c.Seq() == 1 && !w.Chunk().Reject(&stage.RecordError{Line: 7, Err: errBoom}) {
 				n = 2
 			}
 			w.Do(flow.Copy(out.Resize(c, n), in.At(c).Slice(0, n)))
@@ -101,7 +101,7 @@ func TestAnOperatorsBadRecordDoesNotEndAServer(t *testing.T) {
 		ask := stage.Serve(p, 4, 0, func(queries *stage.Stream[uint32]) *stage.Stream[uint32] {
 			p.Add(stage.Operator{Name: "check", Step: func(w *stage.Work) error {
 				if w.Chunk().Seq() == 0 {
-					w.Reject(&stage.RecordError{Err: errBoom})
+					w.Chunk().Reject(&stage.RecordError{Err: errBoom})
 				}
 				return nil
 			}})
@@ -145,7 +145,10 @@ func TestEachSourceOfAMergeGetsItsPaddedWindow(t *testing.T) {
 	simulated(t, func(t *testing.T, dev *clmem.Device) {
 		p := stage.New(dev)
 		padded := func() *stage.Stream[uint32] {
-			return stage.Windows(counter(p, 4, 1), "three", stage.Window{Size: 3, Hop: 3, Out: 3, Pad: true},
+			ch := make(chan []uint32, 1)
+			ch <- ramp(4)
+			close(ch)
+			return stage.Windows(stage.FromChan(p, ch, 4), "three", stage.Window{Size: 3, Hop: 3, Out: 3, Pad: true},
 				func(_ *stage.Chunk, _ int, in, out clmem.View[uint32]) flow.Command { return flow.Copy(out, in) })
 		}
 		got := record(stage.Merge(padded(), padded()))

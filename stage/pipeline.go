@@ -3,6 +3,7 @@ package stage
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"sync/atomic"
 
 	"github.com/clflow/clflow/clmem"
@@ -39,6 +40,11 @@ type declarations struct {
 	states  []state
 	flush   Flush  // the most that any stage asks for
 	holder  string // the first State or stage that holds input from chunk to chunk
+	dicts   []*dict
+	outputs []output
+	files   []fs.FileInfo // that sources read, and sinks write
+
+	endsPartitions bool // each partition gets a last chunk
 }
 
 // New returns an empty pipeline on dev. It allocates nothing on the device until Run.
@@ -128,7 +134,11 @@ func (p *Pipeline) Refuse(format string, args ...any) {
 }
 
 func invalid(format string, args ...any) error {
-	return fmt.Errorf("stage: %w: %w", clmem.ErrInvalid, fmt.Errorf(format, args...))
+	return inStage(invalidf(format, args...))
+}
+
+func invalidf(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", clmem.ErrInvalid, fmt.Errorf(format, args...))
 }
 
 // numbered names the i-th of a kind: "sink", "sink 2", "sink 3".

@@ -31,6 +31,7 @@ type plan struct {
 	answers          bool // the source's pieces are Calls
 	settles          bool // a source or a function is told each chunk's fate
 	acknowledges     bool // and one of them takes that to mean that the input is safe
+	keepsVars        bool // for the chunks that end a group or a partition
 	stepsFollowPhase bool // some steps come after a phase has given the host its streams back
 }
 
@@ -55,6 +56,7 @@ func (p *Pipeline) freeze() (*plan, error) {
 	plan.settles = len(p.after) > 0 || slices.ContainsFunc(p.sources, func(s *source) bool { return s.settles })
 	plan.acknowledges = len(p.after) > 0 || plan.settles && !plan.answers
 	plan.formCrews()
+	plan.traceTexts()
 	plan.fuse()
 	plan.layOut()
 	plan.fixed = slices.DeleteFunc(slices.Clone(plan.streams), func(s *stream) bool { return s.fused || s.grows() })
@@ -63,6 +65,7 @@ func (p *Pipeline) freeze() (*plan, error) {
 		plan.depths = append(plan.depths, depth)
 		plan.slots += depth * len(plan.crews)
 	}
+	plan.keepsVars = p.flush != 0 || p.endsPartitions && !plan.settles
 	if plan.acknowledges && p.holder != "" {
 		p.Refuse("AfterSinks, or a source that settles as FromConsumer does, would acknowledge input that %s still holds, "+
 			"and a crash would lose it; without a Checkpoint, acknowledge in the sink that gets the results", p.holder)
@@ -102,7 +105,7 @@ func (p *plan) layOut() {
 			phase.cuts = append(phase.cuts, unknown...)
 			known = append(known, s.inputs...)
 			if s.host != nil {
-				phase.fetched = s.inputs
+				phase.fetched = withTexts(s.inputs...)
 			}
 			p.addPhase(phase)
 			phase = leg{}
@@ -119,7 +122,7 @@ func (p *plan) layOut() {
 		phase.cuts = append(phase.cuts, s.cuts...)
 	}
 	for _, s := range p.sinks {
-		phase.fetched = append(phase.fetched, s.streams...)
+		phase.fetched = append(phase.fetched, withTexts(s.streams...)...)
 		p.lentToSinks = append(p.lentToSinks, s.streams[1:]...)
 	}
 	phase.last = true

@@ -25,7 +25,9 @@ func (e *RecordError) Error() string {
 	if e.Partition != "" {
 		where = append(where, e.Partition)
 	}
-	if e.Line >= 0 {
+	if _, isText := e.Record.(string); isText && e.Line >= 0 {
+		where = append(where, fmt.Sprint("line ", e.Line))
+	} else if e.Line >= 0 {
 		where = append(where, fmt.Sprint("record ", e.Line))
 	}
 	if e.Field != "" {
@@ -62,24 +64,72 @@ func (f *Filling) Reject(e *RecordError) bool {
 	return goOn
 }
 
-// Reject is like [Filling.Reject]: if it returns false, Step should give only the results before that record.
+// A caller is the step or the Go stage whose function has a chunk.
+type caller struct {
+	stage     string
+	awaitTurn func() // if the stage works on several chunks at once
+}
+
+// Reject is [Filling.Reject] for the function of a Go stage or of an [Operator]. If it returns false,
+// that should give only the results before the record, and no error. At any other time it just returns false.
+//
 // In [Serve] the record fails the calls of its chunk, and the run goes on unless [OnReject] returns an error.
-func (w *Work) Reject(e *RecordError) bool {
-	r, c := w.phase.run, w.chunk
-	e.Stage, e.Partition = w.step.Name, c.partition
-	goOn, verdict := r.judge(e, c.disconnect)
+func (c *Chunk) Reject(e *RecordError) bool { return c.reject(e, false) }
+
+// Abandon is Reject for a fault after which the stage can read no more of the chunk's partition, such as a
+// missing header. It ends the run whatever [OnReject] says. But no peer can do that: its connection is closed instead.
+func (c *Chunk) Abandon(e *RecordError) {
+	if c.disconnect != nil {
+		c.disconnect()
+	}
+	c.reject(e, true)
+}
+
+func (c *Chunk) reject(e *RecordError, isFatal bool) (goOn bool) {
+	r, by := c.slot.run, c.caller.Load()
+	if by == nil {
+		return false
+	}
+	if by.awaitTurn != nil {
+		by.awaitTurn()
+	}
+	if !r.live(c) {
+		return false
+	}
+	e.Stage, e.Partition = by.stage, c.partition
+	disconnect := c.disconnect
+	if c.end == CutShort {
+		disconnect = func() {} // the input has ended already, and through no fault of its own
+	}
+	var verdict error
+	if isFatal && disconnect == nil {
+		verdict = checked(e)
+	} else {
+		goOn, verdict = r.judge(e, disconnect)
+	}
 	switch {
 	case r.plan.answers && (goOn || r.plan.onReject == nil):
-		w.fail(cmp.Or(verdict, error(e)))
+		_ = c.cutAt(e.Stage, cmp.Or(verdict, error(e)))
 		return false
 	case verdict != nil:
-		c.cutShort = blame(fmt.Sprintf("step %q", e.Stage), c, verdict)
-		r.fail(c.seq+1, c.cutShort)
+		r.fail(c.seq+1, c.cutAt(e.Stage, verdict))
 	}
 	return goOn
 }
 
-// judge counts a bad record, and returns the error with which it ends the run, if it does.
+// cutAt notes that the chunk's input from a bad record on is not delivered, and returns the error for that.
+func (c *Chunk) cutAt(stage string, bad error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	err := blame(fmt.Sprintf("step %q", stage), c, bad)
+	c.cutShort = cmp.Or(c.cutShort, err)
+	return err
+}
+
+// checked returns e, or the panic of an Err that holds a nil pointer.
+func checked(e *RecordError) error { return call.Run(func() error { return e }) }
+
+// judge counts a bad record, and returns the error with which it ends the run, if it does. It runs among user code.
 func (r *run) judge(e *RecordError, disconnect func()) (goOn bool, verdict error) {
 	_ = r.rejecting.Acquire(context.Background(), 1) // OnReject is never left behind
 	defer r.rejecting.Release(1)
@@ -89,12 +139,12 @@ func (r *run) judge(e *RecordError, disconnect func()) (goOn bool, verdict error
 	r.meters.reject()
 	switch onReject := r.plan.onReject; {
 	case onReject != nil:
-		verdict = call.Start(func() error { return onReject(e) }).Wait()
+		verdict = call.Run(func() error { return onReject(e) })
 	case disconnect != nil:
 		slog.Warn("clflow: a record is rejected", "stage", e.Stage, "error", e)
 		disconnect()
 	default:
-		verdict = call.Start(func() error { return e }).Wait() // its Err may hold a nil pointer
+		verdict = checked(e)
 	}
 	return verdict == nil, verdict
 }

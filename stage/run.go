@@ -50,6 +50,8 @@ type run struct {
 	slots   []*slot
 	needs   []atomic.Int64 // by stream: part.needed of the last chunk to finish
 	feeders []*feeder
+	whole   *partition // of input that has none, and of closing chunks
+	uploads *uploads
 
 	loaders    []*hostLeg                   // of FromEach
 	admitting  turn                         // nil unless chunks may have to wait for room
@@ -81,7 +83,7 @@ type run struct {
 func newRun(ctx context.Context, p *plan) *run {
 	r := &run{
 		plan: p, meters: newMeters(p), ctx: ctx, delivered: make(chan struct{}), needs: make([]atomic.Int64, len(p.streams)),
-		stepping: semaphore.NewWeighted(1), rejecting: semaphore.NewWeighted(1),
+		stepping: semaphore.NewWeighted(1), rejecting: semaphore.NewWeighted(1), whole: new(partition), uploads: newUploads(),
 	}
 	r.running, r.cancel = context.WithCancelCause(ctx)
 	r.failed, r.setFailed = context.WithCancel(r.running)
@@ -117,6 +119,10 @@ func (r *run) execute() (Stats, error) {
 	if err == nil && !r.noteCancellation() {
 		err = r.allocate()
 	}
+	finishOutputs := func() error { return nil }
+	if err == nil && !r.noteCancellation() {
+		finishOutputs, err = openOutputs(r.plan.outputs)
+	}
 	finishProgress := r.reportProgress()
 	if err != nil || r.noteCancellation() {
 		r.fail(0, err)
@@ -133,7 +139,7 @@ func (r *run) execute() (Stats, error) {
 		close(r.delivered)
 		r.working.Wait()
 	}
-	if err := closeSources(r.plan.sources); err != nil {
+	if err := cmp.Or(finishOutputs(), closeSources(r.plan.sources)); err != nil {
 		r.fail(r.chunks, err)
 	}
 	for _, s := range r.slots {
@@ -142,6 +148,7 @@ func (r *run) execute() (Stats, error) {
 	for _, s := range r.plan.states {
 		s.free()
 	}
+	r.uploads.freeAll()
 	stats := finishProgress()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -160,6 +167,9 @@ func (r *run) carry(c *Chunk) {
 		l.visit(c)
 	}
 	r.keepVars(c)
+	for _, e := range c.editions {
+		r.uploads.unpin(e)
+	}
 	s.feeder.pacer.finish(s)
 	if c.ctx.Err() == nil {
 		s.meter.count(0)
@@ -208,14 +218,13 @@ func (r *run) deliver(c *Chunk) {
 
 func (r *run) deliverTo(i int, c *Chunk) bool {
 	s, m := r.plan.sinks[i], r.meters.sinks[i]
-	data := c.hostData(s.streams[0])
 	var err error
-	c.batches[i], err = s.deliver(c, data, m.begin(r.ctx, c))
+	c.batches[i], err = s.deliver(c, m.begin(r.ctx, c))
 	if err != nil {
 		r.failChunk(c, m.name, err)
 		return false
 	}
-	m.count(len(data))
+	m.count(c.part(s.streams[0]).length * s.streams[0].elemSize)
 	c.reached.Add(1)
 	return true
 }
@@ -246,8 +255,10 @@ func (r *run) settle(c *Chunk) {
 	defer r.settleTurn.pass(c.seq)
 	defer r.meters.after.begin(r.ctx, c)()
 	tell := func(stage string, fn func(failure error) error) {
+		c.mu.Lock()
 		failure := c.cutShort
-		if !r.live(c) {
+		c.mu.Unlock()
+		if !r.live(c) && failure == nil {
 			failure = context.Cause(c.ctx)
 		}
 		if failure != nil && r.plan.answers && c.slot.ctx.Err() != nil {
@@ -261,7 +272,9 @@ func (r *run) settle(c *Chunk) {
 		tell(piece.inlet.name, func(failure error) error { return piece.settle(r.ctx, failure) })
 	}
 	for _, fn := range r.plan.after {
-		tell(r.meters.after.name, func(failure error) error { return fn(r.ctx, c, failure) })
+		if c.end == 0 { // else there is no input to acknowledge
+			tell(r.meters.after.name, func(failure error) error { return fn(r.ctx, c, failure) })
+		}
 	}
 }
 

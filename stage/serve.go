@@ -96,6 +96,17 @@ func (s *server[Q, A]) fill(ctx context.Context, f *Filling) (requests []*reques
 		if req == nil {
 			break
 		}
+		if e := s.queries.flaw(&req.query); e != nil {
+			f.Disconnect = func() {} // no caller can end the run
+			goOn := f.Reject(e)
+			f.Disconnect = nil
+			req.err = e
+			close(req.replied)
+			if !goOn {
+				break
+			}
+			continue
+		}
 		if due == nil {
 			due = time.After(s.linger - time.Since(req.arrived))
 		}

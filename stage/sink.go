@@ -10,14 +10,13 @@ import (
 	"time"
 
 	"github.com/clflow/clflow/stage/internal/call"
-	"github.com/clflow/clflow/stage/internal/store"
 )
 
 type sink struct {
 	streams []*stream // its own, and any that Data gives it
-	// deliver hands over c's data, and calls done when the receiver has finished with it. If that is after
+	// deliver hands over c's elements, and calls done when the receiver has finished with it. If that is after
 	// deliver has returned, it closes released then.
-	deliver func(c *Chunk, data []byte, done func()) (released <-chan struct{}, err error)
+	deliver func(c *Chunk, done func()) (released <-chan struct{}, err error)
 	close   func()
 }
 
@@ -41,23 +40,23 @@ func closeSinks(sinks []*sink) {
 	}
 }
 
-func addFuncSink(st *stream, grace time.Duration, fn func(context.Context, *Chunk, []byte) error, others ...Port) {
+func addFuncSink(st *stream, grace time.Duration, fn func(context.Context, *Chunk) error, others ...Port) {
 	s := addSink(st, others...)
-	s.deliver = func(c *Chunk, data []byte, done func()) (<-chan struct{}, error) {
+	s.deliver = func(c *Chunk, done func()) (<-chan struct{}, error) {
 		defer done()
-		return nil, c.lend(func() error { return fn(c.ctx, c, data) }, s.streams...).Result(c.slot.ctx, grace)
+		return nil, c.lend(func() error { return fn(c.ctx, c) }, s.streams...).Result(c.slot.ctx, grace)
 	}
 }
 
 // ToFunc adds a sink that calls fn with every chunk of s, empty ones too, one at a time and in order.
 // Different sinks run at the same time. data is the memory that the device wrote: fn must neither
-// change it nor keep it. [Stream.Data] gives fn the same chunk of the others.
+// change it nor keep it, though it may keep a string. [Stream.Data] gives fn the same chunk of the others.
 //
 // ctx ends if the run is cancelled or the chunk is given up, but not on Stop. If the run is ending, a call
 // that is still running half a second after that is left behind, and its result is ignored.
 func ToFunc[T any](s *Stream[T], fn func(ctx context.Context, c *Chunk, data []T) error, others ...Port) {
-	addFuncSink(&s.stream, call.FuncGrace, func(ctx context.Context, c *Chunk, data []byte) error {
-		return fn(ctx, c, store.Elements[T](data))
+	addFuncSink(&s.stream, call.FuncGrace, func(ctx context.Context, c *Chunk) error {
+		return fn(ctx, c, s.elements(c))
 	}, others...)
 	if fn == nil {
 		s.pipeline.Refuse("ToFunc of %s: the function is nil", s.name)
@@ -75,7 +74,8 @@ func ToWriter[T any](s *Stream[T], w io.Writer) {
 	if prompt {
 		grace = call.FuncGrace
 	}
-	addFuncSink(&s.stream, grace, func(_ context.Context, _ *Chunk, data []byte) error {
+	addFuncSink(&s.stream, grace, func(_ context.Context, c *Chunk) error {
+		data := c.hostData(&s.stream)
 		if len(data) == 0 {
 			return nil
 		}
@@ -126,13 +126,13 @@ func (b *Batch[T]) Release() { b.release() }
 // released, unless there is a [Pipeline.AfterSinks] function.
 func ToChan[T any](s *Stream[T]) <-chan *Batch[T] {
 	sink := addSink(&s.stream)
-	s.outlivesRun = true
+	s.outlivesRun = s.layout == nil // records are copies
 	// There is room for every chunk that a device can have in flight, so no send blocks.
 	batches := make(chan *Batch[T], len(s.pipeline.devices)*maxDepth)
 	sink.close = func() { close(batches) }
-	sink.deliver = func(c *Chunk, data []byte, done func()) (<-chan struct{}, error) {
+	sink.deliver = func(c *Chunk, done func()) (<-chan struct{}, error) {
 		released := make(chan struct{})
-		batches <- &Batch[T]{Chunk: c, Data: store.Elements[T](data), release: sync.OnceFunc(func() {
+		batches <- &Batch[T]{Chunk: c, Data: s.elements(c), release: sync.OnceFunc(func() {
 			done()
 			close(released)
 		})}

@@ -61,6 +61,8 @@ type Filling struct {
 	// Disconnect: without [OnReject], a bad record is then logged, and Disconnect is called.
 	Partition  string
 	Disconnect func()
+	// EndsPartition says that no piece of Partition follows this one, which may be empty. Other partitions end with their source.
+	EndsPartition bool
 	// A Grouped source sets Key, and gives an empty piece with EndsGroup between two groups.
 	Key       int64
 	EndsGroup bool
@@ -71,6 +73,7 @@ type Filling struct {
 	verdict error // of a bad record, which ends the run after this piece
 	settle  func(ctx context.Context, failure error) error
 
+	cutShort   bool // by a record that no row can hold, of which the position knows nothing
 	passedOver bool // a bad record has been dropped, so even an empty piece has a position to settle
 }
 
@@ -79,6 +82,12 @@ func (s *Stream[T]) Room(f *Filling) []T {
 	room, ok := f.rooms[&s.stream]
 	if !ok {
 		panic(fmt.Errorf("%w: %s is not among the source's Streams", clmem.ErrInvalid, s.name))
+	}
+	if q, ok := s.queue.(*recordQueue[T]); ok {
+		if q.room == nil {
+			q.room = make([]T, s.capacity)
+		}
+		return q.room
 	}
 	return store.Elements[T](room)
 }
@@ -110,6 +119,11 @@ func AddSource[P any](p *Pipeline, from Source[P]) {
 	}
 	s.fill = func(ctx context.Context, f *Filling) error {
 		position, err := from.Fill(ctx, f)
+		for _, st := range s.streams {
+			if st.queue != nil {
+				f.lengths[st] = st.queue.push(f, f.lengths[st])
+			}
+		}
 		f.settle = func(ctx context.Context, failure error) error { return from.Settle(ctx, position, failure) }
 		return err
 	}
@@ -120,11 +134,15 @@ func AddSource[P any](p *Pipeline, from Source[P]) {
 		p.Refuse("%s: Fill is nil", name)
 	}
 	for _, st := range s.streams {
-		if st.capacity < 1 {
+		switch {
+		case st.capacity < 1:
 			p.refuseCapacity(name, st.capacity)
-		} else if from.Overlap < 0 || st.capacity > math.MaxInt-from.Overlap {
+		case from.Overlap > 0 && st.layout != nil:
+			p.Refuse("%s: Overlap: %s", name, noRawRecords(st.layout.Go))
+		case from.Overlap < 0 || st.capacity > math.MaxInt-from.Overlap:
 			p.Refuse("%s: Overlap(%d) is out of range", name, from.Overlap)
 		}
+		st.addOwnText()
 		st.hostFills, st.outlivesRun, st.origins = true, from.KeepsRoom, []*source{s}
 		st.capacity, st.overlap, st.overlaps = st.capacity+from.Overlap, from.Overlap, from.Overlap > 0
 	}

@@ -29,6 +29,8 @@ func (p *Pipeline) Step(name string, fn func(c *Chunk) flow.Command) {
 func Apply[I, O any](in *Stream[I], name string, fn func(c *Chunk, in clmem.View[I], out clmem.View[O]) flow.Command) *Stream[O] {
 	p := in.pipeline
 	out := NewStream[O](p, in.capacity)
+	refuseRecords[I](p, name)
+	refuseRecords[O](p, name)
 	out.alike, out.overlaps = &in.stream, in.overlaps
 	p.addStep(p.newStep(Operator{Name: name, Reads: []Port{in}, Writes: []Port{out}, Step: func(w *Work) error {
 		c, src := w.chunk, in.At(w.chunk)
@@ -53,6 +55,7 @@ func Emit[O any](p *Pipeline, name string, capacity int, fn func(c *Chunk, out c
 	if fn == nil {
 		p.Refuse("step %q: the function is nil", name)
 	}
+	refuseRecords[O](p, name)
 	if capacity == AnyLength {
 		p.Refuse("step %q: Emit needs a capacity; for results of any length, add an Operator that flushes", name)
 	}

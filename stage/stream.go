@@ -7,6 +7,8 @@ import (
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/internal/layout"
+	"github.com/clflow/clflow/internal/record"
+	"github.com/clflow/clflow/stage/internal/bridge"
 	"github.com/clflow/clflow/stage/internal/store"
 )
 
@@ -14,16 +16,21 @@ import (
 const AnyLength = -1
 
 // A Stream is a sequence of elements that passes through the device: it has one buffer for each
-// chunk in flight. T is any element type that [clmem.New] accepts.
+// chunk in flight. T is any element type that [clmem.New] accepts, or a record: a string, a bool, an int, a uint, a
+// [time.Time], a sql.Null of one or of a number, or a struct or array that has any such part.
+//
+// Records have another layout on the device, so [Stream.At], [Apply] and all else that shows raw memory refuses them.
+// Times come back in UTC. One that is not zero and lies outside the years 1678 to 2261 may be rejected.
 type Stream[T any] struct{ stream }
 
 // stream is what the pipeline knows of a Stream without its element type.
 type stream struct {
+	handle
 	pipeline *Pipeline
 	index    int // in declarations.streams, slot.stores and Chunk.parts
 	name     string
-	capacity int // in elements, with the overlap; or AnyLength
-	element  reflect.Type
+	capacity int          // in elements, with the overlap; or AnyLength
+	element  reflect.Type // on the device
 	elemSize int
 	newStore func(store.Spec) (store.Store, error)
 
@@ -45,6 +52,16 @@ type stream struct {
 	alike    *stream     // it has this stream's offsets
 	count    *stream     // set by Trim
 	counted  bool        // its writer makes that count too
+
+	layout   *record.Layout // nil unless its elements are records
+	queue    queue          // likewise, for a source
+	texts    []*text        // that its strings may point into
+	ownText  *text          // among them, if the host fills it
+	asText   *text          // if strings point into it
+	frozenAt int            // how many steps were declared before they did
+
+	joints []*stream // those that it is made from and that are one partition, whatever their input's
+	joined partition // if it is such a stream
 }
 
 // A Port is a *[Stream] of any element type.
@@ -95,6 +112,15 @@ func NewStream[T any](p *Pipeline, capacity int) *Stream[T] {
 		pipeline: p, index: len(p.streams), name: numbered("stream", len(p.streams)),
 		capacity: capacity, element: element, elemSize: int(element.Size()), newStore: store.New[T],
 	}}
+	s.handle = bridge.Wrap(bridged{&s.stream})
+	switch rows, err := record.LayoutOf(element); {
+	case err != nil:
+		p.Refuse("%s: %v", s.name, err)
+	case record.Is(element):
+		s.layout, s.element, s.elemSize = rows, rows.Row, int(rows.Row.Size())
+		s.newStore = store.Rows(rows.Row)
+		s.queue = &recordQueue[T]{stream: s}
+	}
 	p.streams = append(p.streams, &s.stream)
 	return s
 }
@@ -125,18 +151,35 @@ func (s *Stream[T]) Len(c *Chunk) int { return c.part(&s.stream).length }
 // overlap in front, or the whole buffer of a [NewStream] that has not been resized. The view is for
 // the commands of c's steps. At other times the buffer belongs to the host or to another chunk.
 func (s *Stream[T]) At(c *Chunk) clmem.View[T] {
-	part, w := c.part(&s.stream), c.work.Load()
+	if w := c.work.Load(); w != nil && s.layout != nil {
+		w.refuse("At or Resize of %s: %s", s.name, noRawRecords(s.layout.Go))
+	}
+	return s.view(c, s.visible(c))
+}
+
+// visible gives the stream memory in c, and returns how many elements the current step sees.
+func (s *stream) visible(c *Chunk) int {
+	part, w := c.part(s), c.work.Load()
 	if w == nil {
-		return s.view(c, part.length)
+		return part.length
 	}
 	if s.fused && !part.written {
 		s.unfuse(w)
 	}
-	w.reserve(&s.stream, part.extent)
-	if slices.Contains(w.step.inputs, &s.stream) {
-		return s.view(c, part.length)
+	w.reserve(s, part.extent)
+	if slices.Contains(w.step.inputs, s) {
+		return part.length
 	}
-	return s.view(c, part.extent)
+	return part.extent
+}
+
+// bytesAt is At for any element type.
+func (s *stream) bytesAt(c *Chunk) clmem.View[byte] {
+	n := s.visible(c)
+	if c.part(s).store == nil {
+		return clmem.View[byte]{}
+	}
+	return c.part(s).store.Bytes().Slice(0, n*s.elemSize)
 }
 
 // view returns the first n elements of the stream's buffer, or a view that Start refuses if there is none.
@@ -154,22 +197,29 @@ func (s *Stream[T]) view(c *Chunk, n int) clmem.View[T] {
 // A stream of [AnyLength] that grows may move to another buffer. It keeps what earlier steps wrote, but
 // views from before the call are stale.
 func (s *Stream[T]) Resize(c *Chunk, n int) clmem.View[T] {
-	part, w := c.part(&s.stream), c.work.Load()
+	s.resize(c, n)
+	return s.At(c)
+}
+
+func (s *stream) resize(c *Chunk, n int) {
+	part, w := c.part(s), c.work.Load()
 	if w == nil {
 		panic("stage: Resize called outside a step function")
 	}
 	if s.fused {
-		s.At(c)
+		s.visible(c)
+	}
+	if n != part.extent {
+		w.checkText(s)
 	}
 	switch {
 	case n < 0 || n > s.capacity && !s.grows():
 		w.refuse("Resize of %s to %d elements, outside its capacity of %d", s.name, n, s.capacity)
 	case s.owned && s.sunk && s.sunkAt <= w.step.index && n != part.extent:
 		w.refuse("Resize of %s, which a sink that is declared earlier reads; copy it to a NewStream, or declare the sink later", s.name)
-	case w.reserve(&s.stream, n):
+	case w.reserve(s, n):
 		part.length, part.extent = n, n
 	}
-	return s.At(c)
 }
 
 // Trim gives every stage that reads the stream only the first count[0] elements of each chunk, a number that the
@@ -194,11 +244,18 @@ func (s *Stream[T]) Trim(count *Stream[uint32]) {
 // sum of the earlier chunks' lengths before any Trim.
 func (s *Stream[T]) Offset(c *Chunk) int64 { return c.offset(&s.stream) }
 
-// Data returns chunk c's elements to a Go stage that was given [Reads] of the stream, or to a [ToFunc] that was
-// given the stream. They are lent and read-only, like the stage's input. A call from anywhere else panics.
+// Data returns chunk c's elements to a Go stage that was given [Reads] of the stream, to a [ToFunc] that was given
+// the stream, or to an [Operator] that Sees it. They are lent and read-only, like a Go stage's input. A call from anywhere else panics.
+//
+// For an Operator it may call [Work.Wait], and gives nothing if that fails. The elements are valid until a command uses the stream.
 func (s *Stream[T]) Data(c *Chunk) []T {
-	if lent := c.lent.Load(); lent == nil || !slices.Contains(*lent, &s.stream) {
-		panic(fmt.Errorf("%w: Data of %s is for a Go stage that was given Reads of it, or a ToFunc that was given it", clmem.ErrInvalid, s.name))
+	if w := c.work.Load(); w != nil && slices.Contains(w.step.seen, &s.stream) {
+		if err := w.fetch(&s.stream); err != nil {
+			return nil
+		}
+	} else if lent := c.lent.Load(); lent == nil || !slices.Contains(*lent, &s.stream) {
+		panic(fmt.Errorf("%w: Data of %s is for a Go stage that was given Reads of it, a ToFunc that was given it, or an Operator that Sees it",
+			clmem.ErrInvalid, s.name))
 	}
-	return store.Elements[T](c.hostData(&s.stream))
+	return s.elements(c)
 }

@@ -47,13 +47,13 @@ func (all vars) clone() vars {
 
 // keepVars is for a chunk that has passed all its legs. It keeps the values for a closing chunk, before the sinks can change them.
 func (r *run) keepVars(c *Chunk) {
-	if r.plan.flush == 0 {
+	if !r.plan.keepsVars {
 		return
 	}
 	defer close(c.computed)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !c.closing && c.ctx.Err() == nil && c.vars != nil && c.seq >= r.keptSeq {
+	if c.hasInput() && c.ctx.Err() == nil && c.vars != nil && c.seq >= r.keptSeq {
 		r.keptVars = c.vars.clone()
 		r.keptSeq = c.seq
 	}

@@ -25,6 +25,8 @@ type Window struct {
 // Windows run across groups and partitions. With Pad, the stream ends with a closing chunk, as described for [Emit].
 func Windows[I, O any](in *Stream[I], name string, w Window, fn func(c *Chunk, n int, in clmem.View[I], out clmem.View[O]) flow.Command) *Stream[O] {
 	p, capacity := in.Pipeline(), AnyLength
+	refuseRecords[I](p, name)
+	refuseRecords[O](p, name)
 	switch {
 	case fn == nil:
 		p.Refuse("step %q: the function is nil", name)

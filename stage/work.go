@@ -2,10 +2,8 @@ package stage
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
-	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/stage/internal/store"
 )
@@ -59,6 +57,9 @@ func (w *Work) Do(command flow.Command) {
 	}
 	for _, a := range accesses {
 		w.checkCount(a)
+		if a.writes {
+			w.checkText(a.stream)
+		}
 		w.ready(a)
 		w.step.uses.note(a.use)
 	}
@@ -78,10 +79,24 @@ func (w *Work) Wait() error {
 	return w.mistake
 }
 
+// fetch brings a stream to the host, unless it is there.
+func (w *Work) fetch(s *stream) error {
+	for _, needed := range withTexts(s) {
+		if part := w.chunk.part(needed); part.length > 0 {
+			w.zeroUpTo(needed, part.length*needed.elemSize)
+			part.store.ToHost(&w.jobs, part.length)
+		}
+	}
+	if w.jobs.Awaits() {
+		return w.Wait()
+	}
+	return w.mistake
+}
+
 func (w *Work) fail(err error) { w.mistake = cmp.Or(w.mistake, err) }
 
 func (w *Work) refuse(format string, args ...any) {
-	w.fail(fmt.Errorf("%w: %s", clmem.ErrInvalid, fmt.Sprintf(format, args...)))
+	w.fail(invalidf(format, args...))
 }
 
 // checkCount refuses a step that makes the count by which its own input has already been trimmed to nothing.

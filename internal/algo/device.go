@@ -48,6 +48,8 @@ type device struct {
 	mu       sync.Mutex
 	programs map[string]*list.Element // by shape
 	recent   list.List                // of *compiled, the last used first
+
+	others sync.Map // see Built
 }
 
 // deviceOf takes a device that came from Open.

@@ -38,23 +38,31 @@ func Start(fn func() error) *Call {
 		returned := false
 		defer func() {
 			if !returned {
-				c.err = panicError(recover())
+				c.err = panicError("runtime.Goexit")
 			}
 		}()
-		c.err = fn()
-		if c.err != nil {
-			// An error that holds a nil pointer panics here, and not on a goroutine that nothing guards.
-			_, _ = errors.Is(c.err, ErrPanic), c.err.Error()
-		}
+		c.err = Run(fn)
 		returned = true
 	}()
 	return c
 }
 
-func panicError(value any) error {
-	if value == nil {
-		value = "runtime.Goexit"
+// Run calls fn on the caller's goroutine, which must be that of a Call in case fn exits it.
+func Run(fn func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = panicError(value)
+		}
+	}()
+	err = fn()
+	if err != nil {
+		// An error that holds a nil pointer panics here, and not on a goroutine that nothing guards.
+		_, _ = errors.Is(err, ErrPanic), err.Error()
 	}
+	return err
+}
+
+func panicError(value any) error {
 	if err, ok := value.(error); ok {
 		return fmt.Errorf("%w: %w\n\n%s", ErrPanic, err, debug.Stack())
 	}

@@ -7,13 +7,14 @@ import (
 )
 
 // Chan returns the input that receives from slices until it is closed.
-func Chan[T any](slices <-chan []T, asBytes func([]T) []byte) Input {
-	return &chanInput[T]{slices: slices, asBytes: asBytes}
+func Chan[T any](slices <-chan []T, asBytes func([]T) []byte, rules Rules) Input {
+	return &chanInput[T]{slices: slices, asBytes: asBytes, rules: rules}
 }
 
 type chanInput[T any] struct {
 	slices  <-chan []T
 	asBytes func([]T) []byte
+	rules   Rules
 	rest    []byte // of the latest slice
 }
 
@@ -33,7 +34,7 @@ func (in *chanInput[T]) Read(ctx context.Context, dst []byte, due <-chan time.Ti
 			return 0, ctx.Err()
 		}
 	}
-	n := copy(dst, in.rest)
+	n := in.rules.copy(dst, in.rest)
 	in.rest = in.rest[n:]
 	return n, nil
 }

@@ -45,12 +45,23 @@ type Rules struct {
 	Linger    time.Duration
 	Peer      bool // the input may end at any moment, so its end does not complete a record
 
+	// Copy and Clone, if set, move elements that hold pointers, which the collector must not lose sight of.
+	Copy  func(dst, src []byte) int
+	Clone func([]byte) []byte
+
 	// Stopped, if set, tells of a stop before the context does.
 	Stopped func() bool
 	// Reject is told of each record that no chunk gets, and reports whether to go on.
 	Reject func(Bad) bool
 	// Grow gives a slice of Limit bytes, if Next was given a shorter one and that is full. It may return nil unless it must wait.
 	Grow func(ctx context.Context, mustWait bool) []byte
+}
+
+func (r *Rules) copy(dst, src []byte) int {
+	if r.Copy != nil {
+		return r.Copy(dst, src)
+	}
+	return copy(dst, src)
 }
 
 // Bad is a record that is rejected.

@@ -72,7 +72,7 @@ func newTrial(data []byte, seed uint64, mayDelimit bool) trial {
 			ch <- piece
 		}
 		close(ch)
-		tr.input, tr.rules.Eager = cut.Chan(ch, same), !rules.Lingers
+		tr.input, tr.rules.Eager = cut.Chan(ch, same, cut.Rules{}), !rules.Lingers
 	case 1:
 		tr.input = cut.NewReader(datagrams(pieces), tr.size, rules.Lingers, false)
 	default:
@@ -239,7 +239,7 @@ func TestStopDeliversAllThatWasRead(t *testing.T) {
 func TestLingerCountsFromTheOldestByteOfARecord(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pieces := make(chan []byte)
-		cutter := cut.New(cut.Chan(pieces, same), cut.Rules{ElemSize: 1, Limit: 64, Delimited: true, Delimiter: '\n', Lingers: true, Linger: 10 * time.Second})
+		cutter := cut.New(cut.Chan(pieces, same, cut.Rules{}), cut.Rules{ElemSize: 1, Limit: 64, Delimited: true, Delimiter: '\n', Lingers: true, Linger: 10 * time.Second})
 		began := time.Now()
 		go func() {
 			for _, piece := range []struct {

@@ -44,7 +44,9 @@ func (g *Groups) Next(ctx context.Context, chunk []byte) (piece Piece, err error
 	if g.begun {
 		piece.Key = g.key
 	}
-	if inChunk {
+	if inChunk && g.cutter.Clone != nil {
+		g.rest = g.cutter.Clone(g.rest)
+	} else if inChunk {
 		g.buffer = append(g.buffer[:0], g.rest...)
 		g.rest = g.buffer
 	}
@@ -68,7 +70,7 @@ func (g *Groups) take(chunk []byte) Piece {
 		case !g.searched:
 			var at int
 			at, g.next = g.search(g.rest, g.key)
-			n += copy(chunk[n:], take(at))
+			n += g.cutter.copy(chunk[n:], take(at))
 			g.searched = len(g.rest) > 0
 		case g.next < g.key:
 			element := take(size)
@@ -83,7 +85,7 @@ func (g *Groups) take(chunk []byte) Piece {
 			return Piece{Closing: true}
 		default:
 			g.key = g.next
-			n = copy(chunk, take(size))
+			n = g.cutter.copy(chunk, take(size))
 		}
 		g.begun, g.open = g.begun || n > 0, g.open || n > 0
 	}

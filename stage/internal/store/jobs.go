@@ -19,6 +19,9 @@ type Jobs struct {
 // Empty reports whether there is nothing to start.
 func (jobs *Jobs) Empty() bool { return len(jobs.Commands)+len(jobs.maps) == 0 }
 
+// Awaits reports whether a store is on its way to the host.
+func (jobs *Jobs) Awaits() bool { return len(jobs.awaited) > 0 }
+
 // Start does not wait for the device. Whatever it returns, Wait must follow.
 func (jobs *Jobs) Start(ctx context.Context) (err error) {
 	if len(jobs.Commands) > 0 {

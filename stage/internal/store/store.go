@@ -38,7 +38,8 @@ type Store interface {
 	Region(n int) command.Regional
 	// Zero clears the bytes from lo up to hi.
 	Zero(lo, hi int) flow.Command
-	bytes() clmem.View[byte]
+	// Bytes returns the whole buffer.
+	Bytes() clmem.View[byte]
 	Recover() flow.Command
 	// Free blocks until the device memory is freed. No command on it may be unfinished.
 	Free()
@@ -96,16 +97,16 @@ func (d *deviceSide[T]) Region(n int) command.Regional { return d.View(n) }
 
 func (d *deviceSide[T]) Capacity() int { return d.buffer.Len() }
 
-func (d *deviceSide[T]) Zero(lo, hi int) flow.Command { return flow.Fill(d.bytes().Slice(lo, hi), 0) }
+func (d *deviceSide[T]) Zero(lo, hi int) flow.Command { return flow.Fill(d.Bytes().Slice(lo, hi), 0) }
 
-func (d *deviceSide[T]) bytes() clmem.View[byte] { return clmem.Cast[byte](d.buffer) }
+func (d *deviceSide[T]) Bytes() clmem.View[byte] { return clmem.Cast[byte](d.buffer) }
 
 // Move adds to jobs what copies the first n bytes of a store to a larger one.
 func Move(jobs *Jobs, to, from Store, n int) {
 	from.ToDevice(jobs, false)
 	if n > 0 {
 		to.ToDevice(jobs, true)
-		jobs.Commands = append(jobs.Commands, flow.Copy(to.bytes().Slice(0, n), from.bytes().Slice(0, n)))
+		jobs.Commands = append(jobs.Commands, flow.Copy(to.Bytes().Slice(0, n), from.Bytes().Slice(0, n)))
 	}
 }
 

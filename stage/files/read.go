@@ -1,0 +1,109 @@
+// Package files reads text files into a pipeline, and writes one from it. Package records parses and formats that text.
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/clflow/clflow/stage"
+	"github.com/clflow/clflow/stage/internal/bridge"
+	"github.com/clflow/clflow/stage/internal/cut"
+)
+
+const (
+	chunkLen = 4 << 20
+	linger   = 50 * time.Millisecond
+	standard = "-" // the name of standard input and output
+)
+
+// Read adds a source that reads the files in turn. Each is a partition that has its name, and "-" is standard input.
+// It unpacks gzip and zstd, which it knows by their content, and turns text with a UTF-16 byte-order mark into UTF-8.
+// A pipe that goes quiet has its text sent within 50 ms.
+//
+// If a file is missing, Run reads none, and its error matches both [fs.ErrNotExist] and [clmem.ErrInvalid].
+func Read(p *stage.Pipeline, names ...string) *stage.Stream[byte] {
+	s := &source{out: stage.NewStream[byte](p, chunkLen), names: slices.Clone(names)}
+	if len(names) == 0 {
+		p.Refuse(`files.Read: there is no file; "-" is standard input`)
+	}
+	used := bridge.Of(s.out).Files()
+	for _, name := range names {
+		info, err := inspect(name)
+		if err != nil {
+			p.Refuse("files.Read: %w", err)
+			break
+		}
+		*used = append(*used, info)
+	}
+	stage.AddSource(p, stage.Source[struct{}]{
+		Streams: []stage.Port{s.out}, Pieces: stage.Partitioned, Fill: s.fill, Buffered: s.buffered, Close: s.close, KeepsRoom: true,
+	})
+	return s.out
+}
+
+// inspect opens only a regular file, since opening a named pipe waits for its writer.
+func inspect(name string) (fs.FileInfo, error) {
+	if name == standard {
+		return os.Stdin.Stat()
+	}
+	info, err := os.Stat(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, fmt.Errorf("%s is a folder; name its files, as with filepath.Glob", name)
+	case !info.Mode().IsRegular():
+		return info, nil
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	return info, file.Close()
+}
+
+type source struct {
+	out   *stage.Stream[byte]
+	names []string // of which the first may be open
+
+	input  *input // nil between files
+	cutter *cut.Cutter
+}
+
+func (s *source) fill(ctx context.Context, f *stage.Filling) (none struct{}, _ error) {
+	if s.input == nil {
+		s.input = newInput(s.names[0])
+		s.cutter = cut.New(cut.NewReader(s.input.reader(), chunkLen, true, true), cut.Rules{ElemSize: 1, Limit: chunkLen, Lingers: true, Linger: linger})
+	}
+	piece, err := s.cutter.Next(ctx, s.out.Room(f))
+	s.out.Commit(f, len(piece.Data))
+	f.Partition = s.names[0]
+	if err != io.EOF { //nolint:errorlint // one that wraps it is a failure
+		if _, named := errors.AsType[*fs.PathError](err); err != nil && !named {
+			err = fmt.Errorf("%s: %w", s.names[0], err)
+		}
+		return none, err
+	}
+	f.EndsPartition = true
+	s.names = s.names[1:]
+	if err := s.close(); err != nil || len(s.names) > 0 {
+		return none, err
+	}
+	return none, io.EOF
+}
+
+func (s *source) buffered() bool { return s.input != nil && s.cutter.Buffered() }
+
+func (s *source) close() error {
+	if s.input == nil {
+		return nil
+	}
+	defer func() { s.input = nil }()
+	return s.input.close()
+}

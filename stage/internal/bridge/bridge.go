@@ -1,0 +1,43 @@
+// Package bridge lends the packages beside stage what users have no need of: the rows of a stream of records,
+// and the files of a pipeline.
+package bridge
+
+import (
+	"io/fs"
+
+	"github.com/clflow/clflow/clmem"
+)
+
+// A Chunk is a *stage.Chunk.
+type Chunk interface{ Seq() int64 }
+
+// A Port is a *stage.Stream.
+type Port interface{ bridged() Stream }
+
+// A Stream is what a Port has beside its public methods.
+type Stream interface {
+	// ResizeRows is Resize for any stream, and returns the bytes of the rows.
+	ResizeRows(c Chunk, n int) clmem.View[byte]
+	// Len is that of the Port.
+	Len(c Chunk) int
+	// PointInto lets the strings of the rows point into a stream of bytes, and returns the ID of that text.
+	// Steps that are declared later may not change the text.
+	PointInto(text Port) uint32
+	// JoinPartitions makes the stream one partition to later stages, and has it get at least one chunk.
+	JoinPartitions()
+	// Files returns the files that the pipeline uses, to which the caller may add.
+	Files() *[]fs.FileInfo
+	// Around has Run call open once all else is ready and before anything is read, and then finish at its end.
+	Around(open, finish func() error)
+}
+
+// Handle is embedded by a stage.Stream, which makes that a Port.
+type Handle struct{ stream Stream }
+
+// Wrap returns the Handle for s.
+func Wrap(s Stream) Handle { return Handle{s} }
+
+func (h Handle) bridged() Stream { return h.stream }
+
+// Of returns the Stream behind a Port.
+func Of(p Port) Stream { return p.bridged() }

@@ -1,0 +1,51 @@
+// What the host tells the kernels. One program serves every struct, header and option. plan.go has the same layout.
+
+typedef struct {
+	uint kind, size; // of a number, in bytes
+	uint at, valid;  // offsets in the row; valid is 0 unless it is a sql.Null
+	uint optional;
+	uint places;     // of a time that is a number: the decimal places that make it nanoseconds
+	uint parent, name, name_length;
+	uint padding;
+} Field;
+
+typedef struct {
+	uint row_size, zero_row; // zero_row, the names and the tables below are offsets in the plan, in bytes
+	uint fields, field_count;
+	uint slots;              // JSON: a hash table of 1 + a field's index
+	uint columns;            // CSV: the first of fields are the columns, in order
+	uint longest;            // line, with its end
+	uint text_id, spare_id;
+	uint separator, drops_space, pad, mark;
+	uint is_utc, in_array, has_foreign_names;
+} Plan;
+
+// A Line is a line that is being read.
+typedef struct {
+	Text s;
+	global const uchar *plan_bytes;
+	global uchar *row;
+	global uchar *spare; // for strings with escapes, each at its own position
+	Plan plan;
+	bool used_spare;
+} Line;
+
+#define PLANNED(type, l, offset) ((global const type *)((l)->plan_bytes + (offset)))
+#define SET(type, l, offset, value) (*(global type *)((l)->row + (offset)) = (value))
+
+INLINE void set_string(Line *l, uint offset, uint at, uint length, uint text) {
+	SET(uint, l, offset, at);
+	SET(uint, l, offset + 4, length);
+	SET(uint, l, offset + 8, text);
+}
+
+INLINE void clear_row(Line *l) {
+	uint size = l->plan.row_size;
+	if (size % 8 == 0) {
+#pragma nounroll
+		for (uint k = 0; k < size; k += 8) SET(ulong, l, k, *PLANNED(ulong, l, l->plan.zero_row + k));
+	} else {
+#pragma nounroll
+		for (uint k = 0; k < size; k++) SET(uchar, l, k, *PLANNED(uchar, l, l->plan.zero_row + k));
+	}
+}

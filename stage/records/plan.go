@@ -1,0 +1,99 @@
+package records
+
+import (
+	"encoding/binary"
+	"time"
+	"unsafe"
+
+	"github.com/clflow/clflow/internal/record"
+	"github.com/clflow/clflow/stage/internal/store"
+)
+
+// A plan is what the kernels must know of a partition.
+type plan struct {
+	*options
+	dialect
+	zeroRow []byte
+	fields  []*field // in CSV, by column
+	keys    *schema  // nil but for JSON
+	mark    byte     // as in converter
+	inArray bool
+}
+
+// planHeader and planField are the Plan and the Field of kernels/plan.cl.
+type (
+	planHeader struct {
+		rowSize, zeroRow, fields, fieldCount, slots, columns uint32
+		longest, textID, spareID                             uint32
+		separator, dropsSpace, pad, mark                     uint32
+		isUTC, inArray, hasForeignNames                      uint32
+	}
+	planField struct {
+		kind                                                    kind
+		size, at, valid, optional, places, parent, name, length uint32
+		_                                                       uint32
+	}
+)
+
+const (
+	keySlots = 2 * maxFields
+	noByte   = 0x100 // equals no byte of a text
+)
+
+func flag(set bool) uint32 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// encode completes the header, and returns it with all that it points to.
+func (p plan) encode(h planHeader) []uint64 {
+	var encoded []byte
+	put := func(data []byte) (offset uint32) {
+		offset = uint32(len(encoded))
+		encoded = append(encoded, data...)
+		encoded = append(encoded, make([]byte, 8-len(encoded)%8)...)
+		return offset
+	}
+	put(make([]byte, unsafe.Sizeof(h)))
+	fields := make([]planField, len(p.fields))
+	slots := make([]uint16, keySlots)
+	for i, f := range p.fields {
+		fields[i] = planField{kind: f.kind, at: uint32(f.inRow), valid: uint32(f.validInRow), optional: flag(f.optional), places: uint32(f.places)}
+		if f.goType != nil {
+			fields[i].size = uint32(f.goType.Size())
+		}
+		if p.keys == nil {
+			continue
+		}
+		if f.parent != nil {
+			fields[i].parent = uint32(f.parent.index + 1)
+		}
+		key := p.keys.key(f.name)
+		fields[i].name, fields[i].length = put([]byte(key)), uint32(len(key))
+		slot := (binary.LittleEndian.Uint64(encoded[fields[i].name:]) + uint64(len(key)) + uint64(fields[i].parent)<<8) * record.Multiplier >> 55
+		for slots[slot%keySlots] != 0 {
+			slot++
+		}
+		slots[slot%keySlots] = uint16(i + 1)
+	}
+	h.rowSize, h.zeroRow = uint32(len(p.zeroRow)), put(p.zeroRow)
+	h.fields, h.fieldCount, h.columns = put(store.Bytes(fields)), uint32(len(fields)), uint32(len(fields))
+	h.slots = put(store.Bytes(slots))
+	h.longest = min(h.longest, uint32(p.maxRecord+1))
+	h.separator, h.dropsSpace = uint32(p.separator), flag(p.dropsSpace)
+	h.pad, h.mark = ' ', uint32(p.mark)
+	if p.separator == ' ' {
+		h.pad = noByte
+	}
+	if p.mark == 0 {
+		h.mark = noByte
+	}
+	h.isUTC, h.inArray = flag(p.zone == time.UTC), flag(p.inArray)
+	h.hasForeignNames = flag(p.keys != nil && p.keys.hasForeignNames)
+	copy(encoded, store.Bytes([]planHeader{h}))
+	words := make([]uint64, len(encoded)/8)
+	copy(store.Bytes(words), encoded)
+	return words
+}

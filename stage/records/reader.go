@@ -1,0 +1,165 @@
+package records
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"unsafe"
+
+	"github.com/clflow/clflow/internal/record"
+	"github.com/clflow/clflow/stage"
+)
+
+// A grammar is a format's parser in Go, for one partition.
+type grammar interface {
+	// next reads a record, or something between records, from the start of text, which is not empty. It returns how many
+	// bytes that took, or 0 if it needs more. It is then called again with the same start, and should not read it all anew.
+	next(text []byte, end stage.End, out *batch) int
+	// finish is for the end of the partition, once all its text is read.
+	finish(end stage.End, out *batch)
+	// steady reports whether the kernels may read the next line.
+	steady() bool
+	// plan says how they must.
+	plan() plan
+}
+
+// A batch is what the parser in Go makes of one chunk.
+type batch struct {
+	chunk   rejecter
+	rows    []byte
+	strings record.Text
+	line    *int64 // on which the text that is being read starts
+	stopped bool   // no more is wanted of the partition
+}
+
+// A rejecter is a *stage.Chunk.
+type rejecter interface {
+	Reject(*stage.RecordError) bool
+	Abandon(*stage.RecordError)
+}
+
+// add appends a row, which is valid until the next is.
+func (b *batch) add(zeroRow []byte) unsafe.Pointer {
+	b.rows = append(b.rows, zeroRow...)
+	return unsafe.Pointer(&b.rows[len(b.rows)-len(zeroRow)])
+}
+
+func (b *batch) takeBack(zeroRow []byte) { b.rows = b.rows[:len(b.rows)-len(zeroRow)] }
+
+// reject takes the field to blame, or nil.
+func (b *batch) reject(text []byte, f *field, err error) {
+	e := &stage.RecordError{Line: *b.line, Record: string(text), Err: err}
+	if f != nil {
+		e.Field = f.goName
+	}
+	b.stopped = !b.chunk.Reject(e)
+}
+
+// abandon is for a fault after which nothing of the partition can be read.
+func (b *batch) abandon(line int64, text []byte, err error) {
+	b.chunk.Abandon(&stage.RecordError{Line: line, Record: string(text), Err: err})
+	b.stopped = true
+}
+
+var errCutShort = fmt.Errorf("%w: the input was cut off within the record", io.ErrUnexpectedEOF)
+
+func errTooLong(limit int) error {
+	return fmt.Errorf("the record is longer than %d bytes; if it may be, raise records.MaxRecord", limit)
+}
+
+// A reader gives a partition's text to its grammar, however that is cut.
+type reader struct {
+	grammar
+	pending []byte // which the grammar has not taken yet
+	line    int64  // on which that starts
+	begun   bool   // any byte-order mark is behind
+	stopped bool
+	crEnds  bool // a CR alone ends a line
+	afterCR bool
+}
+
+const byteOrderMark = "\uFEFF"
+
+// ready reports whether the kernels may take over.
+func (r *reader) ready() bool { return r.begun && len(r.pending) == 0 && !r.afterCR && r.steady() }
+
+// feedLine reads text up to its first LF, and returns the rest.
+func (r *reader) feedLine(text []byte, out *batch) (rest []byte) {
+	n := bytes.IndexByte(text, '\n') + 1
+	if n == 0 {
+		n = len(text)
+	}
+	r.feed(text[:n], 0, out)
+	return text[n:]
+}
+
+// feed reads more text, after which the partition may end.
+func (r *reader) feed(more []byte, end stage.End, out *batch) {
+	if r.stopped {
+		return
+	}
+	out.line = &r.line
+	text, waited := more, len(r.pending) > 0
+	if waited {
+		r.pending = append(r.pending, more...)
+		text = r.pending
+	}
+	length := len(text)
+	if !r.begun && (end != 0 || len(text) >= len(byteOrderMark) || string(text) != byteOrderMark[:len(text)]) {
+		r.begun = true
+		text = bytes.TrimPrefix(text, []byte(byteOrderMark))
+	}
+	for r.begun && len(text) > 0 && !out.stopped {
+		n := r.next(text, end, out)
+		if n == 0 {
+			break
+		}
+		r.countLines(text[:n])
+		text = text[n:]
+	}
+	if end != 0 && !out.stopped {
+		r.finish(end, out)
+	}
+	r.stopped = out.stopped
+	switch {
+	case len(text) == 0 || r.stopped:
+		r.pending = nil // an idle connection must not keep the room of a long record
+	case waited:
+		r.pending = r.pending[length-len(text):]
+	default:
+		r.pending = bytes.Clone(text)
+	}
+}
+
+func (r *reader) countLines(text []byte) {
+	r.line += int64(bytes.Count(text, []byte{'\n'}))
+	if !r.crEnds {
+		return
+	}
+	if r.afterCR && text[0] == '\n' {
+		r.line--
+	}
+	if bytes.IndexByte(text, '\r') >= 0 {
+		r.line += int64(bytes.Count(text, []byte{'\r'}) - bytes.Count(text, []byte("\r\n")))
+	}
+	r.afterCR = text[len(text)-1] == '\r'
+}
+
+// A lineEnd finds the end of a text's first line, without searching the same bytes twice.
+type lineEnd struct{ searched int }
+
+// find returns the length of the line, or -1 if that is not known yet. It looks no further than limit, and then gives that.
+func (e *lineEnd) find(text []byte, ends string, limit int, end stage.End) int {
+	text = text[:min(len(text), limit)]
+	i := bytes.IndexAny(text[e.searched:], ends)
+	if i < 0 && len(text) < limit && end == 0 {
+		e.searched = len(text)
+		return -1
+	}
+	length := e.searched + i
+	e.searched = 0
+	if i < 0 {
+		return len(text)
+	}
+	return length
+}
