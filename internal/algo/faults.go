@@ -19,20 +19,14 @@ type check struct {
 	flag    expr.Array
 }
 
-// addFlags completes the arguments of the next launch.
-func (o *operation) addFlags(p *program) {
-	if len(p.faults) == 0 {
-		return
-	}
+// flagOf returns the argument through which the program raises its faults.
+func (o *operation) flagOf(p *program) command.Arg {
 	i := slices.IndexFunc(o.checks, func(c check) bool { return c.program == p })
 	if i < 0 {
 		i = len(o.checks)
 		o.checks = append(o.checks, check{p, expr.Temp(o.Device, uint32Type, 1, clmem.Name(o.verb+" flag"))})
 	}
-	flag := command.Arg{Kind: command.MemoryArg, Use: command.Use{Region: o.checks[i].flag.Region(), Mode: expr.Updates}, Whole: true}
-	for _, at := range slices.Backward(o.flags) {
-		o.args = slices.Insert(o.args, at, flag)
-	}
+	return command.Arg{Kind: command.MemoryArg, Use: command.Use{Region: o.checks[i].flag.Region(), Mode: expr.Updates}, Whole: true}
 }
 
 // withChecks returns the launches, and after them the commands that read their flags.

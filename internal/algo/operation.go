@@ -7,6 +7,7 @@ package algo
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/clflow/clflow/clmem"
@@ -29,7 +30,7 @@ type operation struct {
 	args    []command.Arg // of the next launch
 	err     error
 
-	flags  []int // where its arguments have a flag for faults, if its program can raise any
+	gaps   []gap
 	checks []check
 }
 
@@ -55,7 +56,7 @@ func begin(verb string, dst command.Regional, mistakes ...error) (o *operation, 
 func (o *operation) command() flow.Command {
 	defer func() {
 		clear(o.parts)
-		*o = operation{parts: o.parts[:0], args: o.args, flags: o.flags[:0]}
+		*o = operation{parts: o.parts[:0], args: o.args, gaps: o.gaps[:0]}
 		spareOperations.Put(o)
 	}()
 	name := o.verb
@@ -158,13 +159,13 @@ func (o *operation) compile(r recipe) (p *program) {
 
 func (o *operation) params(plan *expr.Plan) *operation {
 	o.args = plan.AppendArgs(o.args)
-	o.flags = append(o.flags, len(o.args))
+	o.gaps = append(o.gaps, gap{len(o.args), plan})
 	return o
 }
 
 func (o *operation) opParams(plan *expr.Plan) *operation {
 	o.args = plan.AppendOpArgs(o.args)
-	o.flags = append(o.flags, len(o.args))
+	o.gaps = append(o.gaps, gap{at: len(o.args)})
 	return o
 }
 
@@ -202,9 +203,27 @@ func (o *operation) launchGroups(p *program, kernel string, n int) {
 
 func (o *operation) launch(p *program, kernel string, sizes command.Sizes) {
 	if o.err == nil {
-		o.addFlags(p)
+		o.fillGaps(p)
 		o.parts = append(o.parts, command.Launch(p.Program, kernel, sizes, o.args))
 	}
 	clear(o.args)
-	o.args, o.flags = o.args[:0], o.flags[:0]
+	clear(o.gaps)
+	o.args, o.gaps = o.args[:0], o.gaps[:0]
+}
+
+// A gap is a place for the arguments that only some programs take: texts, and the flag for faults.
+type gap struct {
+	at    int
+	texts *expr.Plan // nil after the arguments of an Op
+}
+
+func (o *operation) fillGaps(p *program) {
+	for _, g := range slices.Backward(o.gaps) {
+		if len(p.faults) > 0 {
+			o.args = slices.Insert(o.args, g.at, o.flagOf(p))
+		}
+		if p.readsTexts && g.texts != nil {
+			o.args = slices.Insert(o.args, g.at, g.texts.AppendTexts(nil)...)
+		}
+	}
 }

@@ -33,8 +33,9 @@ const (
 // program is one file of kernels, compiled for one shape.
 type program struct {
 	*engine.Program
-	group  int      // work-items in a group
-	faults []string // as in expr.Source
+	group      int      // work-items in a group
+	faults     []string // as in expr.Source
+	readsTexts bool     // likewise
 }
 
 // recipe says what to compile. Two equal ones, with plans of one shape, give the same source.
@@ -71,7 +72,10 @@ func (d *device) build(r recipe) (*program, error) {
 	generated := &expr.Source{Text: expr.Preamble}
 	if r.plan != nil {
 		var err error
-		target := expr.Target{Doubles: d.info.Doubles, Extensions: strings.Fields(d.opened.Backend.Info.Extensions), Unaligned: r.unaligned}
+		target := expr.Target{
+			Doubles: d.info.Doubles, Extensions: strings.Fields(d.opened.Backend.Info.Extensions), Unaligned: r.unaligned,
+			GPU: d.GPU, ShortLoops: d.opened.Backend.Quirks.Has(cl.ShortLoops),
+		}
 		generated, err = r.plan.Source(target)
 		if err != nil {
 			return nil, err
@@ -99,7 +103,7 @@ func (d *device) build(r recipe) (*program, error) {
 		}
 		if most == group {
 			describeVariables(built, generated)
-			return &program{built, group, generated.Faults}, nil
+			return &program{built, group, generated.Faults, generated.ReadsTexts}, nil
 		}
 		built.Close()
 	}

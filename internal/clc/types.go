@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/clflow/clflow/internal/layout"
+	"github.com/clflow/clflow/internal/record"
 )
 
 // Types declares Go types in OpenCL C, with Go's layout and field names. One Go type is one C type,
@@ -98,6 +99,7 @@ func Lanes(t reflect.Type) int {
 		return 1
 	case kind == reflect.Complex64 || kind == reflect.Complex128:
 		return 2
+	case kind == reflect.Array && (t.Elem() == record.BoolType || t.Elem() == record.TimeType): // lanes would be plain numbers
 	case kind == reflect.Array && Lanes(t.Elem()) == 1 && slices.Contains([]int{2, 4, 8, 16}, t.Len()):
 		return t.Len()
 	}

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"encoding/binary"
 	"reflect"
 	"slices"
@@ -51,7 +52,7 @@ func (c *code) appendShape(key []byte) []byte {
 	}
 	key = appendNumber(key, len(c.vars))
 	for _, v := range c.vars {
-		key = appendType(append(appendText(key, v.name), byte(v.kind)), v.element)
+		key = appendType(append(appendText(key, v.name), byte(v.kind)), cmp.Or(v.entry, v.element))
 	}
 	return key
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/clc"
 	"github.com/clflow/clflow/internal/errs"
+	"github.com/clflow/clflow/internal/record"
 	"github.com/clflow/clflow/internal/typed"
 )
 
@@ -94,6 +95,13 @@ func (c *code) visible() string {
 	}
 	for _, v := range c.vars {
 		switch {
+		case v.name == typed.LiteralsParam:
+		case v.entry != nil:
+			key := "integer"
+			if v.key() == record.StringType {
+				key = "string"
+			}
+			names = append(names, fmt.Sprintf("%[1]s(%[2]s) (%[3]s), %[1]s.has(%[2]s) (bool)", v.name, key, describe(v.element)))
 		case v.kind == Table:
 			names = append(names, fmt.Sprintf("%[1]s(k) (%s), %[1]s.len (long)", v.name, describe(v.element)))
 		case v.adapts() && !c.usesDoubles():
@@ -108,6 +116,14 @@ func (c *code) visible() string {
 // describe names a type as code sees it, and a struct's fields.
 func describe(t reflect.Type) string {
 	switch {
+	case t == record.StringType:
+		return "string"
+	case t == record.BoolType:
+		return "bool"
+	case t == record.TimeType:
+		return "time (long)"
+	case record.IsNull(t):
+		return fmt.Sprintf("sql.Null[%s] {%s, Valid}", describe(t.Field(0).Type), t.Field(0).Name)
 	case isArray(t):
 		return fmt.Sprintf("array of %d %s", t.Len(), describe(t.Elem()))
 	case t.Kind() == reflect.Struct:
@@ -117,7 +133,7 @@ func describe(t reflect.Type) string {
 				fields = append(fields, name)
 			}
 		}
-		return strings.TrimSpace(t.Name() + " {" + commas(fields) + "}")
+		return strings.TrimSpace(record.Name(t) + " {" + commas(fields) + "}")
 	}
 	name, _ := new(clc.Types).Name(t)
 	return name

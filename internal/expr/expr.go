@@ -41,6 +41,7 @@ type Expr struct {
 	array Array
 	in    *Expr
 	code  *code
+	texts []text
 }
 
 // Handle is embedded by the public Expr, so that one among the variables can be recognised.

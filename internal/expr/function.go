@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/clflow/clflow/internal/errs"
 	"github.com/clflow/clflow/internal/typed"
 )
 
@@ -20,7 +21,9 @@ func (g *generator) function(id int, c *code) error {
 	}
 	for _, v := range c.vars {
 		param := typed.Param{Name: v.name, Type: v.element, Adapts: v.adapts()}
-		if v.kind == Table {
+		if v.entry != nil {
+			g.dict(id, v, &param)
+		} else if v.kind == Table {
 			param.Table, param.Read = g.table(id, v)
 		}
 		piece.Params = append(piece.Params, param)
@@ -30,6 +33,11 @@ func (g *generator) function(id int, c *code) error {
 	if mistake != nil {
 		return g.blame(mistake)
 	}
+	if piece.ReadsTexts && c.binary {
+		return errs.Invalidf("%s %q: an Op cannot read strings", c.title, c.text)
+	}
+	g.readers[id] = piece.ReadsTexts
+	g.ReadsTexts = g.ReadsTexts || piece.ReadsTexts
 	g.body.WriteString(text)
 	g.usage[id] = map[string]typed.Usage{}
 	for i, param := range piece.Params {

@@ -13,6 +13,7 @@ type Plan struct {
 	item, key *Expr
 	op        *Op
 	nodes     []*Expr // each once, and after those that it uses
+	texts     []text
 }
 
 // NewPlan takes parts that have no mistakes. Key and op may be nil. A key has the same positions and filters as the item.
@@ -34,6 +35,7 @@ func (p *Plan) add(e *Expr) {
 		}
 	}
 	p.nodes = append(p.nodes, e)
+	p.addTexts(e.texts)
 }
 
 func (e *Expr) variables() []variable {
@@ -58,6 +60,7 @@ func (p *Plan) Op() *Op { return p.op }
 // AppendShape appends bytes that are equal for two plans only if their sources are.
 func (p *Plan) AppendShape(key []byte) []byte {
 	key = appendNumber(appendNumber(appendNumber(key, len(p.nodes)), p.number(p.item)), p.number(p.key))
+	key = appendNumber(key, len(p.texts))
 	for _, e := range p.nodes {
 		key = appendNumber(appendType(append(key, byte(e.form)), e.element), p.number(e.in))
 		if e.code != nil {
@@ -104,7 +107,7 @@ func appendVariables(args []command.Arg, vars []variable) []command.Arg {
 	return args
 }
 
-// Inputs yields each array that the plan reads, and whether it is a Table.
+// Inputs yields each array that the plan reads, and whether it is read at any position, as a Table or a text is.
 func (p *Plan) Inputs() iter.Seq2[Array, bool] {
 	return func(yield func(Array, bool) bool) {
 		tables := func(vars []variable) bool {
@@ -112,6 +115,11 @@ func (p *Plan) Inputs() iter.Seq2[Array, bool] {
 		}
 		for _, e := range p.nodes {
 			if e.form == stored && !yield(e.array, false) || !tables(e.variables()) {
+				return
+			}
+		}
+		for _, t := range p.texts {
+			if !yield(t.bytes, true) {
 				return
 			}
 		}

@@ -16,6 +16,7 @@ import (
 //	ZERO_ITEM            an initialiser for an Item of zeros
 //	PARAMS, ARGS         parameters for all that the items come from, and their names; uint n, the length, is one
 //	fetch(i, &item)      computes the item at position i, or returns false if a filter drops it; with a key, fetch(i, &item, &key)
+//	CHECK_LOOPS()        ends a kernel whose plan may have strings or a Dict
 //	Value                with an Op: the type that it combines, which is Item
 //	OP_PARAMS, OP_ARGS   parameters for all that it needs, and their names; Value identity is one
 //	combine(a, b)        applies it
@@ -27,6 +28,7 @@ type Source struct {
 	Text       string
 	ParamBytes int  // the size of PARAMS and OP_PARAMS
 	Doubles    bool // some type holds doubles
+	ReadsTexts bool // PARAMS has the texts, before any flag for faults
 	// Faults has a message for each way in which the code can fail. If there is any, PARAMS and OP_PARAMS
 	// each end with a buffer of one uint, in which code stores 1 + the index of a message.
 	Faults []string
@@ -42,6 +44,8 @@ type Target struct {
 	Doubles    bool
 	Extensions []string
 	Unaligned  bool // some array of vectors is aligned only as their lanes are
+	GPU        bool // the kernels are of that family
+	ShortLoops bool // the device has that quirk
 }
 
 // Preamble starts every source. Contraction is off so that code gives one result in every kernel that it is
@@ -71,7 +75,10 @@ type generator struct {
 	body     strings.Builder
 	computed map[string]bool // the variables of fetch so far
 	flag     string          // the pointer for faults, within fetch
-	copies   int             // of arrays, that have been lent
+	texts    string          // the __Texts, likewise
+	readers  map[int]bool    // the pieces that take those
+	hasDict  bool
+	copies   int // of arrays, that have been lent
 }
 
 // paramList is a list of parameters, and of their names.
@@ -82,6 +89,7 @@ func (p *Plan) Source(target Target) (*Source, error) {
 	g := &generator{
 		Source: Source{Floats: map[string]bool{}, pieces: map[*typed.Piece]*code{}}, plan: p, target: target,
 		usage: map[int]map[string]typed.Usage{}, named: map[reflect.Type]string{}, computed: map[string]bool{},
+		readers: map[int]bool{},
 	}
 	g.unit = typed.Unit{Doubles: target.Doubles, Extensions: target.Extensions, Spell: g.seen}
 	for i, e := range p.nodes {
@@ -96,8 +104,9 @@ func (p *Plan) Source(target Target) (*Source, error) {
 			return nil, err
 		}
 	}
-	pieces := g.body.String()
+	pieces := g.library() + g.body.String()
 	g.body.Reset()
+	g.printf("#define CHECK_LOOPS() %s\n", g.loopCheck())
 	g.Faults = g.unit.Faults
 	if p.op != nil {
 		g.combine()
@@ -204,7 +213,7 @@ func (g *generator) addVariables(l *paramList, id int, c *code) []string {
 			g.addValue(l, t, name)
 			args[i] = name
 		case Table:
-			args[i] = fmt.Sprintf("(%s){%s, len_%s}", tableType(id, v.name), g.addArray(l, v.element, name), name)
+			args[i] = fmt.Sprintf("(%s){%s, len_%s}", tableType(id, v.name), g.addArray(l, v.sequence.element, name), name)
 			g.addValue(l, reflect.TypeFor[uint32](), "len_"+name)
 		}
 	}
@@ -255,6 +264,7 @@ func (g *generator) fetch() {
 			operands[e] = g.addVariables(&l, i+1, e.code)
 		}
 	}
+	g.texts = g.addTexts(&l)
 	g.flag = g.addFlag(&l, "fault")
 	g.printf("typedef %s Item;\n#define ZERO_ITEM %s\n", g.held(p.item.element), zeroOf(p.item.element))
 	g.printf("#define PARAMS %s\n#define ARGS %s\n", commas(l.params), commas(l.names))
@@ -288,7 +298,11 @@ func (g *generator) compute(e *Expr, before bool, operands map[*Expr][]string) s
 	case mapped, kept:
 		x := g.compute(e.in, before, operands)
 		usage := g.usage[id]
-		args := []string{g.flag, g.lend(e.in.element, x, usage["x"])}
+		args := []string{g.flag}
+		if g.readers[id] {
+			args = append(args, g.texts)
+		}
+		args = append(args, g.lend(e.in.element, x, usage["x"]))
 		if e.code.seesPosition {
 			args = append(args, "origin + "+position)
 		}

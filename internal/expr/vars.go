@@ -28,7 +28,7 @@ type Kind uint8
 const (
 	Value    Kind = iota // a number, an array or a struct, or a Ref to one
 	Sequence             // a region or an Expr, of which code sees one element
-	Table                // a Lookup
+	Table                // a Lookup or a Dict
 	Helper               // functions that code may call
 )
 
@@ -58,7 +58,7 @@ func Classify(value any) Kind {
 	switch value.(type) {
 	case *Expr, wrapped, command.Regional:
 		return Sequence
-	case lookedUp:
+	case lookedUp, Dict:
 		return Table
 	case helperSource:
 		return Helper
@@ -70,8 +70,24 @@ type variable struct {
 	name     string
 	kind     Kind
 	element  reflect.Type
-	value    any   // a Value, as Kernel.With takes it
-	sequence *Expr // a Sequence, or the elements of a Table
+	value    any          // a Value, as Kernel.With takes it
+	sequence *Expr        // a Sequence, or the elements of a Table
+	entry    reflect.Type // of a Dict, whose element is the value alone
+}
+
+// helpersOf returns the sources among the variables, each once and in a fixed order.
+func helpersOf[V ~map[string]any](vars []V) (helpers []string) {
+	for _, set := range vars {
+		earlier := len(helpers)
+		for _, value := range set {
+			source, isHelper := value.(helperSource)
+			if isHelper && !slices.Contains(helpers, string(source)) {
+				helpers = append(helpers, string(source))
+			}
+		}
+		slices.Sort(helpers[earlier:])
+	}
+	return helpers
 }
 
 // bind checks the variables and copies them into c. Code that combines two values has no input.
@@ -80,26 +96,32 @@ func bind[V ~map[string]any](c *code, in *Expr, vars []V) error {
 		return err
 	}
 	if c.role != typed.Condition && isArray(c.result) {
-		return errs.Invalidf("%s cannot be a result; use an array of 2, 4, 8 or 16 numbers, or put it in a struct", c.result)
+		name := c.result.String()
+		if strings.Contains(name, "record.") {
+			name = "an " + describe(c.result)
+		}
+		return errs.Invalidf("%s cannot be a result; use an array of 2, 4, 8 or 16 numbers, or put it in a struct", name)
 	}
+	hasHelpers := false
 	for _, set := range vars {
 		c.vars = slices.Grow(c.vars, len(set))
-		earlier := len(c.helpers)
 		for name, value := range set {
-			source, isHelper := value.(helperSource)
-			if !isHelper {
+			if _, isHelper := value.(helperSource); isHelper {
+				hasHelpers = true
+			} else {
 				c.vars = append(c.vars, variable{name: name, value: value})
-			} else if !slices.Contains(c.helpers, string(source)) {
-				c.helpers = append(c.helpers, string(source))
 			}
 		}
-		slices.Sort(c.helpers[earlier:])
+	}
+	if hasHelpers {
+		c.helpers = helpersOf(vars)
 	}
 	// Maps have no order, and both the shape and the first mistake need one.
 	slices.SortFunc(c.vars, func(a, b variable) int { return strings.Compare(a.name, b.name) })
 	for i := range c.vars {
 		v := &c.vars[i]
-		switch {
+		switch _, isLiterals := v.value.(literalsID); {
+		case isLiterals:
 		case !isFree(v.name):
 			return errs.Invalidf("the variable name %q is no identifier, or is reserved in OpenCL C", v.name)
 		case v.name == "x" || v.name == "i" || v.name == "T" || c.binary && (v.name == "a" || v.name == "b"):
@@ -146,6 +168,8 @@ func (v *variable) resolve(in *Expr) (err error) {
 		v.sequence = value.unwrap()
 	case command.Regional:
 		v.sequence = Of(value)
+	case Dict:
+		return v.resolveDict(value, in)
 	case lookedUp:
 		v.sequence = Of(value.lookup().region)
 	default:

@@ -195,6 +195,7 @@ func (p *parser) shift(op token, a, b value) value {
 
 // negate applies the unary - or ~.
 func (p *parser) negate(op token, v value) value {
+	p.refuseOpaque(v)
 	if !v.typ.isNumber() || op.text == "~" && v.typ.kind != integerKind {
 		p.failf(op, "invalid operand to '%s': '%s'", op.text, v.typ.name)
 	}

@@ -55,6 +55,9 @@ var builtIns = func() map[string]signature {
 var forComplex = strings.Fields("distance dot fast_distance fast_length fast_normalize isfinite isinf isnan length normalize select")
 
 func (p *parser) callBuiltIn(name token, args []value) value {
+	if builtIns[name.text].params != "" {
+		p.refuseOpaque(args...)
+	}
 	if name.text == "abs" && len(args) == 1 && args[0].typ.kind == floatKind {
 		name.text = "fabs"
 	}

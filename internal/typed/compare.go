@@ -8,10 +8,15 @@ import (
 // compare applies == != < <= > or >=.
 func (p *parser) compare(op token, a, b value) value {
 	isEquality := op.text == "==" || op.text == "!="
-	if isEquality && (isAggregate(a.typ) || isAggregate(b.typ)) {
+	switch {
+	case a.typ.null != b.typ.null:
+		null := map[bool]value{true: a, false: b}[a.typ.null]
+		p.fail(op, fmt.Sprintf("cannot compare a %s with a plain value", null.typ), null.typ.advice())
+	case a.typ == stringType || b.typ == stringType || isString(a) && isString(b):
+		return p.compareStrings(op, a, b)
+	case isEquality && (isAggregate(a.typ) || isAggregate(b.typ)):
 		return p.compareContents(op, a, b)
-	}
-	if (a.typ.complex || b.typ.complex) && !isEquality {
+	case (a.typ.complex || b.typ.complex) && !isEquality:
 		p.fail(op, "complex numbers have no order", "compare their cabs, or a part such as .x")
 	}
 	var v value
@@ -104,6 +109,10 @@ func (p *parser) compareContents(op token, a, b value) value {
 	if a.effects || b.effects {
 		p.fail(op, "an array or a struct that is compared must not change anything", "assign it to a variable first")
 	}
+	if (isString(a) || isString(b)) && a.typ.parts() != b.typ.parts() {
+		p.fail(op, fmt.Sprintf("cannot compare '%s' with '%s'", a.typ, b.typ),
+			"a string literal is for comparing with a string, in the records of package stage; a character is written 'c'")
+	}
 	text := p.equal(op, a.typ, b.typ, a.grouped(), b.grouped())
 	if op.text == "!=" {
 		text = "!" + text
@@ -116,7 +125,9 @@ func (p *parser) compareContents(op token, a, b value) value {
 func (p *parser) equal(op token, s, t *cType, a, b string) string {
 	defer p.nest()()
 	switch {
-	case s.isScalar() && s == t:
+	case s == stringType && t == stringType:
+		return p.readStrings("equal", a, b)
+	case s.isScalar() && s.name == t.name:
 		return fmt.Sprintf("(%s == %s)", a, b)
 	case s.parts() != t.parts() || s.parts() == 0 || s.union || s != t && (s.kind == structKind || t.kind == structKind):
 		p.failf(op, "cannot compare '%s' with '%s'", s.name, t.name)
@@ -193,11 +204,19 @@ func (p *parser) choose(op token, condition, a, b value) value {
 	join := func(x, y string) string { return fmt.Sprintf("%s %s? %s : %s", condition.text, op.mark(), x, y) }
 	var v value
 	switch {
+	case b.typ.null:
+		v = derive(b.typ, join(p.convert(a, b.typ).text, b.text), condition, a, b)
+	case a.typ == stringType || b.typ == stringType || isString(a) != isString(b) && (a.typ.isNumber() || b.typ.isNumber()):
+		v = derive(stringType, join(p.toString(a).text, p.toString(b).text), condition, a, b)
 	case a.typ.elem != nil || b.typ.elem != nil:
-		a, b = p.pointer(a), p.pointer(b)
-		v = derive(a.typ, join(a.text, b.text), condition, a, b)
-		v.room = "(" + join(a.room, b.room) + ")"
+		x, y := p.pointer(a), p.pointer(b)
+		p.checkAlias(y, x.typ)
+		v = derive(x.typ, join(x.text, y.text), condition, x, y)
+		v.room = "(" + join(x.room, y.room) + ")"
 		p.needNoEffects(condition)
+		if isString(a) && isString(b) {
+			v.asString = func() string { return "(" + join(a.asString(), b.asString()) + ")" }
+		}
 	case !a.typ.isNumber():
 		v = derive(a.typ, join(a.text, p.convert(b, a.typ).text), condition, a, b)
 	case a.typ.complex:

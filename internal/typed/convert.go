@@ -31,13 +31,24 @@ func (p *parser) checkConstant(v value, t *cType) {
 // convert returns v as a t. Unless it is a number, the compiler checks that it can be one.
 func (p *parser) convert(v value, t *cType) value {
 	switch {
+	case t == stringType:
+		return p.toString(v)
 	case t.kind == pointerKind:
-		return p.pointer(v)
+		v = p.pointer(v)
+		p.checkAlias(v, t)
+		return v
+	case t.null && v.typ != t:
+		p.fail(v.start, fmt.Sprintf("cannot use '%s' as '%s'", v.typ, t),
+			"give the value and whether it is valid: (T){v, true} for a result, and {v, true} for a field in braces")
 	case t.kind == arrayKind:
 		p.fail(v.start, "an array cannot be copied as a whole", "copy its elements, or the struct that holds it")
 	case !t.isNumber() || !v.typ.isNumber():
 		if t != v.typ && t != voidType {
-			p.failf(v.start, "cannot use '%s' as '%s'", v.typ.name, t.name)
+			advice := v.typ.advice()
+			if v.asString != nil {
+				advice = "a literal is a string, in the records of package stage; a character is written 'c'"
+			}
+			p.fail(v.start, fmt.Sprintf("cannot use '%s' as '%s'", v.typ, t), advice)
 		}
 		return p.settled(v)
 	case t == boolType:
@@ -93,6 +104,13 @@ func (p *parser) settledFor(v value, t *cType) value {
 // toInteger converts a float. Beyond t's range it gives the nearest end, where C gives anything.
 // NaN gives 0; but a key, which is rounded down, takes it for the least value.
 func (p *parser) toInteger(v value, t *cType, isKey bool) value {
+	if t == timeType {
+		if v.whole == nil || !v.whole.isWide && v.whole.rest != "" {
+			p.fail(v.start, "a float is given for a time, which would lose digits",
+				"a time is a long of nanoseconds; cast only the part that is a float, as in t + (long)(seconds * 1e9)")
+		}
+		t = longType
+	}
 	all := spanOf(t)
 	if v.exact != nil && !isKey {
 		truncated := exactly(new(big.Int).Quo(v.exact.Num(), v.exact.Denom()))
@@ -143,8 +161,10 @@ func (p *parser) truth(v value) value {
 		return truthValue(fmt.Sprintf("%s(%s)", v.everyLane, v.text), v)
 	case v.typ.isVector():
 		p.fail(v.start, fmt.Sprintf("a condition cannot be a '%s'", v.typ.name), "use any or all on a comparison")
+	case v.asString != nil:
+		p.fail(v.start, "a condition cannot be of type 'string'", `compare with each value, as in s == "a" || s == "b"`)
 	case !v.typ.isNumber() && v.typ.kind != pointerKind:
-		p.failf(v.start, "a condition cannot be of type '%s'", v.typ.name)
+		p.fail(v.start, fmt.Sprintf("a condition cannot be of type '%s'", v.typ), v.typ.advice())
 	case v.truth:
 		return v
 	case v.whole != nil:
@@ -161,6 +181,7 @@ func (p *parser) truth(v value) value {
 // alike converts two numbers as an operator needs them, and returns the type in which it computes.
 // If the result adapts they stay as they are, and the type is nil.
 func (p *parser) alike(op token, a, b value) (x, y value, t *cType) {
+	p.refuseOpaque(a, b)
 	switch {
 	case !a.typ.isNumber() || !b.typ.isNumber():
 		p.failf(op, "invalid operands to '%s': '%s' and '%s'", op.text, a.typ.name, b.typ.name)

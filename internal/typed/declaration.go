@@ -118,6 +118,9 @@ func (p *parser) structure() (*cType, string) {
 	for !p.accept("}") {
 		text += " " + p.fields(t)
 	}
+	if t.union && t.holds((*cType).isString) {
+		p.fail(p.tokens[p.next-1], "a union cannot hold a string", "use a struct")
+	}
 	_, align := t.layout()
 	t.size = (t.size + align - 1) / align * align
 	return t, text + " }"
@@ -127,6 +130,9 @@ func (p *parser) structure() (*cType, string) {
 func (p *parser) fields(of *cType) string {
 	s := p.specifiers()
 	if p.accept(";") { // the fields of a member with no name are the struct's own
+		if s.typ.holds(func(part *cType) bool { return part == of }) {
+			p.failf(p.tokens[p.next-1], "'%s' cannot hold itself", of)
+		}
 		for _, f := range s.typ.fields {
 			of.addField(f)
 		}
@@ -137,6 +143,9 @@ func (p *parser) fields(of *cType) string {
 		d := p.declarator(s.typ, true)
 		if d.typ.kind == pointerKind {
 			p.fail(*d.name, "a struct cannot hold a pointer, as its bounds could not be checked", "hold an index")
+		}
+		if d.typ.holds(func(part *cType) bool { return part == of }) {
+			p.failf(*d.name, "'%s' cannot hold itself", of)
 		}
 		of.addField(field{d.name.text, d.typ})
 		texts = append(texts, d.spell(d.name.text))
@@ -282,6 +291,7 @@ func (p *parser) variable(s specifiers, d declarator) value {
 		}
 		return value{text: zeroOf(d.typ)}
 	}
+	defined.unset = defined.unset || d.typ.holds((*cType).isString) // or it could start as a copy of itself
 	var initial value
 	if p.at("{") || d.typ.kind == arrayKind {
 		initial = p.initialiser(d.typ)
@@ -300,11 +310,4 @@ func (p *parser) variable(s specifiers, d declarator) value {
 	}
 	defined.value.constant = isFixed && initial.constant && d.typ.isScalar()
 	return initial
-}
-
-func zeroOf(t *cType) string {
-	if t.isNumber() {
-		return "0"
-	}
-	return "{}"
 }

@@ -75,7 +75,11 @@ func (p *parser) assign(op token, target, v value) value {
 		op.text = strings.TrimSuffix(op.text, "=")
 		v = p.apply(op, place, parenthesised(v))
 	}
-	text := fmt.Sprintf("%s%s %s= %s%s", prefix, place.text, op.mark(), p.assignable(v, target.typ).text, suffix)
+	t := target.typ
+	if target.isTime {
+		t = timeType
+	}
+	text := fmt.Sprintf("%s%s %s= %s%s", prefix, place.text, op.mark(), p.assignable(v, t).text, suffix)
 	result := newValue(target.typ, text, target.start)
 	result.op, result.effects, result.assigns = "=", true, op.text == "="
 	return result
@@ -171,7 +175,11 @@ func (p *parser) apply(op token, a, b value) value {
 		return p.logical(op, a, b)
 	case isComparison(op.text):
 		return p.compare(op, a, b)
-	case op.text == "<<" || op.text == ">>":
+	case op.text == "+" && isString(a) && isString(b):
+		p.fail(op, "code cannot join strings", "give the parts in fields of their own, and join them in a Go stage")
+	}
+	p.refuseOpaque(a, b)
+	if op.text == "<<" || op.text == ">>" {
 		return p.shift(op, a, b)
 	}
 	return p.arithmetic(op, a, b)
@@ -187,7 +195,9 @@ func (p *parser) unary() value {
 	}
 	switch op := p.take(); op.text {
 	case "+":
-		return p.unary()
+		v := p.unary()
+		p.refuseOpaque(v)
+		return v
 	case "-", "~":
 		return p.negate(op, p.unary())
 	case "!":
@@ -207,6 +217,9 @@ func (p *parser) unary() value {
 func (p *parser) step(op token, target value, givesNew bool) value {
 	v := parenthesised(p.assign(op.as(op.text[:1]+"="), target, p.untyped(one, op, intType)))
 	if !givesNew && !p.at(";", "") {
+		if target.typ == boolType { // C would count on in the byte that holds a record's
+			p.fail(op, fmt.Sprintf("'%s' is not for a bool", op.text), "assign true or false")
+		}
 		v.text = "(" + p.settled(target).text + op.mark() + op.text + ")"
 	}
 	return v
@@ -223,6 +236,9 @@ func (p *parser) measure(op token) value {
 	} else {
 		v := p.unevaluatedOperand()
 		t, text = v.typ, v.text
+	}
+	if t == stringType {
+		p.fail(op, fmt.Sprintf("'%s' does not measure a string", op.text), "use len")
 	}
 	v := literal(ulongType, big.NewInt(int64(t.sizeOf())), op)
 	if op.text == "vec_step" && t.isNumber() {
@@ -321,12 +337,12 @@ func (p *parser) postfix(v value) value {
 func (p *parser) member(v value, name token) value {
 	var t *cType
 	if i := v.typ.fieldIndex(name.text); i >= 0 {
-		t = v.typ.fields[i].typ
+		t, name.text = v.typ.fields[i].typ, v.typ.fields[i].name
 	} else if v.typ.isVector() {
 		t = v.typ.withLanes(swizzleLength(name.text, v.typ.lanes))
 	}
 	if t == nil {
-		p.failf(name, "no member named '%s' in '%s'", name.text, v.typ.name)
+		p.fail(name, fmt.Sprintf("no member named '%s' in '%s'", name.text, v.typ), v.typ.advice())
 	}
 	result := derive(t, v.text+"."+name.mark()+name.text, v)
 	result.variable, result.constant = v.variable, false

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/clflow/clflow/internal/record"
 )
 
 // function is a helper function. It is read when it is first called, since the others may be meant for a piece with other types.
@@ -20,6 +22,12 @@ type function struct {
 
 // translate reads the Helpers and the code, which is the last of the files.
 func (p *parser) translate(files [][]token) (text string, usage []Usage) {
+	p.hidden = []string{"global uint *" + FaultFlag}
+	if p.piece.ReadsTexts { // as the first reading has found
+		p.hidden = append(p.hidden, "__Texts "+Texts)
+	}
+	signature := slices.Clone(p.hidden)
+	p.globals["string"] = &symbol{isType: true, value: value{typ: stringType, text: p.Spell(record.StringType)}}
 	result := p.typeOf(p.piece.Result)
 	params := p.defineParams()
 	p.globals["T"] = &symbol{isType: true, value: value{typ: result, text: p.Spell(p.piece.Result)}}
@@ -32,7 +40,6 @@ func (p *parser) translate(files [][]token) (text string, usage []Usage) {
 
 	p.frame = frame{tokens: files[last], scopes: []scope{p.globals, params, {}}, result: result, role: p.piece.Role}
 	body := p.code()
-	signature := []string{"global uint *" + FaultFlag}
 	for _, param := range p.piece.Params {
 		s := params[param.Name]
 		spelled := param.Table
@@ -56,10 +63,9 @@ func (p *parser) translate(files [][]token) (text string, usage []Usage) {
 	return p.out.String(), usage
 }
 
-// defineParams returns the scope of the operands and variables. The Tables are also in that of the helpers.
+// defineParams returns the scope of the operands and variables. The Tables and the LiteralsParam are also in that of the helpers.
 func (p *parser) defineParams() scope {
 	params := scope{}
-	p.hidden = []string{"global uint *" + FaultFlag}
 	for i, param := range p.piece.Params {
 		s := &symbol{id: declarationID{param: param.Name}, param: &p.piece.Params[i]}
 		s.value = newValue(p.typeOf(param.Type), p.own(param.Name), token{})
@@ -67,6 +73,10 @@ func (p *parser) defineParams() scope {
 			s.value.typ = &cType{kind: structKind, name: "Table", fields: []field{{"len", longType}}}
 			s.value.text = fmt.Sprintf("__table%d_%s", p.piece.ID, param.Name)
 			p.globals[param.Name], p.hidden = s, append(p.hidden, param.Table+" "+s.value.text)
+		}
+		if param.Name == LiteralsParam {
+			p.globals[param.Name] = s
+			p.hidden = append(p.hidden, "uint "+s.value.text)
 		}
 		params[param.Name] = s
 	}
@@ -194,7 +204,9 @@ func (p *parser) callHelper(name token, args []value) value {
 // or else their promoted types, or else the only one that can take them.
 func (p *parser) chooseOverload(name token, args []value) *function {
 	all := p.functions[name.text]
-	exact := func(t *cType, v value) bool { return t.name == v.typ.name || v.adapt != nil && t == p.usualFloat() }
+	exact := func(t *cType, v value) bool {
+		return t.name == v.typ.name || v.adapt != nil && t == p.usualFloat() || t == stringType && isString(v)
+	}
 	promoted := func(t *cType, v value) bool { return exact(t, v) || t == v.typ.promoted() }
 	converted := func(t *cType, v value) bool {
 		return exact(t, v) || t.isScalar() && v.typ.isScalar() || t.elem != nil && t.elem == v.typ.elem

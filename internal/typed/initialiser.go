@@ -51,12 +51,18 @@ func (p *parser) initialiser(t *cType) value {
 		return p.initialValue(p.assignment(), t)
 	}
 	open := p.take()
+	if t == stringType {
+		if !p.accept("}") {
+			p.fail(open, "a string cannot be made of parts", "give a literal or another string, without braces")
+		}
+		return newValue(t, "{}", open)
+	}
 	if !isAggregate(t) {
 		return p.bracedNumber(t, open)
 	}
 	all := value{start: open, constant: true}
 	var texts []string
-	at, length := cursor{{t, 0}}, 0
+	at, length, given := cursor{{t, 0}}, 0, map[string]bool{}
 	for !p.accept("}") {
 		at = p.designate(at)
 		if at[0].isPastEnd() {
@@ -64,7 +70,9 @@ func (p *parser) initialiser(t *cType) value {
 		}
 		var v value
 		v, at = p.initialPart(at)
-		if _, path := at.target(); t.kind == structKind || len(at) > 1 || at[0].index != len(texts) {
+		_, path := at.target()
+		given[path] = true
+		if t.kind == structKind || len(at) > 1 || at[0].index != len(texts) {
 			v.text = path + " = " + v.text
 		}
 		all, texts, length = derive(t, "", all, v), append(texts, v.text), max(length, at[0].index+1)
@@ -76,6 +84,7 @@ func (p *parser) initialiser(t *cType) value {
 	if t.kind == arrayKind && t.length == 0 {
 		t = arrayOf(t.elem, length)
 	}
+	texts = append(texts, zeroTimes(t, "", given)...)
 	return derive(t, open.mark()+"{"+strings.Join(texts, ", ")+"}", all)
 }
 
@@ -122,15 +131,21 @@ func (p *parser) initialPart(at cursor) (value, cursor) {
 		return p.initialiser(t), at
 	}
 	v := p.assignment()
-	for isAggregate(t) && t.parts() > 0 && t != v.typ && (t.kind != arrayKind || v.typ.kind != arrayKind) {
+	// A plain value must not start a sql.Null, which would stay null or take the next value for Valid.
+	for isAggregate(t) && t.parts() > 0 && t != v.typ && !t.null && !takesWhole(t, v) {
 		at = append(slices.Clip(at), level{t, 0})
 		t, _ = at.target()
 	}
 	return p.initialValue(v, t), at
 }
 
+// takesWhole reports whether v is meant for all of the array t.
+func takesWhole(t *cType, v value) bool {
+	return t.kind == arrayKind && v.typ.kind == arrayKind && (v.asString == nil || t.elem.isNumber())
+}
+
 func (p *parser) initialValue(v value, t *cType) value {
-	if t.kind != arrayKind || !strings.HasPrefix(v.start.text, `"`) {
+	if !takesWhole(t, v) || !strings.HasPrefix(v.start.text, `"`) {
 		return p.assignable(v, t)
 	}
 	if t.length > 0 && v.typ.length-1 > t.length {
@@ -152,6 +167,8 @@ func (p *parser) bracedNumber(t *cType, open token) value {
 	switch {
 	case !t.isNumber() || t.isScalar() && len(parts) > 1:
 		p.failf(open, "too many values for '%s'", t.name)
+	case len(parts) == 0 && t == timeType:
+		parts = []value{literal(longType, spanOf(t).lo, open)}
 	case len(parts) == 0:
 		parts = []value{p.untyped(zero, open, intType)}
 	case t.isVector() && len(parts) == 1 && parts[0].typ.isScalar() && !isZeroNumber(parts[0]):

@@ -3,6 +3,7 @@ package typed
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -16,6 +17,10 @@ var (
 func (p *parser) callIrregular(name token, args []value) value {
 	if match := conversion.FindStringSubmatch(name.text); match != nil && numbers[match[1]] != nil {
 		p.needArguments(name, args, 1)
+		p.refuseOpaque(args...)
+		if !args[0].typ.isNumber() {
+			p.failf(name, "'%s' takes a number, not '%s'", name.text, args[0].typ)
+		}
 		return p.callConversion(name, match[1], args[0])
 	}
 	for i, v := range args {
@@ -26,6 +31,11 @@ func (p *parser) callIrregular(name token, args []value) value {
 		return p.moveVector(name, args, match[1] == "store", match[2] != "", max(lanes, 1))
 	}
 	t := p.irregularResult(name, args)
+	for _, v := range args {
+		if v.typ.holds((*cType).isString) || v.typ.elem != nil && v.typ.elem.holds((*cType).isString) {
+			p.fail(v.start, fmt.Sprintf("'%s' cannot take a string", name.text), stringAdvice)
+		}
+	}
 	if t == nil {
 		p.failf(name, "no matching function for call to '%s'", name.text)
 	}
@@ -79,7 +89,11 @@ func (p *parser) irregularResult(name token, args []value) *cType {
 	case strings.HasPrefix(name.text, "get_"):
 		p.fail(name, fmt.Sprintf("code cannot call '%s'", name.text), "the element's position is i")
 	case n == 0:
-		p.failf(name, "use of undeclared function '%s'", name.text)
+		advice := ""
+		if slices.ContainsFunc(args, isString) {
+			advice = "for a string: " + stringAdvice
+		}
+		p.fail(name, fmt.Sprintf("use of undeclared function '%s'", name.text), advice)
 	}
 	p.needArguments(name, args, n)
 	first, last := args[0].typ, args[n-1].typ

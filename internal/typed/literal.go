@@ -123,10 +123,7 @@ func (p *parser) floatLiteral(t token) value {
 	return v.withExact(exact)
 }
 
-var (
-	shortOctal = regexp.MustCompile(`^'\\([0-7]{1,2})'$`)
-	escape     = regexp.MustCompile(`\\(?:[0-7]{1,3}|.)`)
-)
+var shortOctal = regexp.MustCompile(`^'\\([0-7]{1,2})'$`)
 
 // character gives a literal the value that it has in Go: '\xff' is 255, and 'é' is 233.
 func (p *parser) character(t token) value {
@@ -136,32 +133,9 @@ func (p *parser) character(t token) value {
 	}
 	r, _, rest, err := strconv.UnquoteChar(strings.ReplaceAll(text[1:], `\"`, `"`), '\'')
 	if err != nil || rest != "'" {
-		p.fail(t, "invalid character "+t.text, "write one character, or a number")
+		p.fail(t, "invalid character "+t.text, "write one character or a number; a string has double quotes")
 	}
 	v := p.untyped(big.NewInt(int64(r)), t, intType)
 	v.isPattern = true
 	return v
-}
-
-// stringLiteral reads one, with those that follow it. It is an array that ends in a NUL.
-func (p *parser) stringLiteral() value {
-	start := p.peek()
-	text, length := start.mark(), 1
-	for strings.HasPrefix(p.peek().text, `"`) {
-		t := p.take()
-		content, err := strconv.Unquote(escape.ReplaceAllStringFunc(t.text, oneByte))
-		if err != nil {
-			p.failf(t, "invalid string %s", t.text)
-		}
-		text, length = text+t.text, length+len(content)
-	}
-	return newValue(arrayOf(charType, length), text, start)
-}
-
-// oneByte replaces an escape that only C has by some other byte.
-func oneByte(sequence string) string {
-	if strings.ContainsAny(sequence[1:2], "01234567'?") {
-		return "_"
-	}
-	return sequence
 }

@@ -16,9 +16,10 @@ type parser struct {
 	globals   scope
 	functions map[string][]*function
 	goTypes   map[reflect.Type]*cType
-	hidden    []string // the parameters that every function gets: the fault flag and the Tables
+	hidden    []string // the parameters that every function gets: the fault flag, the Texts and the Tables
 	out       strings.Builder
 	depth     int
+	literals  string // once they are needed
 
 	seesComplex bool // some operand, variable or result holds complex numbers
 

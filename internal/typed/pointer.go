@@ -19,6 +19,7 @@ func (p *parser) pointer(v value) value {
 		result.room = roomIn(v.typ)
 		return result
 	}
+	p.refuseOpaque(v)
 	p.fail(v.start, fmt.Sprintf("cannot use '%s' as a pointer", v.typ.name), "a pointer comes from an array, or from &, and is never null")
 	return value{}
 }
@@ -56,6 +57,9 @@ func (p *parser) index(op token, v, k value) value {
 	elem, count := v.typ.elem, v.typ.parts()
 	if v.typ.isVector() {
 		elem = v.typ.scalar()
+	}
+	if v.typ == stringType {
+		p.fail(op, "a string cannot be indexed", `use slice, as in slice(s, k, k + 1) == "c"`)
 	}
 	if elem == nil {
 		p.failf(op, "a '%s' cannot be indexed", v.typ.name)
@@ -126,6 +130,7 @@ func (p *parser) pointerCast(v value, t *cType, spelled string, from token) valu
 		p.failf(from, "an %s is smaller than a '%s'", v.typ.name, t.elem.name)
 	}
 	v = p.pointer(v)
+	p.checkAlias(v, t)
 	text := fmt.Sprintf("((%s)%s)", spelled, v.grouped())
 	if !isArray && size > v.typ.elem.sizeOf() {
 		text = fmt.Sprintf("({ if (%s.y < %d) { %s } %s; })", v.room, size, p.raise(from, "there is no room for a "+t.elem.name), text)

@@ -39,6 +39,9 @@ func (p *parser) name() value {
 	if s == nil {
 		return p.undeclared(t)
 	}
+	if s.isDict() {
+		return p.has(t, s)
+	}
 	if s.isType {
 		p.fail(t, fmt.Sprintf("'%s' is a type", t.text), fmt.Sprintf("a value is written (%s){…}", t.text))
 	}
@@ -71,7 +74,7 @@ func (p *parser) undeclared(t token) value {
 	case t.text == "i" && !p.files[t.file].Helper && p.lookUp("x") != nil:
 		advice = "after a Filter, elements have no position; use i in a Map before the Filter"
 	case slices.ContainsFunc(p.piece.Params, func(param Param) bool { return param.Name == t.text }):
-		advice = "a helper sees no variables but Tables; pass it as an argument"
+		advice = "a helper sees no variables but Tables and Dicts; pass it as an argument"
 	}
 	p.fail(t, fmt.Sprintf("use of undeclared identifier '%s'", t.text), advice)
 	return value{}
@@ -87,7 +90,7 @@ func (p *parser) checkUnset(t token, s *symbol) {
 	previous := p.tokens[max(p.next-2, 0)].text
 	updates := slices.Contains(assignments, next) || next == "++" || next == "--"
 	switch {
-	case p.unevaluated, next == "=", next == ".", next == "[", previous == "&":
+	case p.unevaluated, s.value.typ.isNumber() && (next == "=" || next == "." || next == "[" || previous == "&"):
 	case updates || p.loops == s.loops:
 		p.fail(t, fmt.Sprintf("variable '%s' is uninitialized when used here", t.text), "give it a value where it is declared")
 	}
@@ -115,7 +118,7 @@ func (p *parser) adaptingVariable(v value, s *symbol) value {
 	return v
 }
 
-// call reads a call of a Table, a helper or a built-in function. Any other variable hides none of those.
+// call reads a call of a Dict, a Table, a helper or a built-in function. Any other variable hides none of those.
 func (p *parser) call() value {
 	name := p.take()
 	if p.functions[name.text] == nil && (strings.HasPrefix(name.text, "__builtin") || strings.HasPrefix(name.text, "_Al")) {
@@ -126,12 +129,17 @@ func (p *parser) call() value {
 	var v value
 	s, ofComplex := p.lookUp(name.text), complexFunctions[name.text]
 	switch {
+	case s.isDict():
+		key := p.dictKey(name, s.param.Key, args)
+		v = derive(p.typeOf(s.param.Type), name.mark()+s.param.Read(s.value.text, key.text), key)
 	case s != nil && s.param != nil && s.param.Table != "":
 		p.needArguments(name, args, 1)
 		index := p.key(args[0], longType)
 		v = derive(p.typeOf(s.param.Type), name.mark()+s.param.Read(s.value.text, index.text), index)
 	case p.functions[name.text] != nil:
 		v = p.callHelper(name, args)
+	case stringFunctions[name.text] > 0:
+		v = p.callString(name, args)
 	case ofComplex.body != "":
 		v = p.callComplex(name, ofComplex, args)
 	default:

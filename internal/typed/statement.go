@@ -88,7 +88,11 @@ func (p *parser) resultOf(v value) string {
 	case Key:
 		return p.key(v, p.result).text
 	}
-	return p.assignable(v, p.result).text
+	text := p.assignable(v, p.result).text
+	if p.files[p.peek().file].Helper {
+		return text
+	}
+	return p.withClearNulls(text)
 }
 
 func (p *parser) block() (text string, jumps bool) {
@@ -218,6 +222,7 @@ func (p *parser) switchStatement() string {
 	p.expect("(")
 	var text strings.Builder
 	subject := p.settled(p.expression()).withSign()
+	p.refuseOpaque(subject)
 	text.WriteString("switch (" + subject.text + ") {\n")
 	declared := p.variablesInScope()
 	p.expect(")")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/clflow/clflow/internal/clc"
 	"github.com/clflow/clflow/internal/layout"
+	"github.com/clflow/clflow/internal/record"
 )
 
 type kind uint8
@@ -19,6 +20,7 @@ const (
 	arrayKind
 	pointerKind
 	structKind // or a union
+	stringKind
 )
 
 // cType is a type in code. Numbers and structs are the same type only if they are the same pointer.
@@ -35,7 +37,8 @@ type cType struct {
 
 	fields      []field
 	union       bool
-	size, align int // of a struct
+	null        bool // it is a sql.Null
+	size, align int  // of a struct
 }
 
 type field struct {
@@ -137,7 +140,7 @@ func (t *cType) layout() (size, align int) {
 	case arrayKind:
 		size, align = t.elem.layout()
 		return size * t.length, align
-	case structKind:
+	case structKind, stringKind:
 		return t.size, max(t.align, 1)
 	case voidKind:
 		return 1, 1
@@ -166,6 +169,9 @@ func (t *cType) addField(f field) {
 }
 
 func (t *cType) fieldIndex(name string) int {
+	if t.null && name == "V" { // also in sql.NullString and its kin
+		return 0
+	}
 	return slices.IndexFunc(t.fields, func(f field) bool { return f.name == name })
 }
 
@@ -210,6 +216,9 @@ func (p *parser) typeOf(t reflect.Type) *cType {
 
 // typeOfField is typeOf where arrays stay arrays.
 func (p *parser) typeOfField(t reflect.Type) *cType {
+	if leafTypes[t] != nil {
+		return leafTypes[t]
+	}
 	switch t.Kind() {
 	case reflect.Complex64, reflect.Complex128:
 		p.seesComplex = true
@@ -227,14 +236,18 @@ func (p *parser) typeOfField(t reflect.Type) *cType {
 
 // declareGoStruct also gives the struct its Go name, so that helpers can take it.
 func (p *parser) declareGoStruct(t reflect.Type) {
-	s := &cType{kind: structKind, name: "struct " + t.Name(), size: int(t.Size()), align: t.Align()}
+	name := record.Name(t)
+	s := &cType{kind: structKind, name: "struct " + name, size: int(t.Size()), align: t.Align(), null: record.IsNull(t)}
 	p.goTypes[t] = s
-	if name := t.Name(); clc.IsIdentifier(name) && !clc.Reserved(name) && p.globals[name] == nil {
+	if clc.IsIdentifier(name) && !clc.Reserved(name) && p.globals[name] == nil {
 		p.globals[name] = &symbol{isType: true, value: value{typ: s, text: p.Spell(t)}}
 	}
 	for f := range t.Fields() {
 		if name := clc.FieldName(t, f); name != "" {
 			s.fields = append(s.fields, field{name, p.typeOfField(f.Type)})
 		}
+	}
+	if s.null {
+		s.name = fmt.Sprintf("sql.Null[%s]", s.fields[0].typ)
 	}
 }

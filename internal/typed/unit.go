@@ -49,6 +49,8 @@ type Piece struct {
 	Result  reflect.Type // T
 	Params  []Param
 	Doubles bool // a literal is a double where nothing else decides
+
+	ReadsTexts bool // set by Translate: its function takes the Texts
 }
 
 // Param is an operand or a variable.
@@ -60,6 +62,10 @@ type Param struct {
 	// Table is the C type of a Table, which has a field len. Read gives the C expression for an element of one.
 	Table string
 	Read  func(table, index string) string
+	// Key is the type of the keys, if the Table is a Dict. An index is then the Texts and a string,
+	// or a ulong2: an integer's bits, and whether a key can have its value.
+	Key reflect.Type
+	Has func(table, index string) string
 }
 
 // Usage is what a piece does with a Param.
@@ -91,17 +97,9 @@ type Error struct {
 func (e *Error) Error() string { return e.Message }
 
 // Translate returns the function __code<ID> with its helpers, and the Usage of each Param. The function takes the
-// FaultFlag, and then the Params. The text has marks for [Unit.Unmark] to remove.
+// FaultFlag, perhaps the Texts, and then the Params. The text has marks for [Unit.Unmark] to remove.
 func (u *Unit) Translate(piece *Piece) (text string, usage []Usage, mistake *Error) {
-	defer func() {
-		switch problem := recover().(type) {
-		case nil:
-		case *Error:
-			mistake = problem
-		default:
-			panic(problem)
-		}
-	}()
+	defer catch(&mistake)
 	files := u.preprocess(piece)
 	// A first reading finds the variables that change. The second can then trust the others to keep their values.
 	scratch := *u
@@ -110,6 +108,17 @@ func (u *Unit) Translate(piece *Piece) (text string, usage []Usage, mistake *Err
 	first.translate(files)
 	text, usage = newParser(u, piece, first.changed).translate(files)
 	return text, usage, nil
+}
+
+// catch is deferred, and ends the panic with which a mistake is reported.
+func catch(mistake **Error) { //nolint:gocritic // it sets its caller's result
+	switch problem := recover().(type) {
+	case nil:
+	case *Error:
+		*mistake = problem
+	default:
+		panic(problem)
+	}
 }
 
 // Mark says which Place the text at an offset came from.

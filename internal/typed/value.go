@@ -23,6 +23,9 @@ type value struct {
 
 	variable *symbol // that it is, or is a part of
 	room     string  // for a pointer: a long2 of the bytes before it in what it points into, and of those from it on
+	isTime   bool    // it is a long in a place of timeType
+	// asString is set for a string literal, or a choice between such. It gives the text for a string in place of C's chars.
+	asString func() string
 
 	integerFacts
 	// adapt is set for a float that adapts. It gives the text for a type, which the context chooses.
@@ -54,6 +57,9 @@ type integerFacts struct {
 // newValue returns a value of which only the type is known.
 func newValue(t *cType, text string, start token) value {
 	v := value{typ: t, text: text, start: start}
+	if t == timeType {
+		v.typ, v.isTime = longType, true
+	}
 	if t.isInteger() {
 		v.span, v.narrow = spanOf(t), t.bits <= 16
 	}

@@ -7,4 +7,5 @@ kernel void store(PARAMS, TARGET(dst)) {
 	Item item;
 	fetch(i, &item);
 	dst[i] = item;
+	CHECK_LOOPS();
 }

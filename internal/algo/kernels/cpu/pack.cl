@@ -6,6 +6,7 @@ kernel void count_blocks(PARAMS, uint block, TARGET(counts)) {
 	uint kept = 0;
 	for (long i = BLOCK_START, end = BLOCK_END; i < end; i++) kept += fetch(i, &item);
 	counts[BLOCK_ID] = kept;
+	CHECK_LOOPS();
 }
 
 // A branch on a filter is hard to predict. So every element is stored at the next free place, which
@@ -28,6 +29,7 @@ kernel void pack_blocks(PARAMS, uint block, SOURCE(counts), TARGET(dst), TARGET(
 			place += kept;
 		}
 	}
+	CHECK_LOOPS();
 }
 
 #include "moveback.cl"

@@ -10,6 +10,7 @@ GROUP_KERNEL void count_blocks(PARAMS, uint block, TARGET(counts)) {
 	for (uint i = BLOCK_START + LOCAL_ID, end = BLOCK_END; i < end; i += GROUP) kept += fetch(i, &item);
 	kept = total_of_group(OP_ARGS, scratch, kept);
 	if (LOCAL_ID == 0) counts[get_group_id(0)] = kept;
+	CHECK_LOOPS();
 }
 
 GROUP_KERNEL void pack_blocks(PARAMS, uint block, SOURCE(counts), TARGET(dst), TARGET(count)) {
@@ -47,6 +48,7 @@ GROUP_KERNEL void pack_blocks(PARAMS, uint block, SOURCE(counts), TARGET(dst), T
 		for (uint j = 0; j < SHARE; j++)
 			if (kept >> j & 1) dst[places[j * GROUP + LOCAL_ID]] = items[j];
 	}
+	CHECK_LOOPS();
 }
 
 #include "moveback.cl"
