@@ -191,7 +191,7 @@ func (g *csvGrammar) steady() bool {
 }
 
 func (g *csvGrammar) plan() plan {
-	p := plan{options: g.options, zeroRow: g.zeroRow, dialect: g.rows.dialect, mark: g.converter.mark, fields: slices.Clone(g.columns)}
+	p := plan{options: g.options, zeroRow: g.zeroRow, fillsRow: g.fillsRow, dialect: g.rows.dialect, mark: g.converter.mark, fields: slices.Clone(g.columns)}
 	for i, f := range p.fields {
 		switch {
 		case f == nil:

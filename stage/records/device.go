@@ -43,11 +43,11 @@ func newLineReader(dev *clmem.Device, kernel string) (r lineReader, err error) {
 	} else if r.tuning.GPU {
 		r.longest = 1 << 14 // all the others would wait for a longer one
 	}
-	r.program, err = algo.Built(dev, kernel, func() (*flow.Program, error) { return flow.Build(dev, r.source(kernel)) })
+	r.program, err = algo.Built(dev, kernel, func() (*flow.Program, error) { return flow.Build(dev, r.source(kernel, dev.Info().Doubles)) })
 	return r, err
 }
 
-func (r lineReader) source(kernel string) string {
+func (r lineReader) source(kernel string, hasDoubles bool) string {
 	var source strings.Builder
 	source.WriteString("#pragma clang diagnostic ignored \"-Weverything\"\n") // PoCL would print the number of warnings
 	define := func(name string, value int) { fmt.Fprintf(&source, "#define %s (%d)\n", name, value) }
@@ -65,6 +65,9 @@ func (r lineReader) source(kernel string) string {
 	if r.tuning.GPU {
 		define("GPU", 1)
 		define("GROUP", r.tuning.Group)
+	} else if hasDoubles {
+		source.WriteString("#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n")
+		define("FAST_DOUBLES", 1)
 	}
 	files := []string{"bytes.cl", "plan.cl", "values.cl", kernel, "parse.cl"}
 	if kernel == "lines.cl" {

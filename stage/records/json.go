@@ -265,5 +265,5 @@ func (e *keysError) Error() string {
 func (g *jsonGrammar) steady() bool { return g.place == betweenObjects || g.place == afterComma }
 
 func (g *jsonGrammar) plan() plan {
-	return plan{options: g.options, zeroRow: g.zeroRow, mark: '.', fields: g.fields, keys: g.schema, inArray: g.inArray()}
+	return plan{options: g.options, zeroRow: g.zeroRow, fillsRow: g.fillsRow, mark: '.', fields: g.fields, keys: g.schema, inArray: g.inArray()}
 }

@@ -13,20 +13,23 @@ import (
 type plan struct {
 	*options
 	dialect
-	zeroRow []byte
-	fields  []*field // in CSV, by column
-	keys    *schema  // nil but for JSON
-	mark    byte     // as in converter
-	inArray bool
+	zeroRow  []byte
+	fields   []*field // in CSV, by column
+	keys     *schema  // nil but for JSON
+	mark     byte     // as in converter
+	inArray  bool
+	fillsRow bool // as in schema
 }
 
 // planHeader and planField are the Plan and the Field of kernels/plan.cl.
 type (
 	planHeader struct {
-		rowSize, zeroRow, fields, fieldCount, slots, columns uint32
-		longest, textID, spareID                             uint32
-		separator, dropsSpace, pad, mark                     uint32
-		isUTC, inArray, hasForeignNames                      uint32
+		rowSize, zeroRow, zeroSize         uint32
+		fields, fieldCount, slots, columns uint32
+		longest, textID, spareID           uint32
+		separator, dropsSpace, pad, mark   uint32
+		isUTC, inArray, hasForeignNames    uint32
+		_                                  uint32
 	}
 	planField struct {
 		kind                                                    kind
@@ -79,6 +82,7 @@ func (p plan) encode(h planHeader) []uint64 {
 		slots[slot%keySlots] = uint16(i + 1)
 	}
 	h.rowSize, h.zeroRow = uint32(len(p.zeroRow)), put(p.zeroRow)
+	h.zeroSize = h.rowSize * flag(!p.fillsRow)
 	h.fields, h.fieldCount, h.columns = put(store.Bytes(fields)), uint32(len(fields)), uint32(len(fields))
 	h.slots = put(store.Bytes(slots))
 	h.longest = min(h.longest, uint32(p.maxRecord+1))

@@ -62,6 +62,7 @@ type schema struct {
 	rowSize int
 	zeroRow []byte // that of the struct's zero value
 
+	fillsRow        bool // no field is skipped or optional, and the row is a record's, whose padding nobody sees
 	hasForeignNames bool // with letters beyond ASCII
 }
 
@@ -73,7 +74,7 @@ func newSchema(t reflect.Type, isCSV bool) (*schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &schema{isCSV: isCSV, rowSize: int(rows.Row.Size())}
+	s := &schema{isCSV: isCSV, fillsRow: record.Is(t), rowSize: int(rows.Row.Size())}
 	s.top, err = s.addFields(t, rows.Row, field{})
 	switch {
 	case err != nil:
@@ -96,6 +97,7 @@ func (s *schema) addFields(t, row reflect.Type, at field) (added []*field, _ err
 		isStruct := declared.Type.Kind() == reflect.Struct && !record.IsTime(declared.Type) && !record.IsNull(declared.Type)
 		embedded := declared.Anonymous && isStruct && name == ""
 		if skipped || !declared.IsExported() && !embedded || declared.Type.Size() == 0 {
+			s.fillsRow = false
 			continue
 		}
 		inRow, _ := row.FieldByName(declared.Name)
@@ -121,6 +123,7 @@ func (s *schema) addFields(t, row reflect.Type, at field) (added []*field, _ err
 		if err != nil {
 			return nil, err
 		}
+		s.fillsRow = s.fillsRow && !f.optional
 	}
 	return added, nil
 }

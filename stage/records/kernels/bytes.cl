@@ -2,6 +2,7 @@
 // A function that reads something returns the position after it, or 0 if it leaves the line to the parser in Go.
 
 #define INLINE static inline __attribute__((always_inline))
+#define RARELY(condition) __builtin_expect(condition, 0)
 #define ONES 0x0101010101010101UL
 #define HIGHS 0x8080808080808080UL
 

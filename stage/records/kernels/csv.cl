@@ -43,7 +43,7 @@ INLINE uint read_cell(Line *l, global const Field *f, uint at, bool *filled) {
 		if (f->kind == STRING && !quoted) set_string(l, f->at, first, at - first, l->plan.text_id);
 		present = quoted | (at > first);
 	} else {
-		first = skip_padding(l, first);
+		if (RARELY(s[first] == l->plan.pad)) first = skip_padding(l, first);
 		at = first;
 		present = true;
 		if (f->optional) {
@@ -52,7 +52,7 @@ INLINE uint read_cell(Line *l, global const Field *f, uint at, bool *filled) {
 		}
 		if (present) at = read_value(l, f, first);
 		if (!at) return 0;
-		at = skip_padding(l, at);
+		if (RARELY(s[at] == l->plan.pad)) at = skip_padding(l, at);
 		if (quoted && s[at] != '"') return 0;
 	}
 	if (present && f->valid) SET(uchar, l, f->valid, 1);

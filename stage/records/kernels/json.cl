@@ -142,6 +142,31 @@ INLINE int look_up(Line *l, uint parent, Text key, uint length) {
 	return UNKNOWN;
 }
 
+// read_key starts at the key's quote, and ends after the colon.
+INLINE uint read_key(Line *l, uint at, bool is_ours, uint object, int *index) {
+	Text s = l->s;
+	uint key = at + 1;
+	if (s[at] != '"') return 0;
+	at = skip_plain(s, key);
+	if (s[at] != '"') return 0;
+	if (is_ours) *index = look_up(l, object, s + key, at - key);
+	at = skip_space(s, at + 1);
+	return s[at] == ':' && *index != UNSURE ? at + 1 : 0;
+}
+
+INLINE bool is_as_guessed(Text s, const Guess *g) {
+	return !((word(s) & g->masks[0] ^ g->words[0]) | (word(s + 8) & g->masks[1] ^ g->words[1]));
+}
+
+INLINE void set_guess(Guess *g, Text s, uint length, int index) {
+	g->masks[0] = first_bytes(~0UL, min(length, 8u));
+	g->masks[1] = length > 16 ? 0 : first_bytes(~0UL, max(length, 8u) - 8);
+	g->words[0] = word(s) & g->masks[0];
+	g->words[1] = length > 16 ? 1 : word(s + 8) & g->masks[1]; // 1 never matches
+	g->length = length;
+	g->index = index;
+}
+
 #define WAS_SEEN(index) (seen[(index) / 64] >> (index) % 64 & 1)
 
 INLINE bool lacks_field(Line *l, const ulong *seen) {
@@ -160,6 +185,7 @@ INLINE uint read_line(Line *l, uint at) {
 	ulong arrays = 0;          // which of the open levels are arrays, the innermost lowest
 	uint depth = 1, known = 1; // open levels, and how many of them are structs of ours
 	uint object = 0;           // 1 + the field of the innermost such struct
+	uint member = 0;           // of the outermost object
 	bool just_opened = true;
 
 	at = skip_space(s, at);
@@ -167,31 +193,35 @@ INLINE uint read_line(Line *l, uint at) {
 	clear_row(l);
 	at++;
 	while (depth > 0) {
-		at = skip_space(s, at);
-		if (s[at] == (arrays & 1 ? ']' : '}')) {
-			if (depth == known && object) object = fields[object - 1].parent;
-			known -= depth == known;
-			depth--;
-			arrays >>= 1;
-			just_opened = false;
-			at++;
-			continue;
-		}
-		if (!just_opened) {
-			if (s[at] != ',') return 0;
-			at = skip_space(s, at + 1);
-		}
 		int index = UNKNOWN;
-		if (!(arrays & 1)) {
-			if (s[at] != '"') return 0;
-			uint key = at + 1;
-			at = skip_plain(s, key);
-			if (s[at] != '"') return 0;
-			if (depth == known) index = look_up(l, object, s + key, at - key);
-			at = skip_space(s, at + 1);
-			if (s[at] != ':' || index == UNSURE) return 0;
-			at = skip_space(s, at + 1);
+		bool guesses = depth == 1 && member < GUESSES;
+		Guess *guess = l->guesses + (guesses ? member : 0);
+		uint from = at;
+		member += depth == 1;
+		if (guesses && member <= l->guessed && is_as_guessed(s + at, guess)) {
+			index = guess->index;
+			at += guess->length;
+		} else {
+			at = skip_space(s, at);
+			if (s[at] == (arrays & 1 ? ']' : '}')) {
+				if (depth == known && object) object = fields[object - 1].parent;
+				known -= depth == known;
+				depth--;
+				arrays >>= 1;
+				just_opened = false;
+				at++;
+				continue;
+			}
+			if (!just_opened && s[at] != ',') return 0;
+			at = skip_space(s, at + !just_opened);
+			if (!(arrays & 1)) at = read_key(l, at, depth == known, object, &index);
+			if (!at) return 0;
+			if (guesses) {
+				set_guess(guess, s + from, at - from, index);
+				l->guessed = max(l->guessed, member);
+			}
 		}
+		at = skip_space(s, at);
 		just_opened = (s[at] | 0x20) == '{'; // or [
 		if (s[at] == 'n') {
 			if (first_bytes(word(s + at), 4) != NULL_WORD) return 0;

@@ -7,7 +7,7 @@
 #define PARAMS                                                                                                          \
 	global const uchar *restrict text, global const ulong *restrict plan, global uchar *restrict rows, uint first_row, \
 		global uchar *restrict spare, global uchar *restrict verdicts
-#define NEW_LINE {text, (global const uchar *)plan, 0, spare, *(global const Plan *)plan, false}
+#define NEW_LINE {text, (global const uchar *)plan, 0, spare, *(global const Plan *)plan, false, guesses, 0}
 
 #ifdef LINES
 #define IS_TEXT(from, to) true
@@ -20,6 +20,7 @@
 // Here each block starts a line, and has a work-item.
 kernel void parse(PARAMS, global const uint2 *blocks) {
 	uint2 block = blocks[get_global_id(0)], next = blocks[get_global_id(0) + 1];
+	Guess guesses[GUESSES + 1];
 	Line l = NEW_LINE;
 	bool all_text = IS_TEXT(block.x, next.x);
 	uint at = block.x;
@@ -57,6 +58,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void find_lines(global
 kernel void parse(PARAMS, global const uint *starts) {
 	uint line = get_global_id(0);
 	uint from = starts[line], to = starts[line + 1];
+	Guess guesses[GUESSES + 1];
 	Line l = NEW_LINE;
 	l.row = rows + (size_t)(first_row + line) * l.plan.row_size;
 	bool good = to - from <= l.plan.longest && read_line(&l, from) && IS_TEXT(from, to);

@@ -11,6 +11,7 @@ typedef struct {
 
 typedef struct {
 	uint row_size, zero_row; // zero_row, the names and the tables below are offsets in the plan, in bytes
+	uint zero_size;          // 0 if a good line sets all of its row that anybody sees
 	uint fields, field_count;
 	uint slots;              // JSON: a hash table of 1 + a field's index
 	uint columns;            // CSV: the first of fields are the columns, in order
@@ -18,7 +19,22 @@ typedef struct {
 	uint text_id, spare_id;
 	uint separator, drops_space, pad, mark;
 	uint is_utc, in_array, has_foreign_names;
+	uint padding;
 } Plan;
+
+// JSON's lines mostly have the same keys in the same order. A Guess is the bytes that last led up to the value of a
+// member, and the field that they named. On a GPU a work-item has only one line, and so nothing to guess from.
+typedef struct {
+	ulong words[2], masks[2];
+	uint length;
+	int index;
+} Guess;
+
+#ifdef GPU
+#define GUESSES 0
+#else
+#define GUESSES 32
+#endif
 
 // A Line is a line that is being read.
 typedef struct {
@@ -28,6 +44,8 @@ typedef struct {
 	global uchar *spare; // for strings with escapes, each at its own position
 	Plan plan;
 	bool used_spare;
+	Guess *guesses;
+	uint guessed; // how many are set
 } Line;
 
 #define PLANNED(type, l, offset) ((global const type *)((l)->plan_bytes + (offset)))
@@ -40,7 +58,7 @@ INLINE void set_string(Line *l, uint offset, uint at, uint length, uint text) {
 }
 
 INLINE void clear_row(Line *l) {
-	uint size = l->plan.row_size;
+	uint size = l->plan.zero_size;
 	if (size % 8 == 0) {
 #pragma nounroll
 		for (uint k = 0; k < size; k += 8) SET(ulong, l, k, *PLANNED(ulong, l, l->plan.zero_row + k));

@@ -6,15 +6,23 @@ constant ulong TENS[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100
 
 INLINE bool is_digit(uint c) { return c - '0' < 10; }
 
+// These two take eight bytes from which '0' has been taken.
+
+INLINE ulong other_than_digits(ulong w) { return ((w & ~HIGHS) + ONES * (0x80 - 10) | w) & HIGHS; }
+
+INLINE uint value_of_digits(ulong w, uint n) {
+	w = w << (32 - 4 * n) << (32 - 4 * n);
+	w = (w * 10 + (w >> 8)) & 0x00FF00FF00FF00FFUL;
+	w = (w * 100 + (w >> 16)) & 0x0000FFFF0000FFFFUL;
+	return w * 10000 + (w >> 32);
+}
+
 // digits appends any to value, eight at a time.
 INLINE uint digits(Text s, uint at, ulong *value) {
 	for (;;) {
 		ulong w = word(s + at) ^ ONES * '0';
-		uint n = zero_bytes(((w + ONES * (0x80 - 10)) | w) & HIGHS);
-		w = w << (32 - 4 * n) << (32 - 4 * n);
-		w = (w * 10 + (w >> 8)) & 0x00FF00FF00FF00FFUL;
-		w = (w * 100 + (w >> 16)) & 0x0000FFFF0000FFFFUL;
-		*value = *value * TENS[n] + (uint)(w * 10000 + (w >> 32));
+		uint n = zero_bytes(other_than_digits(w));
+		*value = *value * TENS[n] + value_of_digits(w, n);
 		at += n;
 		if (n < 8) return at;
 	}
@@ -61,24 +69,51 @@ INLINE ulong nearest(ulong w, int q, int fraction, int exponent) {
 	return power > 0 && power <= 2 * bias && bits >> fraction <= 2 * bias ? bits : 0;
 }
 
-INLINE uint read_float(Line *l, global const Field *f, uint at) {
-	Text s = l->s;
-	ulong negative = s[at] == '-', w = 0;
-	uint first = at + negative;
-	at = digits(s, first, &w);
-	int count = at - first, q = 0;
+// decimal reads digits that may have a mark among them. They are w·10^q.
+INLINE uint decimal(Text s, uint first, uint mark, ulong *w, int *q) {
+	ulong start = word(s + first) ^ ONES * '0', others = other_than_digits(start);
+	uint point = zero_bytes(others), end = zero_bytes(others & (others - 1));
+	if ((end < 8) & (point > 0) & (end > point + 1) && s[first + point] == mark) { // it is all in one word
+		ulong before = (others ^ (others - 1)) >> 8;
+		*w = value_of_digits(start & before | start >> 8 & ~before, end - 1);
+		*q = point + 1 - end;
+		return first + end;
+	}
+	uint at = digits(s, first, w);
+	int count = at - first;
 	if (count == 0) return 0;
-	if (s[at] == l->plan.mark) {
-		uint point = at + 1;
-		at = digits(s, point, &w);
-		if (at == point) return 0;
-		q = point - at;
-		count -= q;
+	if (s[at] == mark) {
+		uint fraction = at + 1;
+		at = digits(s, fraction, w);
+		if (at == fraction) return 0;
+		*q = fraction - at;
+		count -= *q;
 	}
 	for (uint k = first; count > MAX_DIGITS; k++) {
 		if (s[k] != '0' && is_digit(s[k]) || k == at) return 0;
 		count -= s[k] == '0';
 	}
+	return at;
+}
+
+// float_bits is nearest for a float of the given size.
+INLINE ulong float_bits(ulong w, int q, uint size) {
+#ifdef FAST_DOUBLES
+	// Both operands are exact, so the quotient is the nearest. That holds after rounding it to a float too, if they are floats.
+	if ((uint)-q < 10 && w < (size == 8 ? 1UL << 53 : 1 << 24)) {
+		double x = (double)(long)w / (int)TENS[-q];
+		return size == 8 ? as_ulong(x) : as_uint((float)x);
+	}
+#endif
+	return size == 8 ? nearest(w, q, 52, 11) : nearest(w, q, 23, 8);
+}
+
+INLINE uint read_float(Line *l, global const Field *f, uint at) {
+	Text s = l->s;
+	ulong negative = s[at] == '-', w = 0;
+	int q = 0;
+	at = decimal(s, at + negative, l->plan.mark, &w, &q);
+	if (!at) return 0;
 	if ((s[at] | 0x20) == 'e') {
 		bool down = s[at + 1] == '-';
 		uint start = at + 1 + (down | (s[at + 1] == '+'));
@@ -89,7 +124,7 @@ INLINE uint read_float(Line *l, global const Field *f, uint at) {
 	}
 	ulong bits = 0;
 	if (w != 0) {
-		bits = f->size == 8 ? nearest(w, q, 52, 11) : nearest(w, q, 23, 8);
+		bits = float_bits(w, q, f->size);
 		if (bits == 0) return 0;
 	}
 	if (f->size == 8) {
