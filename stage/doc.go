@@ -30,6 +30,11 @@
 // lasts from one to the next can be an ordinary buffer. A [Var] carries a host value along with each chunk.
 // An [Operator] says what it reads and writes, and leaves its [State] to the run.
 //
+// # Records
+//
+// Elements may hold strings, booleans, times and sql.Nulls: see [Stream]. Code can compare and search
+// strings, and look keys up in a [Dict]. Package records parses them from CSV and JSON, and package files reads the text.
+//
 // # Go stages and phases
 //
 // [Host] and [Visit] run Go code between device steps, on several chunks at once with [Workers].

@@ -83,7 +83,8 @@ type session struct {
 	device            clmem.DeviceInfo
 	clip              *clip // made on first use
 	clipChecked       bool
-	log               *logFile // made on first use
+	log               *logFile      // made on first use
+	records           []*recordFile // likewise
 }
 
 func (s *session) program(name string) string {
