@@ -173,7 +173,7 @@ func (p *Probe) Types(measures []Measure) []layout.Type {
 		for _, member := range m.Members {
 			result.Parts = append(result.Parts, part(member))
 		}
-		if m.Shared {
+		if m.Shared || strings.HasPrefix(m.Name, paddingPrefix) {
 			result.Element, result.Parts = layout.Type{Size: result.Element.Size, Struct: result.Element.Struct}, nil
 		}
 		return result

@@ -224,7 +224,10 @@ func (b *structBody) reach(offset, align int) {
 	}
 }
 
+// paddingPrefix starts the names of fields that Go's type does not have.
+const paddingPrefix = "padding_at_"
+
 func (b *structBody) padTo(offset int) {
-	fmt.Fprintf(&b.text, " uchar %s[%d];", b.taken.claim(fmt.Sprint("padding_at_", b.size)), offset-b.size)
+	fmt.Fprintf(&b.text, " uchar %s[%d];", b.taken.claim(fmt.Sprint(paddingPrefix, b.size)), offset-b.size)
 	b.size = offset
 }
