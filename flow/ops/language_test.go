@@ -144,10 +144,24 @@ func TestIntegersInCodeKeepTheirSignAndWidth(t *testing.T) {
 		"x.Short * x.Short / 255 * x.Short": 65535 * 65535 / 255 * 65535, "((x.Short * x.Short) >> 16) * x.Short": 65534 * 65535,
 		"(x.Uint * 1000000000 * five) % 1000": 15_000_000_000 % (1 << 32) % 1000, "(x.Uint * x.Minus) % 1000u": (1<<32 - 21) % 1000,
 		"convert_int(x.Float * 1e30)": math.MaxInt32, "convert_uchar2((float2)(x.Half * 9, 300)).y": 255, "convert_uint_rte(x.Half * 9)": 0,
+		"convert_int_rte(x.NaN)": 0, "convert_int4((float4)(x.NaN)).x": 0, "convert_long_rtn(x.NaN)": 0,
+		"(long)x.Minus % 8": -7, "x.Minus % 8L": -7, "(long)x.Int < 300": 1, "3L < x.Minus": 0, "x.Byte + 1 < 300L": 1, "x.Short < 70000L": 1,
+		"convert_long(x.Minus) < 3": 1, "convert_long2((int2)(x.Minus)).x < 3": 1, "long v = x.Minus; return v < 0;": 1,
 		"isnan(max(x.NaN, 1.0)) + isnan(max(1.0, x.NaN)) + isnan(min(x.NaN, 1)) + isnan(min(1, x.NaN))": 4,
 		"isinf(ldexp(x.Float, x.Huge))": 1, "x.Byte == \"\\xff\"[0]": 1, "(int)(0.29 * 100)": 29,
-		"any(want) + all((int4)(x.Uint))": 2, "((int2)(x.Uint, 2) & 1 ? 10 : 20).x": 10, "min(want, five).sf": 1,
-		"select((int2)(20), (int2)(10), (int2)(x.Uint)).x": 10, "all(want < five)": 1, "(all(want == want) ? want : (uchar16)(9)).s0": 0,
+		"min(want, five).sf": 1,
+	}, identical)
+}
+
+func TestLanesAreChosenByComparisons(t *testing.T) {
+	checkCode(setUp(t), map[string]int64{
+		"any(want != 0) + all(((int4)(x.Uint) & 1) != 0)": 2, "(((int2)(x.Uint, 2) & 1) != 0 ? 10 : 20).x": 10, "any((int2)(x.Minus, 1) < 0)": 1,
+		"select((int2)(20), (int2)(10), ((int2)(x.Uint) & 1) != 0).y": 10, "select(20, 10, x.Uint)": 10, "all(want < five)": 1,
+		"(all(want == want) ? want : (uchar16)(9)).s0": 0, "any(isnan((float4)(x.NaN)))": 1, "all((want > 0) | ~(want > 0))": 1,
+		"any((want > 0).lo) + 2 * any((want > 0).hi)": 2, "select((int16)(1), (int16)(2), convert_int16(want > 0)).sf": 2,
+
+		"char16 m = want > 0; return any(m) + all(m) + select(want, (uchar16)(7), as_uchar16(m)).sf;": 8,
+		"if (((int4)(x.Uint) & 1) != 0) return 1; return 0;":                                          1,
 	}, identical)
 }
 
@@ -251,25 +265,30 @@ func TestCodeThatWouldMisleadIsRefused(t *testing.T) {
 		},
 		"all(":                  {"(want == (uchar16)(x.Byte) ? want : (uchar16)(9)).s0", "want == want && x.Int > 0"},
 		"choose the text in Go": {"#ifdef CL_VERSION_2_0\n#endif\n1", "#ifdef __opencl_c_images\n#endif\n1"},
-		"use rotate":            {"x.Uint >> -x.Int"},
-		"calls itself":          {"f(x.Int)"},
-		"cmul":                  {"(x.Z * x.W).x", "(x.Z + 1).x", "(1 / x.Z).x", "exp(x.Z).x", "x.Z == 1", "float2 z = x.Z; z *= z; return z.x;"},
-		"no order":              {"any(x.Z < x.W)"},
-		"cannot hold":           {"x.Float * 1e300", "x.Float > 1e-60", "uchar b = 300; return b;", "add_sat(x.Byte, 256)"},
-		"cast it with":          {"x.Huge == -1", "x.Int == 0xFFFFFFFF", "x.Int << 32"},
-		"64 bits":               {"1 << 64", "99999999999999999999"},
-		"thrown away":           {"x.Float * 0,5"},
-		"runs on":               {"int r = 0; switch (x.Int) { case 1: r = 5; case 2: r = 6; } return r;"},
-		"is not used":           {"x.Int + 1; return x.Int;"},
-		"too many values":       {"int a[2] = {1, 2, 3}; return a[0];"},
-		"division by zero":      {"x.Int / 0", "x.Int % (2 - 2)"},
-		"out of range":          {"w[3]", "x.Src[-1]", "want[16]"},
-		"unsigned one":          {"x.Uint / -2"},
-		"cannot compare":        {"x.Src == w", `x.Src == "abc"`},
-		"position is i":         {"get_global_id(0)"},
-		"index the array":       {"int *p = w; p++; return *p;"},
-		"pointer types":         {"first(w)"},
-		"unsequenced":           {"int k = x.Int; return k++ + k;"},
+		"v != 0, or v < 0": {
+			"any(want)", "all((int4)(x.Int) & 1)", "any(x.Int)", "select(want, want, want).s0", "((int2)(x.Int) ? 1 : 2).x", "any(-(want > 0))",
+			"char16 m = want > 0; m.s0 = 1; return any(m);", "any((want > 0) & 1)",
+		},
+		"package stage":    {`x.Src == "abc"`, `len("abc")`, `x.Byte == "a"`, `"a"`},
+		"use rotate":       {"x.Uint >> -x.Int"},
+		"calls itself":     {"f(x.Int)"},
+		"cmul":             {"(x.Z * x.W).x", "(x.Z + 1).x", "(1 / x.Z).x", "exp(x.Z).x", "x.Z == 1", "float2 z = x.Z; z *= z; return z.x;"},
+		"no order":         {"any(x.Z < x.W)"},
+		"cannot hold":      {"x.Float * 1e300", "x.Float > 1e-60", "uchar b = 300; return b;", "add_sat(x.Byte, 256)"},
+		"cast it with":     {"x.Huge == -1", "x.Int == 0xFFFFFFFF", "x.Int << 32"},
+		"64 bits":          {"1 << 64", "99999999999999999999"},
+		"thrown away":      {"x.Float * 0,5"},
+		"runs on":          {"int r = 0; switch (x.Int) { case 1: r = 5; case 2: r = 6; } return r;"},
+		"is not used":      {"x.Int + 1; return x.Int;"},
+		"too many values":  {"int a[2] = {1, 2, 3}; return a[0];"},
+		"division by zero": {"x.Int / 0", "x.Int % (2 - 2)"},
+		"out of range":     {"w[3]", "x.Src[-1]", "want[16]"},
+		"unsigned one":     {"x.Uint / -2"},
+		"cannot compare":   {"x.Src == w", `x.Src == "abc"`},
+		"position is i":    {"get_global_id(0)"},
+		"index the array":  {"int *p = w; p++; return *p;"},
+		"pointer types":    {"first(w)"},
+		"unsequenced":      {"int k = x.Int; return k++ + k;"},
 	} {
 		for _, code := range all {
 			refuses(ops.Store(output[float32](f, 1).View, ops.Map[float32](in, code, sampleVars, helpers)), words)
@@ -281,6 +300,18 @@ func TestCodeThatWouldMisleadIsRefused(t *testing.T) {
 	for _, v := range []float64{1e300, 1e-60} {
 		code := "x.Float * v + (float)x.Big"
 		_ = f.refuses(ops.Store(output[float32](f, 1).View, ops.Map[float32](in, code, ops.Vars{"v": v})), "a float cannot hold")
+	}
+}
+
+func TestAVariableMayEndInPadding(t *testing.T) {
+	type padded struct {
+		Long int64
+		Byte uint8
+	}
+	f := setUp(t)
+	got := stored(f, 1, ops.Map[int64](ops.Range(1), "v.Long + v.Byte", ops.Vars{"v": padded{1, 2}}))
+	if got[0] != 3 {
+		t.Errorf("got %d", got[0])
 	}
 }
 

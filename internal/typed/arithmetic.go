@@ -33,7 +33,9 @@ func (p *parser) numberArithmetic(op token, a, b value) value {
 	case t.kind == integerKind && (op.text == "/" || op.text == "%"):
 		return p.divide(op, x, y, t)
 	}
-	return derive(t, infix(x.text, op, y.text), x, y)
+	v := derive(t, infix(x.text, op, y.text), x, y)
+	v.mask = t.kind == integerKind && !wraps(op) && a.typ.isVector() && b.typ.isVector() && a.isMask() && b.isMask()
+	return v
 }
 
 func infix(a string, op token, b string) string { return a + " " + op.mark() + op.text + " " + b }
@@ -201,6 +203,7 @@ func (p *parser) negate(op token, v value) value {
 	}
 	prefix := func(text string) string { return "(" + op.mark() + op.text + "(" + text + "))" }
 	result := derive(v.typ.promoted(), prefix(v.text), v)
+	result.mask = op.text == "~" && v.isMask()
 	switch {
 	case v.adapt != nil:
 		result = adapting(func(t *cType) string { return prefix(v.adapt(t)) }, v)

@@ -136,7 +136,10 @@ func (p *parser) callRegular(name token, s signature, args []value) value {
 			args[i] = p.pointer(v)
 			args[i].effects = true
 		case '.':
-			args[i] = mask(p.settled(v))
+			args[i] = p.settled(v)
+			if v.typ.isVector() {
+				args[i] = p.maskArgument(name, v)
+			}
 		default:
 			args[i] = p.sharedArgument(name, v, t, s.params[i])
 		}
@@ -267,6 +270,7 @@ func builtInResult(name token, result byte, t *cType, args []value) value {
 		t = t.integer(true)
 	}
 	v := callOf(name, t, args)
+	v.mask = result == 't'
 	if !t.isInteger() || !args[0].typ.isInteger() {
 		return v
 	}

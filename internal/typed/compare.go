@@ -148,14 +148,6 @@ func (p *parser) equal(op token, s, t *cType, a, b string) string {
 // laneWise reports whether v is a vector that !, &&, || and ?: take lane by lane.
 func laneWise(v value) bool { return v.typ.isVector() && !v.ofComplex && !v.typ.complex }
 
-// mask returns a vector whose lanes are true unless they are zero. OpenCL would test their top bits.
-func mask(v value) value {
-	if v.truth || !v.typ.isVector() {
-		return v
-	}
-	return derive(v.typ.integer(true), fmt.Sprintf("(%s != (%s)(0))", v.grouped(), v.typ.name), v)
-}
-
 // logical applies && or ||.
 func (p *parser) logical(op token, a, b value) value {
 	var v value
@@ -199,7 +191,7 @@ func (p *parser) choose(op token, condition, a, b value) value {
 	case condition.ofArrays:
 		p.fail(op, "C would choose lane by lane, where Go compares whole arrays", "write all(a == b) or any(a != b); for lanes, use select")
 	default:
-		condition = mask(condition)
+		p.needMask(op.as("?:"), condition)
 	}
 	join := func(x, y string) string { return fmt.Sprintf("%s %s? %s : %s", condition.text, op.mark(), x, y) }
 	var v value

@@ -63,7 +63,9 @@ func (p *parser) convert(v value, t *cType) value {
 			}
 			p.fail(v.start, fmt.Sprintf("cannot use '%s' as '%s'", v.typ.name, t.name), advice)
 		}
-		return derive(t, v.grouped(), v)
+		same := derive(t, v.grouped(), v)
+		same.mask = v.isMask()
+		return same
 	case t.complex && !isZeroNumber(v):
 		p.fail(v.start, "a real number is given where a complex one is needed", complexAdvice)
 	case t.isVector():
@@ -158,7 +160,7 @@ func (p *parser) truth(v value) value {
 	case v.assigns:
 		p.fail(v.start, "this assigns, and is used as a condition", "compare with ==")
 	case v.everyLane != "":
-		return truthValue(fmt.Sprintf("%s(%s)", v.everyLane, v.text), v)
+		return truthValue(fmt.Sprintf("%s(%s)", v.everyLane, repairedMask(v)), v)
 	case v.typ.isVector():
 		p.fail(v.start, fmt.Sprintf("a condition cannot be a '%s'", v.typ.name), "use any or all on a comparison")
 	case v.asString != nil:
@@ -204,9 +206,17 @@ func (p *parser) alike(op token, a, b value) (x, y value, t *cType) {
 	}
 	a, b = besideUint(a, b), besideUint(b, a)
 	if a.typ.bits == 64 || b.typ.bits == 64 {
-		a, b = a.widened(), b.widened()
+		a, b = besideLong(a.widened(), b), besideLong(b.widened(), a)
 	}
 	return a, b, commonInteger(a.typ, b.typ)
+}
+
+// besideLong spells out the conversion of an int that meets a long: see extended.
+func besideLong(v, other value) value {
+	if v.typ != intType || v.constant || other.typ != longType {
+		return v
+	}
+	return v.cast(longType)
 }
 
 // besideUint gives a constant such as 2654435761 the type of the uint that it meets, as Go does. In C it is a long.

@@ -308,6 +308,7 @@ func (p *parser) variable(s specifiers, d declarator) value {
 	if d.typ.isInteger() && (isFixed || p.keepsValue(defined.id)) {
 		defined.value.span = initial.span
 	}
+	defined.value.mask = d.typ.isVector() && initial.mask && (isFixed || p.keepsValue(defined.id))
 	defined.value.constant = isFixed && initial.constant && d.typ.isScalar()
 	return initial
 }

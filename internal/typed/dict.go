@@ -41,6 +41,9 @@ func (p *parser) dictKey(name token, key reflect.Type, args []value) value {
 		p.fail(k.start, fmt.Sprintf("the keys of '%s' are integers, and this is a '%s'", name.text, k.typ), advice)
 	}
 	k = k.widened()
+	if k.typ.bits < 64 {
+		k = k.cast(longType)
+	}
 	fits := "!" + k.isNegative("__v")
 	if key.Kind() == reflect.Int64 {
 		fits = k.isNegative("__v") + " == ((long)__v < 0)"

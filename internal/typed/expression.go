@@ -346,6 +346,7 @@ func (p *parser) member(v value, name token) value {
 	}
 	result := derive(t, v.text+"."+name.mark()+name.text, v)
 	result.variable, result.constant = v.variable, false
+	result.mask = v.typ.isVector() && v.isMask()
 	if v.variable != nil && v.variable.param != nil && v.variable.param.Table != "" {
 		result.span = between(0, 1<<31-1)
 	}

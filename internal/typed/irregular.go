@@ -40,10 +40,11 @@ func (p *parser) callIrregular(name token, args []value) value {
 		p.failf(name, "no matching function for call to '%s'", name.text)
 	}
 	if (name.text == "all" || name.text == "any") && args[0].typ.isScalar() {
+		p.needMask(name, args[0])
 		return parenthesised(p.truth(args[0])) // OpenCL would test the top bit, which a true scalar lacks
 	}
 	if name.text == "all" || name.text == "any" {
-		args[0] = mask(args[0])
+		args[0] = p.maskArgument(name, args[0])
 	}
 	v := callOf(name, t, args)
 	v.effects = v.effects || name.text == "printf"
@@ -67,6 +68,8 @@ func (p *parser) callConversion(name token, typeName string, v value) value {
 		if v.adapt != nil {
 			v = p.settledFor(v, t)
 		}
+		// Rusticl 22 and Oclgrind would not saturate NaN to 0.
+		v.text = fmt.Sprintf("({ %[1]s __v = %[2]s; __v == __v ? __v : (%[1]s)(0); })", v.typ.name, v.text)
 	case t.isFloat() && v.rough != "" && converts:
 		v = v.signedFloat(t)
 	case t.bits == 64 && p.Doubles:
@@ -77,7 +80,13 @@ func (p *parser) callConversion(name token, typeName string, v value) value {
 	if v.typ.complex && converts {
 		t = p.numberNamed(typeName)
 	}
-	return callOf(name, t, []value{v})
+	isMask := v.typ.isVector() && v.isMask() && v.typ.signed && t.kind == integerKind && t.lanes == v.typ.lanes
+	if converts && t.kind == integerKind && t.bits == 64 && v.typ.scalar() == intType {
+		v.text = extended(v)
+	}
+	result := callOf(name, t, []value{v})
+	result.mask = isMask
+	return result
 }
 
 // irregularResult returns nil for the wrong arguments.

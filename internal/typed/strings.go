@@ -75,15 +75,16 @@ func (p *parser) callString(name token, args []value) value {
 	t := p.toString(args[1])
 	switch name.text {
 	case "index":
-		return deriveInteger(longType, "((long)"+p.readStrings("index", s.text, t.text)+")", between(-1, record.MaxText), s, t)
+		return deriveInteger(intType, p.readStrings("index", s.text, t.text), between(-1, record.MaxText), s, t).cast(longType)
 	case "contains":
 		return truthValue("("+p.readStrings("index", s.text, t.text)+" >= 0)", s, t)
 	}
 	return truthValue(p.readStrings(name.text, s.text, t.text), s, t)
 }
 
+// slice uses max, since Oclgrind cannot run the saturating difference that its compiler would make of a ?:.
 func (p *parser) slice(s, lo, hi value) value {
-	text := fmt.Sprintf("({ %s __s = %s; uint __lo = %s, __hi = %s; __s.At += __lo; __s.Len = __hi > __lo ? __hi - __lo : 0; __s; })",
+	text := fmt.Sprintf("({ %s __s = %s; int __lo = %s, __hi = %s; __s.At += __lo; __s.Len = max(__hi - __lo, 0); __s; })",
 		p.Spell(record.StringType), s.text, p.bound(lo), p.bound(hi))
 	return derive(stringType, text, s, lo, hi)
 }

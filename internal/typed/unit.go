@@ -111,7 +111,7 @@ func (u *Unit) Translate(piece *Piece) (text string, usage []Usage, mistake *Err
 }
 
 // catch is deferred, and ends the panic with which a mistake is reported.
-func catch(mistake **Error) { //nolint:gocritic // it sets its caller's result
+func catch(mistake **Error) {
 	switch problem := recover().(type) {
 	case nil:
 	case *Error:

@@ -16,6 +16,7 @@ type value struct {
 	effects  bool   // it changes something, so it must not be evaluated twice
 	assigns  bool   // it is an assignment with =, perhaps in parentheses
 	truth    bool   // it is a comparison, or made of them
+	mask     bool   // it has the lanes of a comparison of vectors, though it is none itself
 	// everyLane is the function, all or any, that makes one truth of a comparison of vectors with == or !=.
 	everyLane string
 	ofComplex bool // those vectors are complex numbers, so their lanes mean nothing apart
@@ -158,5 +159,17 @@ func (v value) cast(t *cType) value {
 	if !t.isInteger() || !v.typ.isInteger() {
 		return derive(t, text, v)
 	}
+	if v.typ == intType && t.bits == 64 && !v.constant {
+		text = fmt.Sprintf("((%s)%s)", t.name, extended(v))
+	}
 	return deriveInteger(t, text, v.span, v)
+}
+
+// extended widens an int, or a vector of them, to longs. After a plain conversion, Rusticl 22 gives wrong comparisons
+// with constants, and so wrong remainders. Other compilers turn this back into one.
+func extended(v value) string {
+	if v.typ.isScalar() {
+		return fmt.Sprintf("((long)((uint)(%s) ^ 0x80000000u) - 0x80000000L)", v.text)
+	}
+	return fmt.Sprintf("(convert_long%[1]d(as_uint%[1]d(%[2]s) ^ 0x80000000u) - 0x80000000L)", v.typ.lanes, v.text)
 }
