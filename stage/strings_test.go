@@ -100,19 +100,24 @@ var requestVars = []ops.Vars{
 // checkRequestCode compares what each body gives for theRequest. They share one program, as compiling is slow.
 func checkRequestCode[T comparable](t *testing.T, dev *clmem.Device, cases map[string]T, vars ...ops.Vars) {
 	t.Helper()
-	bodies := slices.Sorted(maps.Keys(cases))
-	var code strings.Builder
-	for i, body := range bodies {
-		if !strings.Contains(body, "return") {
-			body = "return " + body + ";"
-		}
-		fmt.Fprintf(&code, "if (i == %d) { %s }\n", i, body)
+	together := len(cases)
+	if dev.Info().Platform == "rusticl" { // where the time grows much faster than the program
+		together = 2
 	}
-	code.WriteString("return (T){};")
-	in := slices.Repeat([]request{theRequest}, len(bodies))
-	for i, got := range mapAll[T](t, dev, in, code.String(), slices.Concat(requestVars, vars)...) {
-		if want := cases[bodies[i]]; got != want {
-			t.Errorf("%s is %#v, want %#v", bodies[i], got, want)
+	for bodies := range slices.Chunk(slices.Sorted(maps.Keys(cases)), together) {
+		var code strings.Builder
+		for i, body := range bodies {
+			if !strings.Contains(body, "return") {
+				body = "return " + body + ";"
+			}
+			fmt.Fprintf(&code, "if (i == %d) { %s }\n", i, body)
+		}
+		code.WriteString("return (T){};")
+		in := slices.Repeat([]request{theRequest}, len(bodies))
+		for i, got := range mapAll[T](t, dev, in, code.String(), slices.Concat(requestVars, vars)...) {
+			if want := cases[bodies[i]]; got != want {
+				t.Errorf("%s is %#v, want %#v", bodies[i], got, want)
+			}
 		}
 	}
 }

@@ -90,10 +90,11 @@ func (g *generator) library() string {
 		return ""
 	}
 	// The first text needs no test. With none, all strings are empty.
-	fields, choice := "global const uchar *bytes0; uint id0;", "texts.bytes0"
+	// An ID takes a ulong, since llvmpipe keeps a struct with padding in memory, and then compiles for minutes.
+	fields, choice := "global const uchar *bytes0; ulong id0;", "texts.bytes0"
 	for i := 1; i < len(g.plan.texts); i++ {
-		fields += fmt.Sprintf(" global const uchar *bytes%[1]d; uint id%[1]d;", i)
-		choice = fmt.Sprintf("s.Text == texts.id%[1]d ? texts.bytes%[1]d : %s", i, choice)
+		fields += fmt.Sprintf(" global const uchar *bytes%[1]d; ulong id%[1]d;", i)
+		choice = fmt.Sprintf("s.Text == (uint)texts.id%[1]d ? texts.bytes%[1]d : %s", i, choice)
 	}
 	var source strings.Builder
 	fmt.Fprintf(&source, "typedef %s __string;\ntypedef struct { %s } __Texts;\n", g.seen(record.StringType), fields)
