@@ -8,7 +8,6 @@ import (
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/internal/record"
 	"github.com/clflow/clflow/stage/internal/bridge"
-	"github.com/clflow/clflow/stage/internal/call"
 )
 
 type handle = bridge.Handle
@@ -25,6 +24,14 @@ func (b bridged) ResizeRows(c bridge.Chunk, n int) clmem.View[byte] {
 func (b bridged) Len(c bridge.Chunk) int {
 	chunk, _ := c.(*Chunk)
 	return chunk.part(b.stream).length
+}
+
+func (b bridged) Dropped(c bridge.Chunk) int {
+	chunk, _ := c.(*Chunk)
+	if b.joints != nil {
+		return 0 // it is other text than the source's
+	}
+	return chunk.dropped
 }
 
 func (b bridged) PointInto(port bridge.Port) uint32 {
@@ -44,28 +51,28 @@ func (b bridged) JoinPartitions() {
 
 func (b bridged) Files() *[]fs.FileInfo { return &b.pipeline.files }
 
-func (b bridged) Around(open, finish func() error) {
-	b.pipeline.outputs = append(b.pipeline.outputs, output{open, finish})
-}
+func (b bridged) AddOutput(o bridge.Output) { b.pipeline.outputs = append(b.pipeline.outputs, o) }
 
-// An output is something that a sink opens for the run, such as a file.
-type output struct{ open, finish func() error }
-
-// openOutputs returns the function that finishes those that it has opened.
-func openOutputs(outputs []output) (finish func() error, err error) {
-	opened := 0
-	for err == nil && opened < len(outputs) {
-		err = call.Start(outputs[opened].open).Wait()
-		if err == nil {
-			opened++
+// openOutputs returns those that must be closed.
+func openOutputs(outputs []bridge.Output) ([]bridge.Output, error) {
+	for i, o := range outputs {
+		if err := o.Open(); err != nil {
+			return outputs[:i], inStage(err)
 		}
 	}
-	return func() (first error) {
-		for _, o := range outputs[:opened] {
-			first = cmp.Or(first, call.Start(o.finish).Wait())
+	for _, o := range outputs {
+		if err := o.Begin(); err != nil {
+			return outputs, inStage(err)
 		}
-		return inStage(first)
-	}, inStage(err)
+	}
+	return outputs, nil
+}
+
+func closeOutputs(outputs []bridge.Output) (first error) {
+	for _, o := range outputs {
+		first = cmp.Or(first, o.Close())
+	}
+	return inStage(first)
 }
 
 func inStage(err error) error {

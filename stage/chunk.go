@@ -26,10 +26,11 @@ type Chunk struct {
 	disconnect func()     // as in Filling
 	member     *partition // nil unless the pipeline ends its partitions
 	place      int64      // among the chunks of that
+	dropped    int        // as in partition, before this chunk
 	end        End
 	key        int64
 	closing    bool      // it ends a group
-	last       bool      // it closes the last group
+	last       bool      // it follows all input
 	filled     time.Time // when the sources let go of it
 
 	ctx    context.Context // ends when the chunk is given up
@@ -141,7 +142,7 @@ func (c *Chunk) Key() int64 { return c.key }
 // EndsGroup reports whether this is a group's closing chunk. See [Emit].
 func (c *Chunk) EndsGroup() bool { return c.closing }
 
-// EndsInput reports whether this is the closing chunk that follows all input.
+// EndsInput reports whether this is the chunk that follows all input, in a pipeline that has closing chunks or a [PartitionState].
 func (c *Chunk) EndsInput() bool { return c.last }
 
 // hasInput reports whether the sources were asked to fill c.

@@ -110,7 +110,22 @@ func (s *Stream[T]) screen(values []T, reject func(i int, e *RecordError) bool) 
 
 // loadOf is for the results of a Go stage.
 func (s *Stream[T]) loadOf(c *Chunk, results []T, dst []byte) (loaded, error) {
+	if c.slot.run.plan.answers && s.layout != nil {
+		return s.encode(s.failOwnCalls(c, results), dst)
+	}
 	return s.encode(s.screen(results, func(_ int, e *RecordError) bool { return c.Reject(e) }), dst)
+}
+
+// failOwnCalls is screen for Serve, where each result must keep its place. One that no row can hold gives way to a zero.
+func (s *Stream[T]) failOwnCalls(c *Chunk, results []T) []T {
+	results = slices.Clone(results)
+	for i := range results {
+		if e := s.flaw(&results[i]); e != nil {
+			c.failCall(i, e)
+			clear(results[i : i+1])
+		}
+	}
+	return results
 }
 
 // take puts what is loaded in the chunk's stores.

@@ -83,6 +83,7 @@ func (f *feeder) feedOne() bool {
 		return false
 	}
 	f.fill(c)
+	f.noteDropped()
 	failed := f.find((*inlet).hasFailed)
 	short, long := f.find(func(in *inlet) bool { return in.piece == nil }), f.find(func(in *inlet) bool { return in.piece != nil })
 	if failed == nil && short != nil && f.interrupted() && f.crew.paired {
@@ -257,7 +258,7 @@ func (f *feeder) sendLast(closes bool) {
 	if c == nil {
 		return
 	}
-	c.closing, c.last, c.key = closes, closes, f.inlets[0].key
+	c.closing, c.last, c.key = closes, true, f.inlets[0].key
 	if f.plan.endsPartitions {
 		end := Complete
 		for _, other := range f.feeders {

@@ -83,7 +83,7 @@ func (in *inlet) fill(c *Chunk) {
 		in.ended, in.failure = true, f.verdict
 	}
 	committed := slices.ContainsFunc(in.streams, func(s *stream) bool { return f.lengths[s] > 0 })
-	committed = committed || f.passedOver && in.settles || f.EndsPartition
+	committed = committed || len(f.passedOver) > 0 && in.settles || f.EndsPartition
 	if err == nil && f.verdict == nil || committed && !errors.Is(err, call.ErrPanic) {
 		in.piece = f
 	}

@@ -155,7 +155,8 @@ func (w *Work) checkCrew(accesses []access) {
 	c := w.chunk.slot.feeder.crew
 	own := slices.IndexFunc(accesses, func(a access) bool { return a.stream.origins != nil && c.uses(a.stream) })
 	apart := slices.IndexFunc(accesses, func(a access) bool { return !c.uses(a.stream) })
-	if own >= 0 && apart >= 0 && !w.chunk.closing { // a closing chunk is for all sources
+	isMerge := slices.Contains(w.phase.run.plan.merges, w.step)
+	if own >= 0 && apart >= 0 && !isMerge && w.chunk.hasInput() { // a closing chunk is for all sources
 		w.fail(lasting{invalidf("a command uses both %s and %s, but a Merge has made their sources independent; "+
 			"to keep them together, name both in an Operator's Reads before the Merge",
 			accesses[own].stream.name, accesses[apart].stream.name)})

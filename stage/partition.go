@@ -33,6 +33,7 @@ const (
 func NewPartitionState[T, E any](in *Stream[E]) *PartitionState[T] {
 	in.pipeline.declare()
 	in.pipeline.endsPartitions = true
+	in.pipeline.partitioned = append(in.pipeline.partitioned, &in.stream)
 	return &PartitionState[T]{in: &in.stream, values: map[*partition]*partitionValue[T]{}}
 }
 
@@ -71,6 +72,9 @@ func (s *PartitionState[T]) joint(c *Chunk) *stream {
 	if i := slices.IndexFunc(s.in.joints, c.slot.feeder.crew.uses); i >= 0 {
 		return s.in.joints[i]
 	}
+	if len(s.in.joints) > 0 && !s.in.merged {
+		return s.in.joints[0] // which gets its end in a chunk of the first crew
+	}
 	return nil
 }
 
@@ -88,6 +92,7 @@ type partition struct {
 	name       string
 	disconnect func() // as in Filling
 	chunks     int64
+	dropped    int   // records that its source has rejected since the last of those
 	first      int64 // the number of its first chunk
 	end        End   // once its source has said
 }
@@ -98,12 +103,21 @@ func (p *partition) enter(c *Chunk) {
 		p.first = c.seq
 	}
 	c.place = p.chunks
+	c.dropped = p.dropped
+	p.dropped = 0
 	p.chunks++
 }
 
 // partitionOf returns the partition that a piece is of.
 func (f *feeder) partitionOf(piece *Filling) *partition {
-	name := piece.partition()
+	p := f.partitionNamed(piece.partition(), piece)
+	if piece.inlet.pieces == Partitioned {
+		p.disconnect = piece.Disconnect
+	}
+	return p
+}
+
+func (f *feeder) partitionNamed(name string, piece *Filling) *partition {
 	if name == "" && piece.inlet.pieces != Partitioned {
 		return f.whole
 	}
@@ -111,9 +125,21 @@ func (f *feeder) partitionOf(piece *Filling) *partition {
 		name = f.inlets[0].name // zipped sources are one partition
 	}
 	if f.begun[name] == nil {
-		f.begun[name] = &partition{name: name, disconnect: piece.Disconnect}
+		f.begun[name] = &partition{name: name}
 	}
 	return f.begun[name]
+}
+
+// noteDropped counts the records that the sources have just rejected, which may be of other partitions than their pieces.
+func (f *feeder) noteDropped() {
+	for _, in := range f.inlets {
+		if in.piece == nil || !f.plan.endsPartitions {
+			continue
+		}
+		for _, name := range in.piece.passedOver {
+			f.partitionNamed(name, in.piece).dropped++
+		}
+	}
 }
 
 // noteEnd has the piece's partition, if it has begun, get its last chunk next.

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/stage/internal/bridge"
 )
 
 // A Pipeline moves chunks from its sources, through its steps on a device, to its sinks. Make one with [New].
@@ -41,10 +42,11 @@ type declarations struct {
 	flush   Flush  // the most that any stage asks for
 	holder  string // the first State or stage that holds input from chunk to chunk
 	dicts   []*dict
-	outputs []output
+	outputs []bridge.Output
 	files   []fs.FileInfo // that sources read, and sinks write
 
-	endsPartitions bool // each partition gets a last chunk
+	partitioned    []*stream // those that have a PartitionState
+	endsPartitions bool      // each partition gets a last chunk
 }
 
 // New returns an empty pipeline on dev. It allocates nothing on the device until Run.

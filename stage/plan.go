@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/clflow/clflow/clmem"
@@ -66,6 +67,11 @@ func (p *Pipeline) freeze() (*plan, error) {
 		plan.slots += depth * len(plan.crews)
 	}
 	plan.keepsVars = p.flush != 0 || p.endsPartitions && !plan.settles
+	for _, in := range p.partitioned {
+		if len(p.after) > 0 && slices.ContainsFunc(in.origins, func(s *source) bool { return s.pieces == Partitioned && !s.settles }) {
+			p.holder = cmp.Or(p.holder, "the parser of "+in.name) // whose records a file or a peer may cut anywhere
+		}
+	}
 	if plan.acknowledges && p.holder != "" {
 		p.Refuse("AfterSinks, or a source that settles as FromConsumer does, would acknowledge input that %s still holds, "+
 			"and a crash would lose it; without a Checkpoint, acknowledge in the sink that gets the results", p.holder)

@@ -123,19 +123,33 @@ func TestATimeThatNoRowCanHoldRejectsItsRecord(t *testing.T) {
 }
 
 func TestARecordThatNoRowCanHoldFailsOnlyItsOwnCall(t *testing.T) {
+	far := time.Unix(1<<40, 0)
 	simulated(t, func(t *testing.T, dev *clmem.Device) {
 		p := stage.New(dev)
-		ask := stage.Serve(p, 4, time.Second, func(queries *stage.Stream[visit]) *stage.Stream[visit] { return queries })
+		ask := stage.Serve(p, 4, time.Second, func(queries *stage.Stream[visit]) *stage.Stream[visit] {
+			return stage.Host(queries, "postpone", func(_ context.Context, _ *stage.Chunk, in, dst []visit) ([]visit, error) {
+				for _, v := range in {
+					v.At = map[bool]time.Time{true: far}[v.New]
+					dst = append(dst, v)
+				}
+				return dst, nil
+			})
+		})
 		done, failed := start(t.Context(), p), make(chan error)
-		go func() {
-			_, err := ask(t.Context(), visit{At: time.Unix(1<<40, 0)})
-			failed <- err
-		}()
+		for _, bad := range []visit{{At: far}, {New: true}} {
+			go func() {
+				_, err := ask(t.Context(), bad)
+				failed <- err
+			}()
+		}
+		time.Sleep(time.Millisecond)
 		answer, err := ask(t.Context(), visit{Page: "home"})
 		must(t, err)
 		equal(t, "answer", answer.Page, "home")
-		_, isRejection := errors.AsType[*stage.RecordError](receive(t, failed))
-		equal(t, "the other is rejected", isRejection, true)
+		for range 2 {
+			_, isRejection := errors.AsType[*stage.RecordError](receive(t, failed))
+			equal(t, "the others are rejected", isRejection, true)
+		}
 		p.Stop()
 		must(t, receive(t, done).err)
 	})

@@ -60,7 +60,9 @@ func (f *Filling) Reject(e *RecordError) bool {
 	e.Partition = f.partition()
 	goOn, verdict := f.inlet.run.judge(e, f.Disconnect)
 	f.verdict = cmp.Or(f.verdict, verdict)
-	f.passedOver = f.passedOver || goOn
+	if goOn {
+		f.passedOver = append(f.passedOver, e.Partition)
+	}
 	return goOn
 }
 
@@ -115,6 +117,20 @@ func (c *Chunk) reject(e *RecordError, isFatal bool) (goOn bool) {
 		r.fail(c.seq+1, c.cutAt(e.Stage, verdict))
 	}
 	return goOn
+}
+
+// failCall rejects the record of one of Serve's calls.
+func (c *Chunk) failCall(i int, e *RecordError) {
+	r, by := c.slot.run, c.caller.Load()
+	if by == nil {
+		return
+	}
+	by.awaitTurn()
+	e.Stage = by.stage
+	if _, verdict := r.judge(e, func() {}); verdict != nil {
+		r.fail(c.seq+1, verdict)
+	}
+	*failedCalls.At(c) = append(*failedCalls.At(c), failedCall{i, e})
 }
 
 // cutAt notes that the chunk's input from a bad record on is not delivered, and returns the error for that.

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/stage/internal/bridge"
 	"github.com/clflow/clflow/stage/internal/call"
 )
 
@@ -119,9 +120,9 @@ func (r *run) execute() (Stats, error) {
 	if err == nil && !r.noteCancellation() {
 		err = r.allocate()
 	}
-	finishOutputs := func() error { return nil }
+	var opened []bridge.Output
 	if err == nil && !r.noteCancellation() {
-		finishOutputs, err = openOutputs(r.plan.outputs)
+		opened, err = openOutputs(r.plan.outputs)
 	}
 	finishProgress := r.reportProgress()
 	if err != nil || r.noteCancellation() {
@@ -139,7 +140,7 @@ func (r *run) execute() (Stats, error) {
 		close(r.delivered)
 		r.working.Wait()
 	}
-	if err := cmp.Or(finishOutputs(), closeSources(r.plan.sources)); err != nil {
+	if err := cmp.Or(closeOutputs(opened), closeSources(r.plan.sources)); err != nil {
 		r.fail(r.chunks, err)
 	}
 	for _, s := range r.slots {

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -37,6 +38,14 @@ func Serve[Q, A any](p *Pipeline, maxBatch int, linger time.Duration, define fun
 		ToFunc(answers, s.answer)
 	}
 	return s.ask
+}
+
+// failedCalls are those of a chunk whose own record a stage has rejected.
+var failedCalls Var[[]failedCall]
+
+type failedCall struct {
+	index int
+	err   error
 }
 
 // A server is both the source and the sink of Serve.
@@ -147,13 +156,19 @@ func (s *server[Q, A]) answer(_ context.Context, c *Chunk, answers []A) error {
 	for i, req := range requests {
 		req.answer = answers[i]
 	}
+	for _, failed := range *failedCalls.At(c) {
+		if failed.index >= len(requests) { // that stage's results were not one for each call
+			return failed.err
+		}
+		requests[failed.index].err = failed.err
+	}
 	return nil
 }
 
 // reply comes after all the sinks, so that a caller hears of the failure of any.
 func (*server[Q, A]) reply(_ context.Context, requests []*request[Q, A], failure error) error {
 	for _, req := range requests {
-		req.err = failure
+		req.err = cmp.Or(failure, req.err)
 		close(req.replied)
 	}
 	return nil

@@ -73,8 +73,8 @@ type Filling struct {
 	verdict error // of a bad record, which ends the run after this piece
 	settle  func(ctx context.Context, failure error) error
 
-	cutShort   bool // by a record that no row can hold, of which the position knows nothing
-	passedOver bool // a bad record has been dropped, so even an empty piece has a position to settle
+	cutShort   bool     // by a record that no row can hold, of which the position knows nothing
+	passedOver []string // the partition of each bad record that has been dropped
 }
 
 // Room returns the memory for the piece's elements of s, which the device will read. It holds anything.

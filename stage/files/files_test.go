@@ -128,6 +128,13 @@ func TestARefusalChangesNoFile(t *testing.T) {
 			t.Errorf("%s: got %v", what, err)
 		}
 	}
+	p := stage.New(cltest.Open(t))
+	text := files.Read(p, in)
+	files.Write(text, out)
+	files.Write(text, out)
+	if _, err := p.Run(t.Context()); !errors.Is(err, clmem.ErrInvalid) {
+		t.Errorf("two outputs: got %v", err)
+	}
 	wantContent(t, in, "input")
 	wantContent(t, out, "output")
 }

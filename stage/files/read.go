@@ -2,6 +2,7 @@
 package files
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,10 @@ import (
 
 const (
 	chunkLen = 4 << 20
+	// Each line may become a row that is far larger, so short lines get shorter chunks. The first is short too.
+	linesInChunk = 300_000
+	leastLen     = 256 << 10
+
 	linger   = 50 * time.Millisecond
 	standard = "-" // the name of standard input and output
 )
@@ -28,7 +33,7 @@ const (
 //
 // If a file is missing, Run reads none, and its error matches both [fs.ErrNotExist] and [clmem.ErrInvalid].
 func Read(p *stage.Pipeline, names ...string) *stage.Stream[byte] {
-	s := &source{out: stage.NewStream[byte](p, chunkLen), names: slices.Clone(names)}
+	s := &source{out: stage.NewStream[byte](p, chunkLen), names: slices.Clone(names), length: leastLen}
 	if len(names) == 0 {
 		p.Refuse(`files.Read: there is no file; "-" is standard input`)
 	}
@@ -69,8 +74,9 @@ func inspect(name string) (fs.FileInfo, error) {
 }
 
 type source struct {
-	out   *stage.Stream[byte]
-	names []string // of which the first may be open
+	out    *stage.Stream[byte]
+	names  []string // of which the first may be open
+	length int      // of the next chunk
 
 	input  *input // nil between files
 	cutter *cut.Cutter
@@ -81,7 +87,11 @@ func (s *source) fill(ctx context.Context, f *stage.Filling) (none struct{}, _ e
 		s.input = newInput(s.names[0])
 		s.cutter = cut.New(cut.NewReader(s.input.reader(), chunkLen, true, true), cut.Rules{ElemSize: 1, Limit: chunkLen, Lingers: true, Linger: linger})
 	}
-	piece, err := s.cutter.Next(ctx, s.out.Room(f))
+	s.cutter.Limit = s.length
+	piece, err := s.cutter.Next(ctx, s.out.Room(f)[:s.length])
+	if sample := piece.Data[max(len(piece.Data)-16<<10, 0):]; len(sample) > 0 {
+		s.length = min(max(linesInChunk*len(sample)/(1+bytes.Count(sample, []byte{'\n'})), leastLen), chunkLen)
+	}
 	s.out.Commit(f, len(piece.Data))
 	f.Partition = s.names[0]
 	if err != io.EOF { //nolint:errorlint // one that wraps it is a failure

@@ -15,47 +15,52 @@ import (
 // Write adds a sink that writes a stream to the named file as it comes, or with "-" to standard output. It replaces the
 // file once the pipeline is ready to read. It refuses, with [clmem.ErrInvalid], a file that the pipeline reads or writes already.
 func Write(in *stage.Stream[byte], name string) {
-	file, stream := os.Stdout, bridge.Of(in)
-	open := func() (err error) {
-		if name != standard {
-			file, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o666)
-		}
-		if err != nil {
-			return fmt.Errorf("files.Write: %w", err)
-		}
-		return claim(file, name, stream.Files())
-	}
-	stream.Around(open, func() error { return release(file, name) })
+	o := &output{name: name, file: os.Stdout, used: bridge.Of(in).Files()}
+	bridge.Of(in).AddOutput(bridge.Output{Open: o.open, Begin: o.empty, Close: o.close})
 	stage.ToFunc(in, func(_ context.Context, _ *stage.Chunk, text []byte) error {
 		if len(text) == 0 {
 			return nil
 		}
-		_, err := file.Write(text)
+		_, err := o.file.Write(text)
 		return err
 	})
 }
 
-// claim empties a regular file, unless it is among those that are used.
-func claim(file *os.File, name string, used *[]fs.FileInfo) error {
-	info, err := file.Stat()
-	switch {
-	case err != nil || !info.Mode().IsRegular():
-	case slices.ContainsFunc(*used, func(other fs.FileInfo) bool { return os.SameFile(info, other) }):
-		err = fmt.Errorf("%w: %s is also an input or another output of the pipeline; write to another file", clmem.ErrInvalid, name)
-	case name != standard: // the shell may have opened that to append
-		err = file.Truncate(0)
+type output struct {
+	name string
+	file *os.File
+	info fs.FileInfo
+	used *[]fs.FileInfo // by the pipeline
+}
+
+func (o *output) open() (err error) {
+	if o.name != standard {
+		o.file, err = os.OpenFile(o.name, os.O_WRONLY|os.O_CREATE, 0o666)
+	}
+	if err == nil {
+		o.info, err = o.file.Stat()
+	}
+	if err == nil && o.info.Mode().IsRegular() && slices.ContainsFunc(*o.used, func(other fs.FileInfo) bool { return os.SameFile(o.info, other) }) {
+		err = fmt.Errorf("%w: %s is also an input or another output of the pipeline; write to another file", clmem.ErrInvalid, o.name)
 	}
 	if err != nil {
-		_ = release(file, name) // nothing is written yet
+		_ = o.close() // nothing is written yet
 		return fmt.Errorf("files.Write: %w", err)
 	}
-	*used = append(*used, info)
+	*o.used = append(*o.used, o.info)
 	return nil
 }
 
-func release(file *os.File, name string) error {
-	if name == standard {
+func (o *output) empty() error {
+	if o.name == standard || !o.info.Mode().IsRegular() { // the shell may have opened the first to append
 		return nil
 	}
-	return file.Close()
+	return o.file.Truncate(0)
+}
+
+func (o *output) close() error {
+	if o.name == standard {
+		return nil
+	}
+	return o.file.Close()
 }

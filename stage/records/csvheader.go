@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -50,6 +49,9 @@ func (g *csvGrammar) nextOfHeader(text []byte, end stage.End, out *batch) int {
 	if n < 0 {
 		return 0
 	}
+	if len(bytes.Trim(text[:n], " "+usualSeparators)) == 0 && n <= g.maxRecord {
+		return n
+	}
 	best, decided := g.bestDialect(text, end, *out.line)
 	if !decided {
 		g.lineEnd.searched = n
@@ -66,7 +68,7 @@ func (g *csvGrammar) nextOfHeader(text []byte, end stage.End, out *batch) int {
 		return best.length
 	case n > g.maxRecord && !isBinary(text[:g.maxRecord]):
 		out.abandon(*out.line, text[:g.maxRecord], fmt.Errorf("there is no header before this line: %w", errTooLong(g.maxRecord)))
-	case len(bytes.Trim(text[:n], " "+usualSeparators)) > 0:
+	default:
 		g.passOver(best, text[:n], out)
 	}
 	return n
@@ -133,17 +135,19 @@ func (g *csvGrammar) candidate(d dialect, cells []cell, text []byte, line int64)
 	for _, f := range g.fields {
 		byKey[g.key(f.name)] = f
 	}
+	isNamed := make([]bool, len(g.fields))
 	for _, cell := range cells {
 		f := byKey[g.key(string(cell.text))]
-		if f != nil && slices.Contains(c.columns, f) {
+		if f != nil && isNamed[f.index] {
 			c.twice = f
 		} else if f != nil {
+			isNamed[f.index] = true
 			c.named++
 		}
 		c.columns = append(c.columns, f)
 	}
 	for _, f := range g.fields {
-		if !f.omitEmpty && !slices.Contains(c.columns, f) {
+		if !f.omitEmpty && !isNamed[f.index] {
 			c.lacks = append(c.lacks, f)
 		}
 	}

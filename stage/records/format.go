@@ -29,21 +29,20 @@ func formatWith[T any](in *stage.Stream[T], name string, isCSV bool, opts []Opti
 		p.Refuse("%s: %v", name, err)
 		return stage.NewStream[byte](p, stage.AnyLength)
 	}
-	w, begun, seen := newWriter(s, o), false, int64(0)
+	w, begun := newWriter(s, o), false
 	out := stage.Host(in, name, func(_ context.Context, c *stage.Chunk, values []T, dst []byte) ([]byte, error) {
-		if !begun {
+		if !begun && (len(values) > 0 || c.EndsInput()) { // an empty chunk may be another source's
 			dst = w.appendHeader(dst)
 			begun = true
 		}
 		for i := range values {
-			seen++
 			longer, bad := w.appendRecord(dst, unsafe.Pointer(&values[i]))
 			if bad == nil {
 				dst = longer
 				continue
 			}
 			err := &valueError{*record.At[string](unsafe.Pointer(&values[i]), bad.inGo), errNotWritable}
-			if goOn := c.Reject(&stage.RecordError{Line: seen, Field: bad.goName, Record: values[i], Err: err}); !goOn {
+			if goOn := c.Reject(&stage.RecordError{Line: -1, Field: bad.goName, Record: values[i], Err: err}); !goOn {
 				break
 			}
 		}

@@ -19,7 +19,7 @@ func wantText[T any](t *testing.T, with formatter[T], values []T, want string, o
 	t.Helper()
 	var got strings.Builder
 	p := stage.New(cltest.Open(t), stage.OnReject(func(e *stage.RecordError) error {
-		defer fmt.Fprintf(&got, "(record %d, field %s)", e.Line, e.Field)
+		fmt.Fprintf(&got, "(field %s)", e.Field)
 		return nil
 	}))
 	var text []byte
@@ -35,7 +35,7 @@ func TestFormatCSV(t *testing.T) {
 	const header = "Name,unit price\n"
 	wantText(t, records.FormatCSV[item], nil, header)
 	wantText(t, records.FormatCSV[item], []item{{"a,\"b\"", 1e6}, {"\xFF", 0}, {" c", 1e-7}, {"", math.Inf(-1)}},
-		"(record 2, field Name)"+header+"\"a,\"\"b\"\"\",1000000\n\" c\",1e-07\n,-Infinity\n")
+		"(field Name)"+header+"\"a,\"\"b\"\"\",1000000\n\" c\",1e-07\n,-Infinity\n")
 	formulas := []one[string]{{"=1+1"}, {"-"}, {"-1.5e3"}, {"-Inf"}, {"@a"}, {"\tb"}, {""}, {"a;b"}}
 	wantText(t, records.FormatCSV[one[string]], formulas, "V\n'=1+1\n-\n-1.5e3\n'-Inf\n'@a\n\"'\tb\"\n\"\"\n\"a;b\"\n")
 	wantText(t, records.FormatCSV[one[string]], formulas[:1], "=1+1\n", records.Verbatim(), records.NoHeader())

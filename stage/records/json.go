@@ -17,7 +17,8 @@ import (
 
 // ParseJSON returns the objects of a text as structs, which may be nested. The text is one object after another, or one
 // array of them. One object on each line is the fast form. Numbers, times and booleans may be in quotes, and NaN
-// and Infinity may be bare. Of two equal keys the later wins. Objects and arrays may be nested 256 deep.
+// and Infinity may be bare. Of two equal keys the later wins, but a null after a value is rejected.
+// Objects and arrays may be nested 256 deep.
 //
 // After a syntax error, or an object that is longer than [MaxRecord], parsing goes on at the next line after the
 // record's first that has { in its first column. Within an array, either fails the run whatever [stage.OnReject] says.
@@ -172,9 +173,10 @@ func (g *jsonGrammar) readRecord(text []byte, out *batch) {
 }
 
 var (
-	errNotString = errors.New("is no string; put it in quotes, or give the field its type")
-	errNotObject = errors.New("is no object, and the field is a struct")
-	errNotScalar = errors.New("is an object or an array, and the field is no struct; make it one, or leave it out")
+	errNullAfterValue = errors.New("the object has its key twice, with a value and then with null; keep one")
+	errNotString      = errors.New("is no string; put it in quotes, or give the field its type")
+	errNotObject      = errors.New("is no object, and the field is a struct")
+	errNotScalar      = errors.New("is an object or an array, and the field is no struct; make it one, or leave it out")
 )
 
 // readObject reads the object that starts at a token, for the given field or the top. It returns the field to blame.
@@ -183,12 +185,14 @@ func (g *jsonGrammar) readObject(text []byte, start int, parent *field, row unsa
 	for i := start + 1; i < tokens[start].next-1; i = tokens[i+1].next {
 		f, t := g.lookUp(parent, unquote(text, tokens[i])), tokens[i+1]
 		value := text[t.from:tokens[t.next-1].to]
-		if f == nil || string(value) == "null" {
+		if f == nil || string(value) == "null" && !g.seen[f.index] {
 			continue
 		}
 		g.seen[f.index] = true
 		var err error
 		switch {
+		case string(value) == "null":
+			err = errNullAfterValue
 		case f.kind == kindObject && value[0] == '{':
 			f, err = g.readObject(text, i+1, f, row, out)
 		case f.kind == kindObject:

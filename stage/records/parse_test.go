@@ -136,6 +136,7 @@ func TestJSONAsPeopleSaveIt(t *testing.T) {
 		{text: first + `{"ÜBER":{"x":[{"host":1}],"HOST":"c"},"GRÖßE":"2","host":"x","\u0068ost":"b"}`, want: got + " {{b} 2 {c}}"},
 		{text: first + `{"host":"a","größe":1,"über":{}}`, want: got + " bad 2", mentions: "field Inner.Host: the value is missing"},
 		{text: first + `{"name":"a","size":1}`, want: got + " bad 2", mentions: `it has ["name" "size"]`},
+		{text: first + `{"host":"a","größe":1,"host":null}`, want: got + " bad 2", mentions: "twice"},
 		{text: first + `{"host":7,"größe":1}`, want: got + " bad 2", mentions: "no string"},
 		{text: first + `{"host":"a","größe":128}`, want: got + " bad 2", mentions: "does not fit"},
 		{text: first + "{\"host\":\"\xE9\\n\",\"größe\":1}", want: got + " bad 2", mentions: "UTF-8"},
@@ -200,7 +201,7 @@ func TestNumbersAndBooleans(t *testing.T) {
 	values(t, shown[uint64], map[string]string{"18446744073709551615": "18446744073709551615", "18446744073709551616": "", "-0": "", "-1": ""})
 	values(t, shown[float32], map[string]string{
 		"3.4028235e38": "3.4028235e+38", "3.4028236e38": "", "1e-45": "1e-45", "1e-99": "0", "-0.0": "-0", ".5": "0.5", "5.": "5",
-		"1.00000017881393432617187499": "1.0000001", "nan": "NaN", "-Infinity": "-Inf", "0x1p4": "", "1e": "", "1e99999": "", "$5": "",
+		"1.00000017881393432617187499": "1.0000001", "nan": "NaN", "-Infinity": "-Inf", "0x1p4": "", "1_0": "", "1e": "", "1e99999": "", "$5": "",
 	})
 	values(t, shown[bool], map[string]string{"TRUE": "true", "t": "true", "Yes": "true", "1": "true", "False": "false", "NO": "false", "y": "", "2": "", "tru": ""})
 	r := parse(t, cltest.Open(t), records.ParseCSV[one[int8]], "v\n128\nx\n", 64)

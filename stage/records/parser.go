@@ -76,6 +76,9 @@ func (s *parser) step(w *stage.Work) error {
 		return fmt.Errorf("%w: %w", clmem.ErrInvalid, record.ErrTooMuchText)
 	}
 	out := &batch{chunk: c, strings: record.Text{ID: s.fromGoID}, stopped: r.stopped}
+	if lines := bridge.Of(s.in).Dropped(c); lines > 0 { // as too long for the source's Delimiter
+		r.skip(lines, out)
+	}
 	rest := text
 	for len(rest) > 0 && !out.stopped && (len(text)-len(rest) < lead || !r.ready()) {
 		rest = r.feedLine(rest, out)
@@ -106,6 +109,10 @@ func (s *parser) readLines(w *stage.Work, r *reader, lines span, out *batch) (in
 	kernels, text, p := s.readers[c.Device()], s.in.Data(c), r.plan()
 	blocks := kernels.cut(text, lines.from, lines.to)
 	count, firstRow := int(blocks[len(blocks)-1][1]), len(out.rows)/s.rowSize
+	if count*p.shortest() > lines.to-lines.from { // many are blank, and each would take the room of a row
+		r.feed(text[lines.from:lines.to], 0, out)
+		return span{}, nil
+	}
 	s.verdicts = slices.Grow(s.verdicts[:0], count)[:count]
 	rows := s.out.ResizeRows(c, firstRow+count+margin) // with room for the tail's
 	w.Do(kernels.command(c.Device(), launch{

@@ -15,6 +15,7 @@ import (
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/cltest"
 	"github.com/clflow/clflow/stage"
+	"github.com/clflow/clflow/stage/files"
 	"github.com/clflow/clflow/stage/records"
 )
 
@@ -148,6 +149,10 @@ func TestWhatWouldGarbleOrLoseARecordEndsTheRun(t *testing.T) {
 			stage.Visit(in, "drop", func(_ context.Context, c *stage.Chunk, _ []byte) error { return map[int64]error{1: errBoom}[c.Seq()] })
 			records.Lines(in)
 		},
+		"the parser of source": func(p *stage.Pipeline) {
+			records.Lines(files.Read(p, "-"))
+			p.AfterSinks(func(context.Context, *stage.Chunk, error) error { return nil })
+		},
 		"acknowledge it too early": func(p *stage.Pipeline) {
 			records.Lines(text(p, input, 4))
 			p.AfterSinks(func(context.Context, *stage.Chunk, error) error { return nil })
@@ -164,6 +169,33 @@ func TestWhatWouldGarbleOrLoseARecordEndsTheRun(t *testing.T) {
 	p.Step("wipe", func(c *stage.Chunk) flow.Command { return flow.Fill(in.At(c), 0) })
 	_, err := p.Run(cltest.Context(t))
 	mentions(t, err, "change a copy")
+}
+
+func TestALineThatTheSourceRejectsTakesItsRecordWithIt(t *testing.T) {
+	var got result[item]
+	p := stage.New(cltest.Open(t), stage.OnReject(func(e *stage.RecordError) error { got.rejected = append(got.rejected, e); return nil }), stage.Depth(1))
+	input := "name,unit price\n\"p\n" + strings.Repeat("x", 50) + "\nq\"\nr,1\n"
+	collect(records.ParseCSV[item](stage.FromReader[byte](p, strings.NewReader(input), 16, stage.Delimiter('\n'))), &got.records)
+	_, got.err = p.Run(cltest.Context(t))
+	if want := "{r 1} bad 3 bad 2 bad 4"; got.brief() != want {
+		t.Errorf("got %s, want %s", got.brief(), want)
+	}
+}
+
+func TestFormattedStreamsMerge(t *testing.T) {
+	p := stage.New(cltest.Open(t))
+	formatted := func(v int) *stage.Stream[byte] { return records.FormatCSV(fromSlice(p, []one[int]{{v}, {v + 1}}, 1)) }
+	var got []one[int]
+	collect(records.ParseCSV[one[int]](stage.Merge(formatted(1), formatted(3))), &got)
+	_, err := p.Run(cltest.Context(t))
+	must(t, err)
+	wantValues(t, got, 1, 2, 3, 4)
+}
+
+func TestBlankLinesTakeNoRows(t *testing.T) {
+	dev := cltest.Open(t, clmem.Budget(32<<20))
+	text, want := newGenerator(1).csv(2)
+	same(t, "with a million blank lines", parse(t, dev, records.ParseCSV[every], text+strings.Repeat("\n", 1<<20), 1<<20), want)
 }
 
 func TestWholeRecordsMayBeAcknowledged(t *testing.T) {

@@ -21,6 +21,20 @@ type plan struct {
 	fillsRow bool // as in schema
 }
 
+// shortest returns the least number of bytes that a line with a record has.
+func (p plan) shortest() int {
+	if p.keys == nil {
+		return max(len(p.fields), 1)
+	}
+	n := len("{}\n")
+	for _, f := range p.keys.top {
+		if !f.optional {
+			n += len(f.name) + len(`"":`)
+		}
+	}
+	return n
+}
+
 // planHeader and planField are the Plan and the Field of kernels/plan.cl.
 type (
 	planHeader struct {

@@ -131,6 +131,14 @@ func (r *reader) feed(more []byte, end stage.End, out *batch) {
 	}
 }
 
+// skip is told of lines that are missing from the text. A record that they were a part of is rejected.
+func (r *reader) skip(lines int, out *batch) {
+	if len(r.pending) > 0 {
+		r.feed(nil, stage.CutShort, out)
+	}
+	r.line += int64(lines)
+}
+
 func (r *reader) countLines(text []byte) {
 	r.line += int64(bytes.Count(text, []byte{'\n'}))
 	if !r.crEnds {

@@ -148,7 +148,7 @@ func parseBool(text string) (bool, error) {
 func setFloat(to unsafe.Pointer, text string, bits int) error {
 	value, err := strconv.ParseFloat(text, bits)
 	switch {
-	case strings.IndexByte(text, 'x') >= 0 || strings.IndexByte(text, 'X') >= 0 || errors.Is(err, strconv.ErrSyntax):
+	case strings.ContainsAny(text, "xX_") || errors.Is(err, strconv.ErrSyntax):
 		return errNotNumber
 	case err != nil:
 		return errTooLarge

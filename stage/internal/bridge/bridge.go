@@ -20,6 +20,8 @@ type Stream interface {
 	ResizeRows(c Chunk, n int) clmem.View[byte]
 	// Len is that of the Port.
 	Len(c Chunk) int
+	// Dropped returns how many records the source has rejected between the chunk and the one before it in its partition.
+	Dropped(c Chunk) int
 	// PointInto lets the strings of the rows point into a stream of bytes, and returns the ID of that text.
 	// Steps that are declared later may not change the text.
 	PointInto(text Port) uint32
@@ -27,9 +29,13 @@ type Stream interface {
 	JoinPartitions()
 	// Files returns the files that the pipeline uses, to which the caller may add.
 	Files() *[]fs.FileInfo
-	// Around has Run call open once all else is ready and before anything is read, and then finish at its end.
-	Around(open, finish func() error)
+	// AddOutput has the run open and close something.
+	AddOutput(Output)
 }
+
+// An Output is what a sink writes to, such as a file. Once all else is ready, and before anything is read, Run opens
+// every Output, and only then begins them. So one that is refused leaves the others as they were. Run closes those that it has opened.
+type Output struct{ Open, Begin, Close func() error }
 
 // Handle is embedded by a stage.Stream, which makes that a Port.
 type Handle struct{ stream Stream }

@@ -224,7 +224,7 @@ INLINE uint read_line(Line *l, uint at) {
 		at = skip_space(s, at);
 		just_opened = (s[at] | 0x20) == '{'; // or [
 		if (s[at] == 'n') {
-			if (first_bytes(word(s + at), 4) != NULL_WORD) return 0;
+			if (first_bytes(word(s + at), 4) != NULL_WORD || index >= 0 && WAS_SEEN(index)) return 0;
 			at += 4;
 			continue;
 		}
