@@ -90,6 +90,9 @@ func (l *Layout) Encode(row, value unsafe.Pointer, text *Text) {
 	for i := range l.leaves {
 		switch part := &l.leaves[i]; {
 		case part.nullable && !*At[bool](value, part.validInGo):
+			if part.kind == TimeType {
+				*At[Time](row, part.inRow) = ZeroTime
+			}
 		case part.kind == nil:
 			copy(bytesAt(row, part.inRow, part.size), bytesAt(value, part.inGo, part.size))
 		case part.kind == StringType:

@@ -53,7 +53,7 @@ func NewTable(key, value reflect.Type, n int, id uint32, each func(add func(key,
 		return nil, fmt.Errorf("its keys are of type %s, and must be integers or strings", key)
 	}
 	if value.Size() == 0 {
-		values, _ = LayoutOf(reflect.TypeFor[byte]()) // a set
+		values, _ = LayoutOf(reflect.TypeFor[bool]()) // a set, whose members are true
 	}
 	b := tableBuilder{key: key, values: values, text: Text{ID: id}, slots: 1 << bits.Len(uint(max(2*n-1, 0)))}
 	b.Entry = reflect.StructOf([]reflect.StructField{{Name: "Used", Type: BoolType}, {Name: "Key", Type: held}, {Name: "Value", Type: values.Row}})
@@ -65,7 +65,7 @@ func NewTable(key, value reflect.Type, n int, id uint32, each func(add func(key,
 	}
 	each(func(k, v unsafe.Pointer) {
 		if value.Size() == 0 {
-			v = zero
+			v = unsafe.Pointer(new(true))
 		}
 		b.add(k, v)
 	})
