@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -82,7 +83,8 @@ func (s *Source) fetch(ctx context.Context, b *batch, dst []byte) error {
 
 // fetchFirst sets no limit on the bytes, or a message that is too large would block the stream.
 func (s *Source) fetchFirst(ctx context.Context, b *batch, dst []byte) error {
-	if err := connected(s.js.Conn()); err != nil {
+	// The client would send a request even after ctx has ended, and its message would use up a delivery.
+	if err := cmp.Or(ctx.Err(), connected(s.js.Conn())); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.limits.idleWait)
