@@ -50,11 +50,15 @@ func Pack(dst, count command.Regional, in *expr.Expr) flow.Command {
 	if inPlace {
 		packed = o.temp(o.dst.Element, o.dst.Len)
 	}
-	p := o.compile(recipe{file: o.family("cpu/pack.cl", "gpu/pack.cl"), plan: plan})
+	file, listed := o.family("cpu/pack.cl", "gpu/pack.cl"), []expr.Array(nil)
+	if !o.GPU && plan.HasTexts() && !inPlace {
+		file, listed = "cpu/packlisted.cl", []expr.Array{o.temp(uint32Type, in.Len())}
+	}
+	p := o.compile(recipe{file: file, plan: plan})
 	block, blocks := o.split(in.Len(), o.MaxBlocks)
 	counts := o.temp(uint32Type, blocks)
-	o.params(plan).numbers(block).writes(counts).launchGroups(p, "count_blocks", blocks)
-	o.params(plan).numbers(block).reads(counts).uses(expr.WritesSome, packed).writes(total).launchGroups(p, "pack_blocks", blocks)
+	o.params(plan).numbers(block).writes(counts).writes(listed...).launchGroups(p, "count_blocks", blocks)
+	o.params(plan).numbers(block).reads(counts).reads(listed...).uses(expr.WritesSome, packed).writes(total).launchGroups(p, "pack_blocks", blocks)
 	if inPlace {
 		o.reads(counts, packed).updates(o.dst).launchGroups(p, "move_back", blocks)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/clflow/clflow/internal/command"
+	"github.com/clflow/clflow/internal/record"
 )
 
 // Plan is what one program computes: an item at each position, perhaps a key beside it, and perhaps an Op.
@@ -99,7 +100,11 @@ func appendVariables(args []command.Arg, vars []variable) []command.Arg {
 	for _, v := range vars {
 		switch v.kind {
 		case Value:
-			args = append(args, command.ArgOf(v.value))
+			value := v.value
+			if s, ok := value.(record.String); ok {
+				value = [4]uint32{s.At, s.Len, s.Text}
+			}
+			args = append(args, command.ArgOf(value))
 		case Table:
 			args = append(v.sequence.array.AppendArgs(args, Reads), command.ArgOf(v.sequence.n))
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/clflow/clflow/internal/clc"
+	"github.com/clflow/clflow/internal/record"
 	"github.com/clflow/clflow/internal/typed"
 )
 
@@ -206,6 +207,11 @@ func (g *generator) addVariables(l *paramList, id int, c *code) []string {
 		switch name := fmt.Sprintf("var%d_%s", id, v.name); v.kind {
 		case Value:
 			t, usage := v.element, g.usage[id][v.name]
+			if t == record.StringType { // a struct among the parameters would take a second build, to measure it
+				g.addValue(l, reflect.TypeFor[[4]uint32](), name)
+				args[i] = fmt.Sprintf("(%s){%[2]s.x, %[2]s.y, %[2]s.z}", g.seen(t), name)
+				continue
+			}
 			if v.adapts() && !usage.AsDouble {
 				t = float32Type
 			}

@@ -56,6 +56,9 @@ func (p *Plan) addTexts(texts []text) {
 	}
 }
 
+// HasTexts reports whether the plan has strings.
+func (p *Plan) HasTexts() bool { return len(p.texts) > 0 }
+
 // AppendTexts appends the arguments that follow those of AppendArgs if the source ReadsTexts.
 func (p *Plan) AppendTexts(args []command.Arg) []command.Arg {
 	for _, t := range p.texts {

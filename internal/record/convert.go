@@ -39,8 +39,8 @@ func (t *Text) Bytes() ([]byte, error) {
 	return append(t.bytes, make([]byte, Slack)...), nil
 }
 
-// Reset empties t, and keeps its memory.
-func (t *Text) Reset() { t.bytes = t.bytes[:0] }
+// Grow makes room for n more bytes.
+func (t *Text) Grow(n int) { t.bytes = slices.Grow(t.bytes, n) }
 
 var earliest, latest = time.Unix(0, math.MinInt64+1), time.Unix(0, math.MaxInt64)
 

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	chunkLen = 4 << 20
+	chunkLen = 8 << 20
 	// Each line may become a row that is far larger, so short lines get shorter chunks. The first is short too.
 	linesInChunk = 300_000
 	leastLen     = 256 << 10

@@ -94,7 +94,7 @@ func (g *csvGrammar) nextRow(text []byte, end stage.End, out *batch) int {
 	switch n, outcome := g.rows.scan(text, g.maxRecord); {
 	case outcome == whole || outcome == unended && end == stage.Complete:
 		g.readRow(text[:n], out)
-		return n
+		return min(n+1, len(text))
 	case outcome == tooLong:
 		err = errTooLong(g.maxRecord)
 	case outcome == textAfterQuote:

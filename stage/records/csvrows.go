@@ -68,7 +68,12 @@ func (s *rowScanner) advance(n int) {
 
 // scan goes on where it last ended, and returns the length of the row so far.
 func (s *rowScanner) scan(text []byte, limit int) (int, outcome) {
-	for ; s.at < len(text); s.at++ {
+	for plainTo := 0; s.at < len(text); s.at++ {
+		if s.at > plainTo && (s.state == inCell || s.state == inQuotes) {
+			// Only the two bytes before a quote decide whether it opens a cell.
+			plainTo = s.at + plainBytes(text[s.at:min(len(text), max(limit, s.at), s.at+stride)])
+			s.at = max(s.at, plainTo-2)
+		}
 		c := text[s.at]
 		endsLine := c == '\n' || c == '\r'
 		switch {
@@ -100,6 +105,19 @@ func (s *rowScanner) scan(text []byte, limit int) (int, outcome) {
 	return s.at, unended
 }
 
+// stride bounds a search for a byte that the text may not have.
+const stride = 256
+
+// plainBytes returns how many bytes come before the first quote or line end.
+func plainBytes(text []byte) int {
+	for _, c := range [...]byte{'\n', '"', '\r'} {
+		if i := bytes.IndexByte(text, c); i >= 0 {
+			text = text[:i]
+		}
+	}
+	return len(text)
+}
+
 // split takes a row that scan has found.
 func (s *rowScanner) split(row []byte) []cell {
 	s.cells, s.unquoted = s.cells[:0], s.unquoted[:0]
@@ -110,8 +128,10 @@ func (s *rowScanner) split(row []byte) []cell {
 			c.quoted = true
 			more = len(row) > 0
 			row = row[min(1, len(row)):]
+		} else if end := bytes.IndexByte(row, s.separator); end >= 0 {
+			c.text, row = row[:end], row[end+1:]
 		} else {
-			c.text, row, more = bytes.Cut(row, []byte{s.separator})
+			c.text, more = row, false
 		}
 		if s.dropsSpace {
 			row = bytes.TrimPrefix(row, []byte{' '})

@@ -5,7 +5,6 @@ import (
 	"embed"
 	"fmt"
 	"math"
-	"math/big"
 	"strings"
 
 	"github.com/clflow/clflow/clmem"
@@ -73,37 +72,12 @@ func (r lineReader) source(kernel string, hasDoubles bool) string {
 	if kernel == "lines.cl" {
 		define("LINES", 1)
 		files = []string{"bytes.cl", "plan.cl", kernel, "parse.cl"}
-	} else {
-		writePowersOfFive(&source)
 	}
 	for _, file := range files {
 		text, _ := kernels.ReadFile("kernels/" + file) // it is embedded
 		source.Write(text)
 	}
 	return source.String()
-}
-
-// The powers of ten by which up to 19 digits can give a normal float64.
-const leastPower, greatestPower = -342, 308
-
-// writePowersOfFive writes the leading 128 bits of each. They are cut off, but rounded up for those from 5⁻²⁷ to 5⁻¹,
-// so that a product with one is not just below a float that the digits give exactly.
-func writePowersOfFive(source *strings.Builder) {
-	source.WriteString("constant ulong POWERS_OF_FIVE[] = {\n")
-	for q := leastPower; q <= greatestPower; q++ {
-		five := new(big.Int).Exp(big.NewInt(5), big.NewInt(int64(max(q, -q))), nil)
-		bits := new(big.Int).Lsh(five, 128)
-		if q < 0 {
-			bits.Quo(bits.Lsh(big.NewInt(1), uint(five.BitLen()+128)), five)
-		}
-		bits.Rsh(bits, uint(bits.BitLen()-128))
-		if q < 0 && q >= -27 {
-			bits.Add(bits, big.NewInt(1))
-		}
-		digits := bits.Text(16)
-		fmt.Fprintf(source, "0x%sUL, 0x%sUL,\n", digits[:16], digits[16:])
-	}
-	source.WriteString("};\n")
 }
 
 // A block is the position of its first byte, and the number of the line that has that byte.

@@ -133,8 +133,11 @@ func (s *parser) readLines(w *stage.Work, r *reader, lines span, out *batch) (in
 		r.line += int64(count)
 		return inPlace, nil
 	}
-	fetched := make([]byte, count*s.rowSize)
-	w.Do(flow.Read(fetched, rows.Slice(inPlace.from, inPlace.to)))
+	var fetched []byte
+	if odd := bytes.Count(s.verdicts, []byte{oddLine}); odd <= count/2 { // else the others are not worth fetching
+		fetched = make([]byte, count*s.rowSize)
+		w.Do(flow.Read(fetched, rows.Slice(inPlace.from, inPlace.to)))
+	}
 	text = s.in.Data(c)
 	if err := w.Wait(); err != nil {
 		return span{}, err
@@ -143,9 +146,14 @@ func (s *parser) readLines(w *stage.Work, r *reader, lines span, out *batch) (in
 	return span{}, nil
 }
 
-// merge adds the kernels' rows to the batch, and has Go read the lines for which those are not right.
+// merge adds the kernels' rows to the batch, and has Go read the lines for which those are not right. With no rows, it reads all.
 func (s *parser) merge(r *reader, text, rows []byte, out *batch) {
-	out.rows = slices.Grow(out.rows, len(rows)+margin*s.rowSize)
+	out.rows = slices.Grow(out.rows, (len(s.verdicts)+margin)*s.rowSize)
+	if rows == nil {
+		out.strings.Grow(len(text))
+		r.feed(text, 0, out)
+		return
+	}
 	for line, verdict := range s.verdicts {
 		switch {
 		case out.stopped:

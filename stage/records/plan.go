@@ -2,6 +2,8 @@ package records
 
 import (
 	"encoding/binary"
+	"math/big"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -43,7 +45,7 @@ type (
 		longest, textID, spareID           uint32
 		separator, dropsSpace, pad, mark   uint32
 		isUTC, inArray, hasForeignNames    uint32
-		_                                  uint32
+		powers                             uint32
 	}
 	planField struct {
 		kind                                                    kind
@@ -98,7 +100,7 @@ func (p plan) encode(h planHeader) []uint64 {
 	h.rowSize, h.zeroRow = uint32(len(p.zeroRow)), put(p.zeroRow)
 	h.zeroSize = h.rowSize * flag(!p.fillsRow)
 	h.fields, h.fieldCount, h.columns = put(store.Bytes(fields)), uint32(len(fields)), uint32(len(fields))
-	h.slots = put(store.Bytes(slots))
+	h.slots, h.powers = put(store.Bytes(slots)), put(store.Bytes(powersOfFive()))
 	h.longest = min(h.longest, uint32(p.maxRecord+1))
 	h.separator, h.dropsSpace = uint32(p.separator), flag(p.dropsSpace)
 	h.pad, h.mark = ' ', uint32(p.mark)
@@ -115,3 +117,25 @@ func (p plan) encode(h planHeader) []uint64 {
 	copy(store.Bytes(words), encoded)
 	return words
 }
+
+// The powers of ten by which up to 19 digits can give a normal float64.
+const leastPower, greatestPower = -342, 308
+
+// powersOfFive returns the leading 128 bits of each, the high word first. They are cut off, but rounded up for those from
+// 5⁻²⁷ to 5⁻¹, so that a product with one is not just below a float that the digits give exactly.
+var powersOfFive = sync.OnceValue(func() (words []uint64) {
+	for q := leastPower; q <= greatestPower; q++ {
+		five := new(big.Int).Exp(big.NewInt(5), big.NewInt(int64(max(q, -q))), nil)
+		bits := new(big.Int).Lsh(five, 128)
+		if q < 0 {
+			bits.Quo(bits.Lsh(big.NewInt(1), uint(five.BitLen()+128)), five)
+		}
+		bits.Rsh(bits, uint(bits.BitLen()-128))
+		if q < 0 && q >= -27 {
+			bits.Add(bits, big.NewInt(1))
+		}
+		held := bits.FillBytes(make([]byte, 16))
+		words = append(words, binary.BigEndian.Uint64(held), binary.BigEndian.Uint64(held[8:]))
+	}
+	return words
+})

@@ -78,7 +78,10 @@ type reader struct {
 	afterCR bool
 }
 
-const byteOrderMark = "\uFEFF"
+const (
+	byteOrderMark = "\uFEFF"
+	keptRoom      = 4 << 10 // for pending text; an idle connection must not keep that of a long record
+)
 
 // ready reports whether the kernels may take over.
 func (r *reader) ready() bool { return r.begun && len(r.pending) == 0 && !r.afterCR && r.steady() }
@@ -122,12 +125,12 @@ func (r *reader) feed(more []byte, end stage.End, out *batch) {
 	}
 	r.stopped = out.stopped
 	switch {
-	case len(text) == 0 || r.stopped:
-		r.pending = nil // an idle connection must not keep the room of a long record
-	case waited:
+	case r.stopped || len(text) == 0 && length > keptRoom:
+		r.pending = nil
+	case waited && len(text) > 0:
 		r.pending = r.pending[length-len(text):]
 	default:
-		r.pending = bytes.Clone(text)
+		r.pending = append(r.pending[:0], text...)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/clflow/clflow/internal/record"
 )
@@ -34,30 +35,48 @@ var errNotRFC3339 = errors.New("is no time like 2006-01-02T15:04:05Z; " +
 	"for another form give the field a tag, such as `time:\"02/01/2006 15:04\"` or `time:\"unix\"`")
 
 // parseTime reads RFC 3339, and the forms near it that can mean nothing else.
-func parseTime(text string, zone *time.Location) (record.Time, error) {
+func (c *converter) parseTime(text string) (record.Time, error) {
 	if len(text) < len(time.DateOnly) || text[4] != '-' && text[4] != '/' {
 		return 0, errNotRFC3339
 	}
-	layout := "2006" + text[4:5] + "01" + text[4:5] + "02"
-	text = strings.ToUpper(text)
-	if clock := text[len(layout):]; len(clock) >= len("T15:04") && (clock[0] == 'T' || clock[0] == ' ') {
-		offset := strings.TrimLeft(clock[1:], "0123456789:.,")
-		layout += clock[:1] + "15:04"
-		if strings.Count(clock[:len(clock)-len(offset)], ":") > 1 {
-			layout += ":05"
+	if len(text) >= len("2006-01-02T15:04:05Z") && text[10] == 'T' && text[len(text)-1] == 'Z' { // the commonest form, and the quickest
+		if t, err := time.Parse(time.RFC3339, text); err == nil {
+			return inRange(t)
 		}
-		if strings.HasSuffix(offset, " UTC") {
+	}
+	for i := len(time.DateOnly); i < len(text); i++ {
+		if text[i] >= 'a' {
+			text = strings.ToUpper(text)
+			break
+		}
+	}
+	layout, zone := append(c.layout[:0], time.DateOnly...), c.zone
+	layout[4], layout[7] = text[4], text[4]
+	if clock := text[min(len(layout), len(text)):]; len(clock) >= len("T15:04") && (clock[0] == 'T' || clock[0] == ' ') {
+		layout = append(append(layout, clock[0]), "15:04"...)
+		end, colons := 1, 0
+		for ; end < len(clock) && (clock[end] >= '0' && clock[end] <= ':' || clock[end] == '.' || clock[end] == ','); end++ {
+			if clock[end] == ':' {
+				colons++
+			}
+		}
+		if colons > 1 {
+			layout = append(layout, ":05"...)
+		}
+		if strings.HasSuffix(clock, " UTC") {
 			zone = time.UTC
 		}
-		layout += layoutOfZone(offset)
+		layout = append(layout, layoutOfZone(clock[end:])...)
 	}
-	t, err := time.ParseInLocation(layout, text, zone)
+	c.layout = layout
+	t, err := time.ParseInLocation(unsafe.String(&layout[0], len(layout)), text, zone)
+	if err == nil {
+		return inRange(t)
+	}
 	if bad, ok := errors.AsType[*time.ParseError](err); ok && strings.HasSuffix(bad.Message, "out of range") {
 		return 0, fmt.Errorf("is no time%s", bad.Message)
-	} else if err != nil {
-		return 0, errNotRFC3339
 	}
-	return inRange(t)
+	return 0, errNotRFC3339
 }
 
 // layoutOfZone takes what follows the time of day.
@@ -95,14 +114,14 @@ func parseLayout(layout, text string, zone *time.Location) (record.Time, error) 
 var errTimeRange = errors.New("is outside the range of times, from 1677-09-21 to 2262-04-11; check its unit, and the field's time tag")
 
 func inRange(t time.Time) (record.Time, error) {
+	held, err := record.TimeOf(t)
+	if err == nil {
+		return held, nil
+	}
 	if _, offset := t.Zone(); t.Add(time.Duration(offset) * time.Second).IsZero() {
 		return record.ZeroTime, nil // which is written in no zone
 	}
-	held, err := record.TimeOf(t)
-	if err != nil {
-		return 0, errTimeRange
-	}
-	return held, nil
+	return 0, errTimeRange
 }
 
 var errNotUnixTime = errors.New("is no number, which the field's time tag asks for")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -61,6 +62,8 @@ type converter struct {
 	mark          byte
 	mayHaveCommas bool
 	hasTabs       bool // whose users write thousands with commas as often as decimals
+
+	layout []byte // room for that of a time
 }
 
 // set stores the value, and the bytes of a string in strings.
@@ -84,7 +87,13 @@ func (c *converter) set(row unsafe.Pointer, f *field, value []byte, strings *rec
 	return nil
 }
 
-func trim(value []byte) []byte { return bytes.Trim(value, " \t") }
+// trim is much faster than bytes.Trim where there is nothing to trim.
+func trim(value []byte) []byte {
+	if len(value) > 0 && value[0] > ' ' && value[len(value)-1] > ' ' {
+		return value
+	}
+	return bytes.Trim(value, " \t")
+}
 
 // setOther must not keep text, which is the caller's memory.
 func (c *converter) setOther(to unsafe.Pointer, f *field, text string) (err error) {
@@ -93,7 +102,7 @@ func (c *converter) setOther(to unsafe.Pointer, f *field, text string) (err erro
 		*(*bool)(to), err = parseBool(text)
 		return err
 	case kindTime:
-		*(*record.Time)(to), err = parseTime(text, c.zone)
+		*(*record.Time)(to), err = c.parseTime(text)
 		return err
 	case kindLayoutTime:
 		*(*record.Time)(to), err = parseLayout(f.layout, text, c.zone)
@@ -146,12 +155,17 @@ func parseBool(text string) (bool, error) {
 }
 
 func setFloat(to unsafe.Pointer, text string, bits int) error {
+	for i := range len(text) {
+		if text[i]|0x20 == 'x' || text[i] == '_' { // as strconv allows in Go's source
+			return errNotNumber
+		}
+	}
 	value, err := strconv.ParseFloat(text, bits)
 	switch {
-	case strings.ContainsAny(text, "xX_") || errors.Is(err, strconv.ErrSyntax):
-		return errNotNumber
-	case err != nil:
+	case err != nil && math.IsInf(value, 0):
 		return errTooLarge
+	case err != nil:
+		return errNotNumber
 	case bits == 32:
 		*(*float32)(to) = float32(value)
 	default:
@@ -172,6 +186,7 @@ func setInteger(to unsafe.Pointer, text string, bits int, signed bool) error {
 		value, err = strconv.ParseUint(whole, 10, bits)
 	}
 	switch {
+	case err == nil && zeros == "":
 	case err != nil && !signed && strings.IndexAny(text, "+-") == 0:
 		return errNegative
 	case errors.Is(err, strconv.ErrRange):

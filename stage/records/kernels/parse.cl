@@ -7,7 +7,7 @@
 #define PARAMS                                                                                                          \
 	global const uchar *restrict text, global const ulong *restrict plan, global uchar *restrict rows, uint first_row, \
 		global uchar *restrict spare, global uchar *restrict verdicts
-#define NEW_LINE {text, (global const uchar *)plan, 0, spare, *(global const Plan *)plan, false, guesses, 0}
+#define NEW_LINE {text, (global const uchar *)plan, 0, spare, *(global const Plan *)plan, false, guesses, 0, {0, 0}, LONG_MIN}
 
 #ifdef LINES
 #define IS_TEXT(from, to) true
@@ -22,15 +22,22 @@ kernel void parse(PARAMS, global const uint2 *blocks) {
 	uint2 block = blocks[get_global_id(0)], next = blocks[get_global_id(0) + 1];
 	Guess guesses[GUESSES + 1];
 	Line l = NEW_LINE;
-	bool all_text = IS_TEXT(block.x, next.x);
 	uint at = block.x;
 	for (uint line = block.y; line < next.y; line++) {
 		l.row = rows + (size_t)(first_row + line) * l.plan.row_size;
 		l.used_spare = false;
 		uint end = read_line(&l, at);
-		bool good = end && end - at <= l.plan.longest && (all_text || IS_TEXT(at, end));
+		bool good = end && end - at <= l.plan.longest;
 		verdicts[line] = !good ? ODD : l.used_spare ? ESCAPED : PLAIN;
 		at = end ? end : find(text, at, '\n', '\n') + 1;
+	}
+	// This comes last, when the block is in the cache: it is too quick to hide the wait for memory.
+	if (IS_TEXT(block.x, next.x)) return;
+	at = block.x;
+	for (uint line = block.y; line < next.y; line++) {
+		uint end = find(text, at, '\n', '\n') + 1;
+		if (!IS_TEXT(at, end)) verdicts[line] = ODD;
+		at = end;
 	}
 }
 

@@ -19,7 +19,7 @@ typedef struct {
 	uint text_id, spare_id;
 	uint separator, drops_space, pad, mark;
 	uint is_utc, in_array, has_foreign_names;
-	uint padding;
+	uint powers;             // of five
 } Plan;
 
 // JSON's lines mostly have the same keys in the same order. A Guess is the bytes that last led up to the value of a
@@ -46,6 +46,8 @@ typedef struct {
 	bool used_spare;
 	Guess *guesses;
 	uint guessed; // how many are set
+	ulong minute[2]; // the last time's text as far as its minute, which a log repeats
+	long minute_seconds;
 } Line;
 
 #define PLANNED(type, l, offset) ((global const type *)((l)->plan_bytes + (offset)))

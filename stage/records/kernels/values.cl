@@ -19,19 +19,29 @@ INLINE uint value_of_digits(ulong w, uint n) {
 
 // digits appends any to value, eight at a time.
 INLINE uint digits(Text s, uint at, ulong *value) {
-	for (;;) {
+	uint n = 8;
+#pragma nounroll
+	while (n == 8) {
 		ulong w = word(s + at) ^ ONES * '0';
-		uint n = zero_bytes(other_than_digits(w));
+		n = zero_bytes(other_than_digits(w));
 		*value = *value * TENS[n] + value_of_digits(w, n);
 		at += n;
-		if (n < 8) return at;
 	}
+	return at;
+}
+
+// number is digits for a value that is zero. Most have fewer than eight.
+INLINE uint number(Text s, uint at, ulong *value) {
+	ulong w = word(s + at) ^ ONES * '0';
+	uint n = zero_bytes(other_than_digits(w));
+	*value = value_of_digits(w, n);
+	return RARELY(n == 8) ? digits(s, at + 8, value) : at + n;
 }
 
 INLINE uint read_integer(Line *l, global const Field *f, uint at) {
 	uint negative = l->s[at] == '-', first = at + negative;
 	ulong value = 0;
-	at = digits(l->s, first, &value);
+	at = number(l->s, first, &value);
 	ulong most = ~0UL >> (64 - 8 * f->size);
 	if (f->kind == INT) most = most / 2 + negative;
 	if ((at - first - 1 >= MAX_DIGITS) | (value > most) | (negative & (f->kind == UINT))) return 0;
@@ -48,11 +58,11 @@ INLINE uint read_integer(Line *l, global const Field *f, uint at) {
 
 // nearest returns the bits of the float nearest to w·10^q, by Eisel and Lemire's method, which needs no doubles.
 // The float has the given bits of fraction and of exponent. It returns 0 unless that is a normal number.
-INLINE ulong nearest(ulong w, int q, int fraction, int exponent) {
+INLINE ulong nearest(Line *l, ulong w, int q, int fraction, int exponent) {
 	if (q < LEAST_POWER || q > GREATEST_POWER) return 0;
 	int zeros = clz(w);
 	w <<= zeros;
-	constant ulong *five = POWERS_OF_FIVE + 2 * (q - LEAST_POWER);
+	global const ulong *five = PLANNED(ulong, l, l->plan.powers) + 2 * (q - LEAST_POWER);
 	ulong high = mul_hi(w, five[0]), low = w * five[0], unsure = ~0UL >> (fraction + 3);
 	if ((high & unsure) == unsure) {
 		ulong more = mul_hi(w, five[1]);
@@ -97,7 +107,7 @@ INLINE uint decimal(Text s, uint first, uint mark, ulong *w, int *q) {
 }
 
 // float_bits is nearest for a float of the given size.
-INLINE ulong float_bits(ulong w, int q, uint size) {
+INLINE ulong float_bits(Line *l, ulong w, int q, uint size) {
 #ifdef FAST_DOUBLES
 	// Both operands are exact, so the quotient is the nearest. That holds after rounding it to a float too, if they are floats.
 	if ((uint)-q < 10 && w < (size == 8 ? 1UL << 53 : 1 << 24)) {
@@ -105,7 +115,7 @@ INLINE ulong float_bits(ulong w, int q, uint size) {
 		return size == 8 ? as_ulong(x) : as_uint((float)x);
 	}
 #endif
-	return size == 8 ? nearest(w, q, 52, 11) : nearest(w, q, 23, 8);
+	return size == 8 ? nearest(l, w, q, 52, 11) : nearest(l, w, q, 23, 8);
 }
 
 INLINE uint read_float(Line *l, global const Field *f, uint at) {
@@ -124,7 +134,7 @@ INLINE uint read_float(Line *l, global const Field *f, uint at) {
 	}
 	ulong bits = 0;
 	if (w != 0) {
-		bits = float_bits(w, q, f->size);
+		bits = float_bits(l, w, q, f->size);
 		if (bits == 0) return 0;
 	}
 	if (f->size == 8) {
@@ -158,7 +168,7 @@ INLINE uint two(Text s) {
 
 // fraction reads the digits after a point, as a whole number of the given places.
 INLINE uint fraction(Text s, uint at, uint places, ulong *value) {
-	uint end = digits(s, at, value);
+	uint end = number(s, at, value);
 	if (end - at - 1 >= places) return 0;
 	*value *= TENS[places - (end - at)];
 	return end;
@@ -180,29 +190,45 @@ INLINE uint read_zone(Line *l, uint at, long *seconds) {
 	return hours < 24 && minutes < 60 ? end : 0;
 }
 
-INLINE uint read_time(Line *l, global const Field *f, uint at) {
-	Text s = l->s + at;
+#define NO_TIME LONG_MIN
+
+// date returns the seconds up to 2006-01-02.
+INLINE long date(Text s) {
 	uint year = two(s) * 100 + two(s + 2), month = two(s + 5), day = two(s + 8);
 	bool leaps = (year % 4 == 0) & (year % 100 != 0 | year == 2000);
 	uint last_day = month == 2 ? 28 + leaps : 30 + ((month ^ month >> 3) & 1);
-	if ((s[4] != '-' & s[4] != '/') | (s[7] != s[4]) | (year - 1678 > 2261 - 1678) | (month - 1 >= 12) | (day - 1 >= last_day)) return 0;
+	if ((s[4] != '-' & s[4] != '/') | (s[7] != s[4]) | (year - 1678 > 2261 - 1678) | (month - 1 >= 12) | (day - 1 >= last_day)) return NO_TIME;
 
 	// Counted from March, a year has its leap day at its end.
 	year -= month < 3;
 	uint in_year = (153 * (month < 3 ? month + 9 : month - 3) + 2) / 5 + day - 1;
-	long seconds = ((long)(365 * year + year / 4 - year / 100 + year / 400 + in_year) - 719468) * 86400;
-	ulong nanoseconds = 0;
-	at += 10;
-	if ((s[10] == 'T' || s[10] == ' ') && is_digit(s[11])) {
-		uint hour = two(s + 11), minute = two(s + 14), second = s[16] == ':' ? two(s + 17) : 0;
-		if ((s[13] != ':') | (hour > 23) | (minute > 59) | (second > 59)) return 0;
-		seconds += (hour * 60 + minute) * 60 + second;
-		at += s[16] == ':' ? 9 : 6;
-		if (s[16] == ':' && s[19] == '.') at = fraction(l->s, at + 1, 9, &nanoseconds);
-		if (at) at = read_zone(l, at, &seconds);
-	} else if (!l->plan.is_utc) {
-		return 0;
+	return ((long)(365 * year + year / 4 - year / 100 + year / 400 + in_year) - 719468) * 86400;
+}
+
+INLINE uint read_time(Line *l, global const Field *f, uint at) {
+	Text s = l->s + at;
+	if ((word(s) != l->minute[0]) | (word(s + 8) != l->minute[1]) | (l->minute_seconds == NO_TIME)) {
+		long midnight = date(s);
+		if (midnight == NO_TIME) return 0;
+		if (s[10] != 'T' && s[10] != ' ' || !is_digit(s[11])) {
+			SET(long, l, f->at, midnight * 1000000000);
+			return l->plan.is_utc ? at + 10 : 0;
+		}
+		uint hours = two(s + 11), minutes = two(s + 14);
+		if ((s[13] != ':') | (hours > 23) | (minutes > 59)) return 0;
+		l->minute[0] = word(s);
+		l->minute[1] = word(s + 8);
+		l->minute_seconds = midnight + (hours * 60 + minutes) * 60;
 	}
+	long seconds = l->minute_seconds;
+	ulong nanoseconds = 0;
+	at += 16;
+	if (s[16] == ':') {
+		if (two(s + 17) > 59) return 0;
+		seconds += two(s + 17);
+		at = s[19] == '.' ? fraction(l->s, at + 4, 9, &nanoseconds) : at + 3;
+	}
+	if (at) at = read_zone(l, at, &seconds);
 	SET(long, l, f->at, seconds * 1000000000 + nanoseconds);
 	return at;
 }
