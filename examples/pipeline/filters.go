@@ -19,15 +19,13 @@ var source string
 // filterNames are the kernels in filters.cl.
 var filterNames = []string{"blur", "sobel"}
 
-const tileHeight = 8 // the rows of one work-item
-
-// tileWidth is the columns of one work-item. A CPU wants its vectors full. A GPU takes a register for
-// each column, and hides the wait for memory only if many work-items fit in its registers.
-func tileWidth(dev *clmem.Device) int {
+// tileSize is the columns and the rows of one work-item. A CPU wants its vectors full, and few work-items to set up. A GPU
+// takes a register for each column, and hides the wait for memory only if many work-items fit in its registers.
+func tileSize(dev *clmem.Device) (columns, rows int) {
 	if cli.WorksAsCPU(dev.Info()) {
-		return 16
+		return 16, 16
 	}
-	return 4
+	return 4, 8
 }
 
 // filters are kernels of filters.cl, built for one format of frame.
@@ -40,7 +38,8 @@ type filters struct {
 // apply returns the command that filters each plane of the frame src into dst.
 func (f filters) apply(dev *clmem.Device, name string, src, dst clmem.Region[byte]) flow.Command {
 	luma, chroma := f.planes[0], f.planes[min(1, len(f.planes)-1)]
-	tiles := divideUp(luma.Width, tileWidth(dev)) * divideUp(luma.Height, tileHeight) * len(f.planes)
+	columns, rows := tileSize(dev)
+	tiles := divideUp(luma.Width, columns) * divideUp(luma.Height, rows) * len(f.planes)
 	return f.programs[dev].Kernel(name).Each(tiles).With(src, flow.Out(dst), size(luma), size(chroma))
 }
 
@@ -64,8 +63,9 @@ func parseFilters(list string) ([]string, error) {
 func buildFilters(devs []*clmem.Device, h y4m.Header, names []string) (f filters, err error) {
 	f = filters{names, h.Planes, map[*clmem.Device]*flow.Program{}}
 	for _, dev := range devs {
+		columns, rows := tileSize(dev)
 		f.programs[dev], err = flow.Build(dev, source, flow.Define("BITS", strconv.Itoa(h.Bits)),
-			flow.Define("COLUMNS", strconv.Itoa(tileWidth(dev))), flow.Define("ROWS", strconv.Itoa(tileHeight)))
+			flow.Define("COLUMNS", strconv.Itoa(columns)), flow.Define("ROWS", strconv.Itoa(rows)))
 		if err != nil {
 			return filters{}, err
 		}

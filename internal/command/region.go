@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/clflow/clflow/internal/engine"
 	"github.com/clflow/clflow/internal/errs"
@@ -166,7 +167,7 @@ func Describe(r Region) string {
 	default:
 		name += fmt.Sprintf("[bytes %d:%d]", lo, hi)
 	}
-	if r.element != r.owner.Element && r.element.Type != r.owner.Element.Type {
+	if t := r.element.Type; t != r.owner.Element.Type && (t.Name() != "" || t.Kind() != reflect.Struct) { // a record's row would be spelt out
 		name += " as " + r.element.Type.String()
 	}
 	return name
