@@ -50,7 +50,8 @@ func (c *converter) parseTime(text string) (record.Time, error) {
 			break
 		}
 	}
-	layout, zone := append(c.layout[:0], time.DateOnly...), c.zone
+	layout, zone := c.layout[:0], c.zone
+	layout = append(layout, time.DateOnly...)
 	layout[4], layout[7] = text[4], text[4]
 	if clock := text[min(len(layout), len(text)):]; len(clock) >= len("T15:04") && (clock[0] == 'T' || clock[0] == ' ') {
 		layout = append(append(layout, clock[0]), "15:04"...)
