@@ -26,14 +26,14 @@ func checked[T any](value T, err error) T {
 }
 
 type order struct {
-	Placed   time.Time
-	Country  string
-	Total    float64 `csv:"total price"`
-	Discount sql.Null[float64]
+	Placed  time.Time
+	Country string
+	Items   int `csv:"item count"`
+	Weight  sql.Null[float32]
 }
 
-const orders = `placed,country,total price,discount,notes
-2026-03-01 09:30,DE,120.50,,"rush, please"
+const orders = `placed,country,item count,weight,notes
+2026-03-01 09:30,DE,120,,"rush, please"
 2026-03-01 10:15,FR,80,0.1,
 2026-03-02,DE,15,NA,
 `
@@ -49,13 +49,13 @@ func Example() {
 
 	p := stage.New(dev)
 	all := records.ParseCSV[order](files.Read(p, name))
-	large := stage.Filter(all, `x.Country == "DE" && x.Total > 100`)
+	large := stage.Filter(all, `x.Country == "DE" && x.Items > 100`)
 	files.Write(records.FormatJSON(large), "-")
 	_, err := p.Run(context.Background())
 
 	checked(0, err)
 	// Output:
-	// {"Placed":"2026-03-01T09:30:00Z","Country":"DE","total price":120.5,"Discount":null}
+	// {"Placed":"2026-03-01T09:30:00Z","Country":"DE","item count":120,"Weight":null}
 }
 
 func Example_badRecords() {
@@ -67,10 +67,10 @@ func Example_badRecords() {
 		return nil
 	}))
 
-	records.ParseCSV[order](stage.FromReader[byte](p, strings.NewReader(orders+"2026-03-03,DE,€9,,\n"), 1<<20))
+	records.ParseCSV[order](stage.FromReader[byte](p, strings.NewReader(orders+"2026-03-03,DE,nine,,\n"), 1<<20))
 	checked(p.Run(context.Background()))
 	// Output:
-	// line 5, field Total: "€9" is no number; for units, thousands separators or other text make the field a string
+	// line 5, field Items: "nine" is no integer; for other values make the field a float64 or a string
 }
 
 func Example_enrich() {
@@ -80,24 +80,24 @@ func Example_enrich() {
 	all := records.ParseCSV[order](stage.FromReader[byte](p, strings.NewReader(orders), 1<<20))
 
 	type country struct {
-		Name string
-		Tax  float64
+		Name    string
+		Postage int // for each item
 	}
 	type invoice struct {
 		Country string
-		Tax     float64
+		Postage int
 	}
-	countries := stage.NewDict(map[string]country{"DE": {"Germany", 0.2}})
+	countries := stage.NewDict(map[string]country{"DE": {"Germany", 2}})
 	vars := ops.Vars{"countries": countries}
 	known := stage.Filter(all, "countries.has(x.Country)", vars)
-	invoices := stage.Map[invoice](known, "(T){countries(x.Country).Name, x.Total * countries(x.Country).Tax}", vars)
+	invoices := stage.Map[invoice](known, "(T){countries(x.Country).Name, x.Items * countries(x.Country).Postage}", vars)
 
 	stage.ToWriter(records.FormatCSV(invoices), os.Stdout)
 	checked(p.Run(context.Background()))
 	// Output:
-	// Country,Tax
-	// Germany,24.1
-	// Germany,3
+	// Country,Postage
+	// Germany,240
+	// Germany,30
 }
 
 func ExampleLines() {

@@ -170,6 +170,13 @@ func TestLines(t *testing.T) {
 		{text: "\uFEFFone\r\n\n\xFF\r\r\na\rb", want: "one  \xFF\r a\rb"},
 		{text: "abc\r\nabcd\nabcdefghij\nab", want: "abc ab bad 2 bad 3", mentions: "MaxRecord", opts: []records.Option{records.MaxRecord(3)}},
 	})
+	inBothFamilies(t, func(t *testing.T, dev *clmem.Device) {
+		var want result[string]
+		for n := range 200 {
+			want.records = append(want.records, strings.Repeat("x", n*7%50))
+		}
+		same(t, "lines of many lengths", parse(t, dev, records.Lines, strings.Join(want.records, "\r\n"), 1<<20), want)
+	})
 }
 
 // values checks that cells of one column give the values, or are rejected where a value is "".

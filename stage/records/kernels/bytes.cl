@@ -40,10 +40,11 @@ INLINE ulong lower_case(ulong w) {
 
 // find returns the position of the first newline, a or b.
 INLINE uint find(Text s, uint at, uchar a, uchar b) {
-	for (;; at += 16) {
+	for (;;) {
 		uchar16 v = sixteen(s + at);
 		uint lane = first_lane((v == (uchar)'\n') | (v == a) | (v == b));
-		if (lane < 16) return at + lane;
+		at += lane; // Rusticl 22 adds a step of the loop's own once too often
+		if (lane < 16) return at;
 	}
 }
 

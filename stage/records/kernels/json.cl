@@ -9,10 +9,11 @@ INLINE uint skip_space(Text s, uint at) {
 
 // skip_plain returns the position of the first quote, backslash or control character.
 INLINE uint skip_plain(Text s, uint at) {
-	for (;; at += 16) {
+	for (;;) {
 		uchar16 v = sixteen(s + at);
 		uint lane = first_lane((v < (uchar)' ') | (v == (uchar)'"') | (v == (uchar)'\\'));
-		if (lane < 16) return at + lane;
+		at += lane;
+		if (lane < 16) return at;
 	}
 }
 
