@@ -457,6 +457,8 @@ func (tr *trial) model() (want account, sunk map[int][]string, lost map[string]b
 					place(&out, i+1)
 				}
 				values = append(values, out)
+			} else if l.name == "device failure" && i > 0 && tr.links[i-1].name == "trim" {
+				place(&in, i+1) // its step function has returned, and later chunks have their offsets before the device fails
 			}
 		}
 		sinkFails := !failed && tr.failures[site{len(tr.links), c.seq}]

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/clflow/clflow/flow/ops"
+	"github.com/clflow/clflow/internal/cltest"
 )
 
 var seeds = flag.Uint64("seeds", 2, "how many programs of random code to check")
@@ -148,6 +149,7 @@ func TestRandomCodeAgreesWithGo(t *testing.T) {
 	type results struct{ Of [60]int64 }
 	in := ops.Of(upload(f, rows).View)
 	for seed := range *seeds {
+		f.ctx = cltest.Context(t) // each seed compiles a program, so many would outlast one deadline
 		a := author{rand.New(rand.NewPCG(seed, 7)), f.dev.Info().Doubles}
 		code := "T r;\n"
 		terms := generate(len(results{}.Of), func(k int) term[int64] {
