@@ -149,7 +149,7 @@ func TestRandomCodeAgreesWithGo(t *testing.T) {
 	type results struct{ Of [60]int64 }
 	in := ops.Of(upload(f, rows).View)
 	for seed := range *seeds {
-		f.ctx = cltest.Context(t) // each seed compiles a program, so many would outlast one deadline
+		f.ctx = cltest.Context(t) //nolint:fatcontext // each seed compiles a program, so many would outlast one deadline
 		a := author{rand.New(rand.NewPCG(seed, 7)), f.dev.Info().Doubles}
 		code := "T r;\n"
 		terms := generate(len(results{}.Of), func(k int) term[int64] {
