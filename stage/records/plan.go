@@ -40,12 +40,12 @@ func (p plan) shortest() int {
 // planHeader and planField are the Plan and the Field of kernels/plan.cl.
 type (
 	planHeader struct {
-		rowSize, zeroRow, zeroSize         uint32
-		fields, fieldCount, slots, columns uint32
-		longest, textID, spareID           uint32
-		separator, dropsSpace, pad, mark   uint32
-		isUTC, inArray, hasForeignNames    uint32
-		powers                             uint32
+		rowSize, zeroRow, zeroSize       uint32
+		fields, fieldCount, slots        uint32
+		longest, textID, spareID         uint32
+		separator, dropsSpace, pad, mark uint32
+		isUTC, inArray, hasForeignNames  uint32
+		powers                           uint32
 	}
 	planField struct {
 		kind                                                    kind
@@ -99,7 +99,7 @@ func (p plan) encode(h planHeader) []uint64 {
 	}
 	h.rowSize, h.zeroRow = uint32(len(p.zeroRow)), put(p.zeroRow)
 	h.zeroSize = h.rowSize * flag(!p.fillsRow)
-	h.fields, h.fieldCount, h.columns = put(store.Bytes(fields)), uint32(len(fields)), uint32(len(fields))
+	h.fields, h.fieldCount = put(store.Bytes(fields)), uint32(len(fields))
 	h.slots, h.powers = put(store.Bytes(slots)), put(store.Bytes(powersOfFive()))
 	h.longest = min(h.longest, uint32(p.maxRecord+1))
 	h.separator, h.dropsSpace = uint32(p.separator), flag(p.dropsSpace)

@@ -62,7 +62,7 @@ INLINE uint read_cell(Line *l, global const Field *f, uint at, bool *filled) {
 
 INLINE uint read_line(Line *l, uint at) {
 	Text s = l->s;
-	global const Field *f = PLANNED(Field, l, l->plan.fields), *last = f + l->plan.columns - 1;
+	global const Field *f = PLANNED(Field, l, l->plan.fields), *last = f + l->plan.field_count - 1;
 	bool filled = false;
 	clear_row(l);
 	for (;; f++) {

@@ -12,9 +12,8 @@ typedef struct {
 typedef struct {
 	uint row_size, zero_row; // zero_row, the names and the tables below are offsets in the plan, in bytes
 	uint zero_size;          // 0 if a good line sets all of its row that anybody sees
-	uint fields, field_count;
+	uint fields, field_count; // in CSV, one for each column
 	uint slots;              // JSON: a hash table of 1 + a field's index
-	uint columns;            // CSV: the first of fields are the columns, in order
 	uint longest;            // line, with its end
 	uint text_id, spare_id;
 	uint separator, drops_space, pad, mark;
