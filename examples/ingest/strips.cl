@@ -102,6 +102,7 @@ static INLINE strip filter_lines(global const uchar *text, uint n, uint start, u
 	for (uint at = start; at < end; at += STEP) {
 		ulong hits = 0, newlines = 0;
 		if (at < quick_end) {
+			PREFETCH(text + at + 2048);
 			hits = find(text + at, patterns);
 			newlines = where_in_step(text + at, '\n');
 		} else {

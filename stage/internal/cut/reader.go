@@ -45,10 +45,10 @@ type Reader struct {
 	// finishing, if the input has records, reports whether a stop has come within one, whose rest the Cutter will ask for.
 	finishing func() bool
 
-	reading *call.Call // a Read into spare that is not yet collected. It owns spare and got
+	reading *call.Call // a Read that is not yet collected. It owns got, and the memory of that
 	spare   []byte
-	got     int
-	rest    []byte // of spare, not yet handed out
+	got     []byte
+	rest    []byte // not yet handed out
 	end     error  // which follows rest
 }
 
@@ -114,15 +114,12 @@ func (in *Reader) Read(ctx context.Context, dst []byte, due <-chan time.Time) (n
 		n, in.end = in.readInto(context.WithoutCancel(ctx), dst, new(atomic.Int64))
 	case due == nil && in.finishing == nil:
 		n = in.fill(ctx, dst)
+	case due == nil && in.lingers && len(dst) >= in.least: // the chunk has no record yet, so it waits for this Read
+		in.startReading(ctx, slices.Clip(dst))
+	case in.exact || in.least == 1: // what is left over would keep the next chunk from the case above
+		in.startReading(ctx, in.spareBuffer()[:min(in.spareSize, len(dst))])
 	default: // the chunk may leave while this Read is blocked
-		room := in.spareBuffer()
-		if in.exact {
-			room = room[:min(len(room), len(dst))]
-		}
-		in.reading = call.Start(func() (err error) {
-			in.got, err = in.readSome(ctx, room)
-			return err
-		})
+		in.startReading(ctx, in.spareBuffer())
 	}
 	if in.reading != nil {
 		select {
@@ -136,12 +133,23 @@ func (in *Reader) Read(ctx context.Context, dst []byte, due <-chan time.Time) (n
 		}
 		in.collect()
 	}
-	copied := copy(dst[n:], in.rest)
+	copied := min(len(dst)-n, len(in.rest))
+	if copied > 0 && &dst[n] != &in.rest[0] { // copy would move bytes onto themselves
+		copy(dst[n:], in.rest)
+	}
 	in.rest = in.rest[copied:]
 	if len(in.rest) > 0 {
 		return n + copied, nil
 	}
 	return n + copied, in.end
+}
+
+func (in *Reader) startReading(ctx context.Context, room []byte) {
+	in.reading = call.Start(func() error {
+		n, err := in.readSome(ctx, room)
+		in.got = room[:n]
+		return err
+	})
 }
 
 // Buffered implements [Input]. It leaves no Read running that a deadline can end.
@@ -156,7 +164,13 @@ func (in *Reader) collect() {
 	var ended bool
 	ended, in.end = in.await(in.reading)
 	if ended {
-		in.rest = in.spare[:in.got]
+		in.rest = in.got
+	}
+	if len(in.rest) >= localDatagram { // which is more than any has
+		in.least = 1
+	}
+	if in.exact { // finish takes a byte at a time, so the rest may outlast the chunk that it lies in
+		in.rest = bytes.Clone(in.rest)
 	}
 	in.reading = nil
 }
