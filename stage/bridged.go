@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"reflect"
+	"unsafe"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/internal/record"
@@ -15,23 +17,33 @@ type handle = bridge.Handle
 // bridged is the bridge.Stream of a stream.
 type bridged struct{ *stream }
 
-func (b bridged) ResizeRows(c bridge.Chunk, n int) clmem.View[byte] {
+func chunkOf(c bridge.Chunk) *Chunk {
 	chunk, _ := c.(*Chunk)
-	b.resize(chunk, n)
-	return b.bytesAt(chunk)
+	return chunk
 }
 
-func (b bridged) Len(c bridge.Chunk) int {
-	chunk, _ := c.(*Chunk)
-	return chunk.part(b.stream).length
+func (b bridged) ResizeRows(c bridge.Chunk, n int) clmem.View[byte] {
+	b.resize(chunkOf(c), n)
+	return b.bytesAt(chunkOf(c))
+}
+
+func (b bridged) Len(c bridge.Chunk) int { return chunkOf(c).part(b.stream).length }
+
+func (b bridged) Element(chunk bridge.Chunk, i int) (any, error) {
+	c := chunkOf(chunk)
+	if err := c.work.Load().fetch(b.stream); err != nil {
+		return nil, err
+	}
+	value := reflect.New(b.goType)
+	b.decoder(c).Decode(value.UnsafePointer(), unsafe.Pointer(&c.hostData(b.stream)[i*b.elemSize]))
+	return value.Elem().Interface(), nil
 }
 
 func (b bridged) Dropped(c bridge.Chunk) int {
-	chunk, _ := c.(*Chunk)
 	if b.joints != nil {
 		return 0 // it is other text than the source's
 	}
-	return chunk.dropped
+	return chunkOf(c).dropped
 }
 
 func (b bridged) PointInto(port bridge.Port) uint32 {

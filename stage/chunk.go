@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/stage/internal/bridge"
 	"github.com/clflow/clflow/stage/internal/call"
 	"github.com/clflow/clflow/stage/internal/store"
 )
@@ -29,9 +30,18 @@ type Chunk struct {
 	dropped    int        // as in partition, before this chunk
 	end        End
 	key        int64
-	closing    bool      // it ends a group
-	last       bool      // it follows all input
+	closing    bool // it ends a group
+	last       bool // it follows all input
+	extra      bool // no source was asked for it: it is a waker's, or ends a crew, or has a finale
+	finale     *finale
 	filled     time.Time // when the sources let go of it
+
+	// These are for Groups: see bridge.Arrival.
+	announced []announcement
+	quiet     []*bridge.Partition
+	caughtUp  bool
+	endsCrew  bool
+	failing   bool // it ends a partition because a source has failed
 
 	ctx    context.Context // ends when the chunk is given up
 	giveUp context.CancelCauseFunc
@@ -146,7 +156,7 @@ func (c *Chunk) EndsGroup() bool { return c.closing }
 func (c *Chunk) EndsInput() bool { return c.last }
 
 // hasInput reports whether the sources were asked to fill c.
-func (c *Chunk) hasInput() bool { return !c.closing && c.end == 0 }
+func (c *Chunk) hasInput() bool { return !c.closing && c.end == 0 && !c.extra }
 
 func (c *Chunk) part(s *stream) *part {
 	if s.pipeline != c.pipeline {

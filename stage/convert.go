@@ -28,15 +28,21 @@ func (s *Stream[T]) elements(c *Chunk) []T {
 	if s.layout == nil {
 		return store.Elements[T](rows)
 	}
-	decoder := record.Decoder{Layout: s.layout}
-	for _, t := range s.texts {
-		decoder.Texts = append(decoder.Texts, t.onHost(c))
-	}
+	decoder := s.decoder(c)
 	values := make([]T, len(rows)/s.elemSize)
 	for i := range values {
 		decoder.Decode(unsafe.Pointer(&values[i]), unsafe.Pointer(&rows[i*s.elemSize]))
 	}
 	return values
+}
+
+func (s *stream) decoder(c *Chunk) *record.Decoder {
+	decoder := new(record.Decoder)
+	decoder.Layout, _ = record.LayoutOf(s.goType) // NewStream has checked it
+	for _, t := range s.texts {
+		decoder.Texts = append(decoder.Texts, t.onHost(c))
+	}
+	return decoder
 }
 
 // emptyRoom returns a slice for a Go stage to append to: the store's own memory, where elements need no converting.

@@ -62,6 +62,8 @@ func newCutSource[T any](p *Pipeline, name string, chunkLen int, opts []SourceOp
 
 func (s *cutSource[T]) add(input cut.Input) *Stream[T] {
 	s.Reject = s.reject
+	s.Watch = new(cut.Watch)
+	s.Quiet = s.Watch.Quiet
 	plain := cut.New(input, s.Rules)
 	next, buffered := plain.Next, plain.Buffered
 	if s.search != nil {
@@ -73,7 +75,7 @@ func (s *cutSource[T]) add(input cut.Input) *Stream[T] {
 		s.filling = f
 		piece, err := next(ctx, store.Bytes(s.stream.Room(f)))
 		s.stream.Commit(f, len(piece.Data)/s.ElemSize)
-		f.Key, f.EndsGroup = piece.Key, piece.Closing
+		f.Key, f.EndsGroup, f.CaughtUp = piece.Key, piece.Closing, piece.CaughtUp
 		return none, err
 	}
 	AddSource(s.stream.Pipeline(), s.Source)

@@ -5,8 +5,11 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/clflow/clflow/stage/internal/bridge"
 	"github.com/clflow/clflow/stage/internal/call"
 )
 
@@ -27,10 +30,12 @@ type feeder struct {
 	begun    map[string]*partition // if the pipeline ends its partitions
 	ending   []*partition          // those that are yet to get their last chunk
 	cutShort bool                  // all have got it, since a source has failed
+	clock    *bridge.Partition     // of the crew as a whole, for Groups
+	finished atomic.Bool
 }
 
 func (r *run) newFeeder(c *crew) *feeder {
-	f := &feeder{run: r, crew: c, pacer: newPacer(r.plan.depths), vacant: make(chan *slot, r.plan.slots/len(r.plan.crews))}
+	f := &feeder{run: r, crew: c, pacer: newPacer(r.plan.depths), vacant: make(chan *slot, r.plan.slots)}
 	f.begun = map[string]*partition{}
 	for _, s := range c.sources {
 		f.inlets = append(f.inlets, r.newInlet(s))
@@ -42,6 +47,10 @@ func (r *run) newFeeder(c *crew) *feeder {
 // feed has the sources fill vacant slots until they end.
 func (r *run) feed() {
 	r.working.Go(r.watchStop)
+	var waking sync.WaitGroup
+	if r.waker != nil {
+		waking.Go(r.waker.tick)
+	}
 	together(len(r.feeders), func(i int) {
 		f := r.feeders[i]
 		for f.feedOne() {
@@ -49,8 +58,11 @@ func (r *run) feed() {
 		}
 		f.queueEnds(f.end())
 		f.sendEnds()
+		f.sendCrewEnd()
+		f.finished.Store(true)
 	})
 	r.endIntake()
+	waking.Wait()
 	if closes := r.plan.flush != 0 && r.hasOpenGroup(); closes || r.plan.endsPartitions {
 		r.feeders[0].sendLast(closes)
 	}
@@ -78,6 +90,9 @@ func (r *run) watchStop() {
 
 // feedOne fills a chunk and starts it, and reports whether there may be another.
 func (f *feeder) feedOne() bool {
+	if f.waker != nil {
+		f.waker.awaitRepayment(f.intake)
+	}
 	c := f.nextChunk(f.expectsMore)
 	if c == nil {
 		return false
@@ -89,6 +104,9 @@ func (f *feeder) feedOne() bool {
 	if failed == nil && short != nil && f.interrupted() && f.crew.paired {
 		failed = f.find(func(in *inlet) bool { return in.failure != nil })
 	}
+	if long != nil && long.piece.BeginsPartition && f.waker != nil {
+		f.partitionOf(long.piece)
+	}
 	if long != nil && long.piece.EndsPartition {
 		defer f.noteEnd(long.piece)
 	}
@@ -98,7 +116,7 @@ func (f *feeder) feedOne() bool {
 		f.cutPartitionsShort()
 	case failed != nil:
 		f.start(c, func() { f.failChunk(c, failed.name, lasting{failed.failure}) })
-	case long == nil || long.piece.EndsGroup && f.plan.flush != AtGroupEnds || long.piece.onlyEndsPartition():
+	case long == nil || long.piece.EndsGroup && f.plan.flush != AtGroupEnds || long.piece.onlyBoundsPartition():
 		f.withdraw(c)
 	case short == nil || f.interrupted() && !f.crew.paired:
 		f.start(c, nil)
@@ -179,6 +197,7 @@ func (f *feeder) start(c *Chunk, giveUp func()) {
 	if c.member != nil {
 		c.member.enter(c)
 	}
+	c.announced, f.announced = f.announced, nil
 	f.chunks++
 	f.latest, f.open = c, hasElements || f.open && !c.closing
 	c.slot.seq = c.seq
@@ -250,21 +269,4 @@ func (r *run) hasOpenGroup() bool {
 		}
 	}
 	return r.open
-}
-
-// sendLast starts the chunk that follows all input, which may close the last group.
-func (f *feeder) sendLast(closes bool) {
-	c := f.nextChunk(func() bool { return true })
-	if c == nil {
-		return
-	}
-	c.closing, c.last, c.key = closes, true, f.inlets[0].key
-	if f.plan.endsPartitions {
-		end := Complete
-		for _, other := range f.feeders {
-			end = max(end, other.end())
-		}
-		c.endPartition(f.whole, end)
-	}
-	f.start(c, nil)
 }

@@ -8,11 +8,9 @@ import (
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
-	"github.com/clflow/clflow/flow/ops"
 	"github.com/clflow/clflow/internal/algo"
 	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/expr"
-	"github.com/clflow/clflow/internal/layout"
 	"github.com/clflow/clflow/stage/internal/store"
 )
 
@@ -98,16 +96,7 @@ func (p *plan) fusedStep(f fusion) *step {
 
 // compile makes an empty command, which has the same kernels as any other.
 func (f fusion) compile(dev *clmem.Device) error {
-	_, err := flow.NewGraph(f.command(0, clmem.Temp[uint32](dev, 1), operands{
-		rows: func(s *stream) command.Regional {
-			element, _ := layout.ElementOf(s.element) // the stream has been checked
-			return command.Cast(command.RegionOf(nothing(dev)), element)
-		},
-		text: func(t *text) expr.Text { return expr.Text{ID: t.id, Bytes: nothing(dev)} },
-		dict: func(f *formula, name string) expr.Dict {
-			return expr.Dict{Table: f.shapes[name], Entries: nothing(dev)}
-		},
-	}))
+	_, err := flow.NewGraph(f.command(0, clmem.Temp[uint32](dev, 1), shapesOn(dev)))
 	return err
 }
 
@@ -152,14 +141,7 @@ func (f fusion) store(w *Work, b basis, counter command.Regional) {
 	c := w.chunk
 	if b.n > 0 && w.reserve(f.output(), b.n) {
 		c.part(f.output()).length, c.part(f.output()).extent = b.n, b.n
-		w.Do(f.command(b.first, counter, operands{
-			rows: func(s *stream) command.Regional { return c.part(s).store.Region(b.n) },
-			text: func(t *text) expr.Text { return t.onDevice(w) },
-			dict: func(f *formula, name string) expr.Dict {
-				e := c.editions[f.dicts[name]]
-				return expr.Dict{Table: e.table, Entries: w.upload(&e.entries)}
-			},
-		}))
+		w.Do(f.command(b.first, counter, w.operands(0, b.n)))
 	}
 }
 
@@ -186,36 +168,15 @@ func (f fusion) unfuse(w *Work, i int) {
 	}
 }
 
-// operands say where a fusion finds its memory.
-type operands struct {
-	rows func(*stream) command.Regional
-	text func(*text) expr.Text
-	dict func(f *formula, name string) expr.Dict
-}
-
-// texts returns all that the fusion's strings may point into.
-func (f fusion) texts(from operands) (texts []expr.Text) {
-	all := textsOf(f.inputs())
-	for _, s := range f {
-		all = union(all, s.formula.texts)
-	}
-	for _, t := range all {
-		texts = append(texts, from.text(t))
-	}
-	return texts
-}
-
 // command computes the result's region from the inputs'. Their first elements are at the given position in the stream.
 func (f fusion) command(first int64, count command.Regional, from operands) flow.Command {
-	e := expr.Of(from.rows(f[0].inputs[0])).From(first).WithTexts(f.texts(from))
+	var bindings []*binding
 	for _, s := range f {
-		vars := slices.Clip(s.formula.values)
-		for _, v := range s.formula.streams {
-			vars = append(vars, ops.Vars{v.name: from.rows(v.stream)})
-		}
-		for name := range s.formula.dicts {
-			vars = append(vars, ops.Vars{name: from.dict(s.formula, name)})
-		}
+		bindings = append(bindings, s.formula.binding)
+	}
+	e := from.input(f[0].inputs[0], first, bindings)
+	for _, s := range f {
+		vars := from.vars(s.formula.binding)
 		if s.formula.filters {
 			e = expr.Filter(e, s.formula.code, vars...)
 		} else {

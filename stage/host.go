@@ -111,6 +111,7 @@ func (h *hostLeg) visit(c *Chunk) {
 	h.enter.pass(c.seq)
 	awaitTurn := sync.OnceFunc(func() { h.leave.take(c.seq) })
 	if r.live(c) {
+		c.reach(h.step)
 		end := h.meter.begin(r.ctx, c)
 		c.caller.Store(&caller{stage: h.Name, awaitTurn: awaitTurn})
 		err := h.work(c)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/clflow/clflow/stage/internal/call"
+	"github.com/clflow/clflow/stage/internal/cut"
 )
 
 // An inlet is a source at work.
@@ -22,8 +23,9 @@ type inlet struct {
 
 	piece       *Filling // that it has given for the current chunk, or nil
 	ended       bool
-	interrupted bool  // it was ended by its context
-	failure     error // which follows its last piece
+	interrupted bool      // it was ended by its context
+	failure     error     // which follows its last piece
+	waiting     cut.Watch // for Fill
 }
 
 func (r *run) newInlet(s *source) *inlet {
@@ -49,6 +51,17 @@ func (in *inlet) holdsInput() (holds bool) {
 	return holds
 }
 
+func (in *inlet) isQuiet(partition string) (quiet bool) {
+	if in.quiet == nil {
+		return in.waiting.Quiet(partition)
+	}
+	err := call.Start(func() error { quiet = in.quiet(partition); return nil }).Wait()
+	if err != nil {
+		in.run.fail(0, fmt.Errorf("stage: %s: %w", in.name, err))
+	}
+	return quiet
+}
+
 // hasFailed reports whether all that the source gave before its failure has gone into chunks.
 func (in *inlet) hasFailed() bool { return in.failure != nil && in.piece == nil && len(in.ahead) == 0 }
 
@@ -69,6 +82,8 @@ func (in *inlet) fill(c *Chunk) {
 		return
 	}
 	defer in.meter.begin(r.ctx, c)()
+	in.waiting.Begin()
+	defer in.waiting.End()
 	f := in.newFilling(c)
 	filling := c.lend(func() error { return in.source.fill(r.intake, f) }, in.streams...)
 	if !filling.Returns(r.intake, call.FillGrace) {
@@ -145,6 +160,7 @@ func (in *inlet) describe(c *Chunk, f *Filling) {
 		c.partition = f.partition()
 		c.disconnect = f.Disconnect
 	}
+	c.caughtUp = f.CaughtUp
 	if f.cutShort {
 		c.cutShort = f.verdict
 	}

@@ -42,13 +42,15 @@ func FromListener[T any](p *Pipeline, l net.Listener, chunkLen int, opts ...Sour
 func fromListener[T any](p *Pipeline, l net.Listener, chunkLen int, opts []SourceOption, limits listenerLimits) *Stream[T] {
 	s := &listener[T]{
 		cutSource: newCutSource[T](p, "FromListener", chunkLen, append([]SourceOption{Linger(listenerLinger)}, opts...)),
-		listener:  l, limits: limits, offers: make(chan *offer),
+		listener:  l, limits: limits, offers: make(chan *offer), watches: map[string]*cut.Watch{},
 	}
 	refusePadding[T](p, "FromListener")
 	if s.overlap != 0 || s.keyOf != nil {
 		p.Refuse("FromListener: Overlap and CutBy would mix the connections")
 	}
-	source := Source[struct{}]{Streams: []Port{s.stream}, Pieces: Partitioned, Fill: s.fill, Buffered: s.buffered, Close: s.close}
+	source := Source[struct{}]{
+		Streams: []Port{s.stream}, Pieces: Partitioned, Fill: s.fill, Buffered: s.buffered, Close: s.close, Endless: true, Quiet: s.quiet,
+	}
 	if l == nil {
 		p.Refuse("FromListener: the Listener is nil")
 		source.Close = nil
@@ -69,15 +71,19 @@ type listener[T any] struct {
 
 	chunks *semaphore.Weighted // that connections may borrow
 	spare  sync.Pool           // of *[]byte, each a chunk
+
+	mu      sync.Mutex
+	watches map[string]*cut.Watch // by partition
 }
 
-// An offer is a connection's piece, its bad record, or with neither its end. The connection waits for the answer, which is whether to go on.
+// An offer is a connection's start, a piece, a bad record or its end. The connection waits for the answer, which is whether to go on.
 type offer struct {
-	conn      net.Conn
-	partition string
-	data      []byte
-	bad       *cut.Bad
-	answer    chan bool
+	conn         net.Conn
+	partition    string
+	begins, ends bool
+	piece        cut.Piece
+	bad          *cut.Bad
+	answer       chan bool
 }
 
 func (s *listener[T]) fill(ctx context.Context, f *Filling) (none struct{}, _ error) {
@@ -101,8 +107,8 @@ func (s *listener[T]) fill(ctx context.Context, f *Filling) (none struct{}, _ er
 		f.Partition = o.partition
 		f.Disconnect = func() { _ = o.conn.Close() }
 		if o.bad == nil {
-			f.EndsPartition = o.data == nil
-			s.stream.Commit(f, copy(store.Bytes(s.stream.Room(f)), o.data)/s.ElemSize)
+			f.BeginsPartition, f.EndsPartition, f.CaughtUp = o.begins, o.ends, o.piece.CaughtUp
+			s.stream.Commit(f, copy(store.Bytes(s.stream.Room(f)), o.piece.Data)/s.ElemSize)
 			o.answer <- true
 			return none, nil
 		}
@@ -120,6 +126,32 @@ func (s *listener[T]) buffered() bool {
 		s.waiting = <-s.offers
 	}
 	return s.waiting != nil
+}
+
+func (s *listener[T]) quiet(partition string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if partition != "" {
+		return s.watches[partition] != nil && s.watches[partition].Quiet(partition)
+	}
+	for name, watch := range s.watches {
+		if !watch.Quiet(name) {
+			return false
+		}
+	}
+	return true
+}
+
+// watch adds a connection's Watch until forget is called.
+func (s *listener[T]) watch(partition string) (_ *cut.Watch, forget func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watches[partition] = new(cut.Watch)
+	return s.watches[partition], func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.watches, partition)
+	}
 }
 
 func (s *listener[T]) close() error {
@@ -148,9 +180,13 @@ func (s *listener[T]) start(ctx context.Context) {
 			if conn == nil {
 				return
 			}
+			// It is made known before the next is accepted, whose records could otherwise close its windows.
+			first := offer{conn: conn, partition: partitionName(conn, number), begins: true, answer: make(chan bool)}
+			s.offers <- &first
+			<-first.answer
 			connections.Go(func() {
 				defer vacancies.Release(1)
-				s.read(ctx, conn, number)
+				s.read(ctx, conn, first.partition)
 			})
 		}
 	}()
@@ -174,22 +210,29 @@ func (s *listener[T]) accept(ctx context.Context) net.Conn {
 	}
 }
 
-// read offers a connection's pieces until it ends.
-func (s *listener[T]) read(ctx context.Context, conn net.Conn, number int) {
-	defer conn.Close()
-	name := fmt.Sprint("connection ", number)
+func partitionName(conn net.Conn, number int) string {
 	if address, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
-		name = address.String()
+		return address.String()
 	}
+	return fmt.Sprint("connection ", number)
+}
+
+// read offers a connection's pieces until it ends.
+func (s *listener[T]) read(ctx context.Context, conn net.Conn, name string) {
+	defer conn.Close()
+	watch, forget := s.watch(name)
+	defer forget()
 	answers, wanted := make(chan bool), true
-	give := func(data []byte, bad *cut.Bad) bool {
-		s.offers <- &offer{conn: conn, partition: name, data: data, bad: bad, answer: answers}
+	give := func(o offer) bool {
+		o.conn, o.partition, o.answer = conn, name, answers
+		s.offers <- &o
 		wanted = <-answers
 		return wanted
 	}
 	own := make([]byte, min(max(ownRoom/s.ElemSize, 1)*s.ElemSize, s.Limit))
 	room, rules := own, s.Rules
-	rules.Reject = func(bad cut.Bad) bool { return give(nil, &bad) }
+	rules.Watch = watch
+	rules.Reject = func(bad cut.Bad) bool { return give(offer{bad: &bad}) }
 	rules.Grow = func(ctx context.Context, mustWait bool) []byte {
 		if !s.chunks.TryAcquire(1) && (!mustWait || s.chunks.Acquire(ctx, 1) != nil) {
 			return nil
@@ -204,7 +247,7 @@ func (s *listener[T]) read(ctx context.Context, conn net.Conn, number int) {
 		var piece cut.Piece
 		piece, err = cutter.Next(ctx, room)
 		if len(piece.Data) > 0 {
-			give(piece.Data, nil)
+			give(offer{piece: piece})
 		}
 		if len(room) > len(own) && (cutter.Carried() < len(own) || err != nil || !wanted) {
 			s.giveBack(ctx, room)
@@ -214,7 +257,7 @@ func (s *listener[T]) read(ctx context.Context, conn net.Conn, number int) {
 	if wanted && !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) && ctx.Err() == nil {
 		slog.Warn("clflow: a connection has failed", "partition", name, "error", err)
 	}
-	give(nil, nil)
+	give(offer{ends: true})
 }
 
 func (s *listener[T]) borrow() []byte {

@@ -178,6 +178,14 @@ func (m *meters) snapshot() Stats {
 	if m.plan.acknowledges {
 		addStage(m.after.name, m.after.read().busy)
 	}
+	taken := map[string]int{}
+	for _, figures := range m.plan.groups {
+		group := GroupStats(figures())
+		name := group.Name
+		group.Name = numbered(name, taken[name])
+		taken[name]++
+		stats.Groups = append(stats.Groups, group)
+	}
 	stats.Elapsed = time.Since(m.start)
 	return stats
 }

@@ -24,6 +24,8 @@ type Operator struct {
 	// Step gives w the commands for one chunk. It is called as the function of [Pipeline.Step] is, also for empty
 	// chunks. After an error none of them runs.
 	Step func(w *Work) error
+	// Close, unless it is nil, frees what Prepare and Step have made. It is called once all commands have ended, also if Prepare was not.
+	Close func()
 }
 
 // Flush says where closing chunks come. See [Emit].

@@ -1,9 +1,12 @@
 package stage
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
+
+	"github.com/clflow/clflow/stage/internal/bridge"
 )
 
 // A PartitionState is a Go value that an [Operator] keeps for each partition of a stream, such as a record that
@@ -44,10 +47,10 @@ var errGap = errors.New("an earlier chunk of its partition was dropped, so the r
 func (s *PartitionState[T]) At(w *Work) (*T, End) {
 	c := w.chunk
 	w.stateful = true
-	key, end := c.member, c.end
-	if joint := s.joint(c); joint != nil {
+	key, end := cmp.Or(c.member, c.slot.run.whole), c.end
+	if joint := c.jointOf(s.in); joint != nil {
 		key = &joint.joined
-		if c.member != c.slot.run.whole {
+		if c.member != nil && c.member != c.slot.run.whole {
 			end = 0
 		}
 	}
@@ -60,20 +63,25 @@ func (s *PartitionState[T]) At(w *Work) (*T, End) {
 	if key == c.member && v.next != c.place && !c.slot.run.plan.acknowledges {
 		w.fail(lasting{errGap})
 	}
-	v.next = c.place + 1
+	if key == c.member {
+		v.next = c.place + 1
+	}
 	if end != 0 {
 		delete(s.values, key)
 	}
 	return &v.value, end
 }
 
-// joint returns the stream that has made one partition of the chunk's and others, or nil.
-func (s *PartitionState[T]) joint(c *Chunk) *stream {
-	if i := slices.IndexFunc(s.in.joints, c.slot.feeder.crew.uses); i >= 0 {
-		return s.in.joints[i]
+// jointOf returns the stream that has made one partition of the chunk's part of s and of others, or nil.
+func (c *Chunk) jointOf(s *stream) *stream {
+	if i := slices.IndexFunc(s.joints, func(joint *stream) bool { return c.part(joint).length > 0 }); i >= 0 {
+		return s.joints[i]
 	}
-	if len(s.in.joints) > 0 && !s.in.merged {
-		return s.in.joints[0] // which gets its end in a chunk of the first crew
+	if i := slices.IndexFunc(s.joints, c.slot.feeder.crew.uses); i >= 0 {
+		return s.joints[i]
+	}
+	if len(s.joints) > 0 && !s.merged {
+		return s.joints[0] // which gets its end in a chunk of the first crew
 	}
 	return nil
 }
@@ -92,9 +100,10 @@ type partition struct {
 	name       string
 	disconnect func() // as in Filling
 	chunks     int64
-	dropped    int   // records that its source has rejected since the last of those
-	first      int64 // the number of its first chunk
-	end        End   // once its source has said
+	dropped    int               // records that its source has rejected since the last of those
+	first      int64             // the number of its first chunk
+	end        End               // once its source has said
+	clock      *bridge.Partition // if Groups keep one for it
 }
 
 // enter gives c, which has just got its number, its place in the partition.
@@ -126,6 +135,7 @@ func (f *feeder) partitionNamed(name string, piece *Filling) *partition {
 	}
 	if f.begun[name] == nil {
 		f.begun[name] = &partition{name: name}
+		f.watch(f.begun[name])
 	}
 	return f.begun[name]
 }
@@ -155,6 +165,9 @@ func (f *feeder) queueEnd(p *partition, end End) {
 		p.end = CutShort // a peer may have died
 	}
 	delete(f.begun, p.name)
+	f.mu.Lock()
+	delete(f.watched, p.clock)
+	f.mu.Unlock()
 	f.ending = append(f.ending, p)
 }
 
@@ -177,16 +190,12 @@ func (f *feeder) end() End {
 func (f *feeder) sendEnds() {
 	for _, p := range f.ending {
 		if c := f.nextChunk(func() bool { return true }); c != nil {
-			c.endPartition(p, p.end)
+			c.member, c.end, c.failing = p, p.end, f.cutShort
+			c.partition, c.disconnect = p.name, p.disconnect
 			f.start(c, nil)
 		}
 	}
 	f.ending = nil
-}
-
-func (c *Chunk) endPartition(p *partition, end End) {
-	c.member, c.end = p, end
-	c.partition, c.disconnect = p.name, p.disconnect
 }
 
 // cutPartitionsShort comes before a source's failure, so that the records that it has cut are rejected.
@@ -198,7 +207,7 @@ func (f *feeder) cutPartitionsShort() {
 	}
 }
 
-// onlyEndsPartition reports whether the piece needs no chunk.
-func (f *Filling) onlyEndsPartition() bool {
-	return f.EndsPartition && !f.inlet.settles && !slices.ContainsFunc(f.inlet.streams, func(s *stream) bool { return f.lengths[s] > 0 })
+// onlyBoundsPartition reports whether the piece needs no chunk.
+func (f *Filling) onlyBoundsPartition() bool {
+	return (f.BeginsPartition || f.EndsPartition) && !f.inlet.settles && !slices.ContainsFunc(f.inlet.streams, func(s *stream) bool { return f.lengths[s] > 0 })
 }

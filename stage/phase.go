@@ -140,6 +140,7 @@ func (ph *phase) advanceUnowned(c *Chunk, live bool) {
 func (ph *phase) callStep(w *Work, s *step) error {
 	c := w.chunk
 	w.step = s
+	c.reach(s)
 	c.caller.Store(&caller{stage: s.Name})
 	defer c.caller.Store(nil)
 	w.accepted = len(w.jobs.Commands)

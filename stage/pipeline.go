@@ -45,6 +45,8 @@ type declarations struct {
 	outputs []bridge.Output
 	files   []fs.FileInfo // that sources read, and sinks write
 
+	groups []func() bridge.GroupStats // their figures
+
 	partitioned    []*stream // those that have a PartitionState
 	endsPartitions bool      // each partition gets a last chunk
 }

@@ -66,6 +66,9 @@ func (p *Pipeline) freeze() (*plan, error) {
 		plan.depths = append(plan.depths, depth)
 		plan.slots += depth * len(plan.crews)
 	}
+	if len(p.groups) > 0 {
+		plan.slots += wakeDepth
+	}
 	plan.keepsVars = p.flush != 0 || p.endsPartitions && !plan.settles
 	for _, in := range p.partitioned {
 		if len(p.after) > 0 && slices.ContainsFunc(in.origins, func(s *source) bool { return s.pieces == Partitioned && !s.settles }) {

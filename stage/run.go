@@ -51,6 +51,7 @@ type run struct {
 	slots   []*slot
 	needs   []atomic.Int64 // by stream: part.needed of the last chunk to finish
 	feeders []*feeder
+	waker   *waker     // nil without a Group
 	whole   *partition // of input that has none, and of closing chunks
 	uploads *uploads
 
@@ -70,15 +71,17 @@ type run struct {
 
 	hasVars, closedGroup atomic.Bool // see inheritVars
 
-	mu       sync.Mutex
-	chunks   int64  // started so far
-	latest   *Chunk // the last of them
-	open     bool   // elements have come since the last closing chunk
-	keptVars vars   // of chunk keptSeq
-	keptSeq  int64
-	err      error
-	failedAt int64 // the chunk that err is about
-	loss     error // of input at Stop, which does not keep the rest from being delivered
+	mu        sync.Mutex
+	chunks    int64  // started so far
+	latest    *Chunk // the last of them
+	open      bool   // elements have come since the last closing chunk
+	keptVars  vars   // of chunk keptSeq
+	keptSeq   int64
+	watched   map[*bridge.Partition]bool // those that Groups may wait for
+	announced []announcement             // for the next chunk
+	err       error
+	failedAt  int64 // the chunk that err is about
+	loss      error // of input at Stop, which does not keep the rest from being delivered
 }
 
 func newRun(ctx context.Context, p *plan) *run {
@@ -91,6 +94,10 @@ func newRun(ctx context.Context, p *plan) *run {
 	r.intake, r.endIntake = context.WithCancel(r.failed)
 	for _, c := range p.crews {
 		r.feeders = append(r.feeders, r.newFeeder(c))
+	}
+	if len(p.groups) > 0 {
+		r.waker = r.newWaker()
+		r.watchPartitions()
 	}
 	for _, s := range p.sources {
 		if s.load != nil {
@@ -149,11 +156,22 @@ func (r *run) execute() (Stats, error) {
 	for _, s := range r.plan.states {
 		s.free()
 	}
+	for _, s := range r.plan.steps {
+		if s.Close != nil {
+			r.closeOperator(s)
+		}
+	}
 	r.uploads.freeAll()
 	stats := finishProgress()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return stats, cmp.Or(r.err, r.loss)
+}
+
+func (r *run) closeOperator(s *step) {
+	if err := call.Start(func() error { s.Close(); return nil }).Wait(); err != nil {
+		r.fail(r.chunks, fmt.Errorf("stage: step %q: %w", s.Name, err))
+	}
 }
 
 // carry takes a filled chunk to the end, and frees its slot for another.
@@ -273,7 +291,7 @@ func (r *run) settle(c *Chunk) {
 		tell(piece.inlet.name, func(failure error) error { return piece.settle(r.ctx, failure) })
 	}
 	for _, fn := range r.plan.after {
-		if c.end == 0 { // else there is no input to acknowledge
+		if c.end == 0 && !c.extra { // else there is no input to acknowledge
 			tell(r.meters.after.name, func(failure error) error { return fn(r.ctx, c, failure) })
 		}
 	}

@@ -29,7 +29,7 @@ func Serve[Q, A any](p *Pipeline, maxBatch int, linger time.Duration, define fun
 	if maxBatch < 1 || linger < 0 {
 		p.Refuse("Serve: maxBatch is %d and linger %v; they must be at least 1 and 0", maxBatch, linger)
 	}
-	AddSource(p, Source[[]*request[Q, A]]{Streams: []Port{s.queries}, Pieces: Calls, Fill: s.fill, Settle: s.reply, Close: s.close})
+	AddSource(p, Source[[]*request[Q, A]]{Streams: []Port{s.queries}, Pieces: Calls, Fill: s.fill, Settle: s.reply, Close: s.close, Endless: true})
 	if define == nil {
 		p.Refuse("Serve: the function is nil")
 	} else if answers := define(s.queries); answers == nil || answers.Pipeline() != p {

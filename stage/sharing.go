@@ -30,6 +30,9 @@ type sharing struct {
 // it too, and either wrote it, the result would depend on timing.
 func (w *Work) share(a *engine.Access) error {
 	r, c, me := w.phase.run, w.chunk, user{w.step.Name, w.phase, w.waits}
+	if a.Span.Empty() {
+		return nil
+	}
 	if a.Memory.Buffer.Pooled {
 		if other, ok := c.temps[a.Memory]; ok && (other.phase != me.phase || other.waits != me.waits) {
 			return lasting{fmt.Errorf("%w: the Temp %s is also used by step %q, in another phase or before a Wait, and does not keep its contents; use a NewStream",

@@ -64,6 +64,11 @@ func (r *run) allocate() error {
 			}
 		}
 	}
+	for i := 0; r.waker != nil && i < wakeDepth; i++ {
+		if err := r.waker.addSlot(0, r.plan.depths[0]+i); err != nil {
+			return fmt.Errorf("stage: %w", err)
+		}
+	}
 	if !slices.ContainsFunc(r.plan.streams, (*stream).grows) {
 		return nil
 	}

@@ -39,6 +39,14 @@ type Source[P any] struct {
 	Close func() error
 	// KeepsRoom means that something may go on writing to the Room of the last call of Fill, as a blocked Read does.
 	KeepsRoom bool
+
+	// These matter to the windows of agg.Group.
+
+	Endless bool // it goes on until Stop
+	InTurn  bool // its partitions come one after another, and so share a clock
+	// Quiet reports whether Fill has returned all that has arrived of a partition or, given "", of any. It may be called from any
+	// goroutine. Without it, a source is quiet while a call of Fill is long in returning.
+	Quiet func(partition string) bool
 }
 
 // Pieces says what a source's pieces are.
@@ -63,6 +71,10 @@ type Filling struct {
 	Disconnect func()
 	// EndsPartition says that no piece of Partition follows this one, which may be empty. Other partitions end with their source.
 	EndsPartition bool
+	// BeginsPartition, on an empty piece, makes a partition known before it has any input, so that windows wait for it.
+	BeginsPartition bool
+	// CaughtUp says that no more of the partition had arrived when the piece was done.
+	CaughtUp bool
 	// A Grouped source sets Key, and gives an empty piece with EndsGroup between two groups.
 	Key       int64
 	EndsGroup bool
@@ -97,15 +109,17 @@ func (s *Stream[T]) Commit(f *Filling, n int) { f.lengths[&s.stream] = len(s.Roo
 
 // source is a Source without its type parameter.
 type source struct {
-	name    string
-	index   int
-	streams []*stream
-	pieces  Pieces
-	settles bool
-	load    *step // FromEach's Go stage
+	name            string
+	index           int
+	streams         []*stream
+	pieces          Pieces
+	settles         bool
+	endless, inTurn bool
+	load            *step // FromEach's Go stage
 
 	fill     func(context.Context, *Filling) error
 	buffered func() bool
+	quiet    func(partition string) bool
 	close    func() error
 }
 
@@ -116,6 +130,7 @@ func AddSource[P any](p *Pipeline, from Source[P]) {
 	s := &source{
 		name: name, index: len(p.sources), streams: p.own(name, from.Streams), pieces: from.Pieces,
 		settles: from.Settle != nil, buffered: from.Buffered, close: from.Close,
+		endless: from.Endless, inTurn: from.InTurn, quiet: from.Quiet,
 	}
 	s.fill = func(ctx context.Context, f *Filling) error {
 		position, err := from.Fill(ctx, f)

@@ -23,6 +23,8 @@ type Stats struct {
 	Stages []StageStats
 	// Devices has the device given to New, then those given to Also.
 	Devices []DeviceStats
+	// Groups has each agg.Group, in the order declared.
+	Groups []GroupStats
 
 	Dropped  int64 // chunks that failed without ending the run: see [OnError] and [Serve]
 	Rejected int64 // bad records: see [OnReject]
@@ -47,8 +49,19 @@ type DeviceStats struct {
 	Busy   time.Duration // the time for which it had a chunk, with the transfers
 }
 
+// GroupStats say how far an agg.Group has come, and why it has not given more rows.
+type GroupStats struct {
+	Name string // numbered if that is taken
+	Open int64  // the combinations of keys that it holds, each once for every Hop in which it has records
+	// Time is the clock by which its windows close. It is zero without a Window, and until every partition has a clock.
+	Time   time.Time
+	Behind time.Duration // from Time to the wall clock; while Time is zero, since the run began; without a Window, 0
+	HeldBy string        // the partition with the earliest clock, or with none; "" if it waits for none
+	Status string        // all of this in a sentence
+}
+
 // Since returns the figures of the time since earlier was taken from the same run, so that Bottleneck
-// speaks of that time. MaxLatency stays that of the whole run.
+// speaks of that time. MaxLatency stays that of the whole run, and Groups stay as they are.
 func (s Stats) Since(earlier Stats) Stats {
 	s.Chunks -= earlier.Chunks
 	s.Dropped -= earlier.Dropped
@@ -71,6 +84,7 @@ func (s Stats) Since(earlier Stats) Stats {
 func (s Stats) clone() Stats {
 	s.Stages = slices.Clone(s.Stages)
 	s.Devices = slices.Clone(s.Devices)
+	s.Groups = slices.Clone(s.Groups)
 	return s
 }
 

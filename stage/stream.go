@@ -29,7 +29,8 @@ type stream struct {
 	pipeline *Pipeline
 	index    int // in declarations.streams, slot.stores and Chunk.parts
 	name     string
-	capacity int          // in elements, with the overlap; or AnyLength
+	capacity int // in elements, with the overlap; or AnyLength
+	goType   reflect.Type
 	element  reflect.Type // on the device
 	elemSize int
 	newStore func(store.Spec) (store.Store, error)
@@ -60,8 +61,9 @@ type stream struct {
 	asText   *text          // if strings point into it
 	frozenAt int            // how many steps were declared before they did
 
-	joints []*stream // those that it is made from and that are one partition, whatever their input's
-	joined partition // if it is such a stream
+	joints  []*stream // those that it is made from and that are one partition, whatever their input's
+	joined  partition // if it is such a stream
+	windows *bridge.Windows
 }
 
 // A Port is a *[Stream] of any element type.
@@ -110,7 +112,7 @@ func NewStream[T any](p *Pipeline, capacity int) *Stream[T] {
 	element := reflect.TypeFor[T]()
 	s := &Stream[T]{stream{
 		pipeline: p, index: len(p.streams), name: numbered("stream", len(p.streams)),
-		capacity: capacity, element: element, elemSize: int(element.Size()), newStore: store.New[T],
+		capacity: capacity, goType: element, element: element, elemSize: int(element.Size()), newStore: store.New[T],
 	}}
 	s.handle = bridge.Wrap(bridged{&s.stream})
 	switch rows, err := record.LayoutOf(element); {

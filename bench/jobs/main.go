@@ -1,8 +1,10 @@
 // Jobs does the work on records that compare times against DuckDB, written as a user would write it.
 //
-//	jobs stations|csv|json FILE NAME
+//	jobs count stations|csv|json FILE NAME
+//	jobs group stations|csv|json FILE OUTPUT
 //
-// It prints how many records have that station or host and, where the system tells, its own peak memory in MB.
+// The first prints how many records have that station or host. The second sums them up by station, or by minute and host,
+// and writes that as CSV. Both print, where the system tells, their own peak memory in MB.
 package main
 
 import (
@@ -16,6 +18,7 @@ import (
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow/ops"
 	"github.com/clflow/clflow/stage"
+	"github.com/clflow/clflow/stage/agg"
 	"github.com/clflow/clflow/stage/files"
 	"github.com/clflow/clflow/stage/records"
 )
@@ -33,24 +36,39 @@ type hit struct {
 	Latency    float64
 }
 
+type station struct {
+	Station               string
+	Count                 int64
+	Least, Mean, Greatest float64
+}
+
+type minute struct {
+	Start                 time.Time `time:"unix"`
+	Host                  string
+	Count, Errors, Bytes  int64
+	Least, Mean, Greatest float64
+}
+
 func main() {
-	if len(os.Args) != 4 {
-		log.Fatal("usage: jobs stations|csv|json FILE NAME")
+	if len(os.Args) != 5 {
+		log.Fatal("usage: jobs count|group stations|csv|json FILE NAME|OUTPUT")
 	}
 	dev, err := clmem.Open()
 	if err != nil {
 		log.Fatal(err)
 	}
 	p := stage.New(dev)
-	text, vars := files.Read(p, os.Args[2]), ops.Vars{"name": os.Args[3]}
+	job, format, text, last := os.Args[1], os.Args[2], files.Read(p, os.Args[3]), os.Args[4]
 	var total int
-	switch os.Args[1] {
-	case "stations":
-		count(stage.Filter(records.ParseCSV[measurement](text, records.NoHeader(), records.Separator(';')), "x.Station == name", vars), &total)
-	case "csv":
-		count(stage.Filter(records.ParseCSV[hit](text), "x.Host == name", vars), &total)
+	switch {
+	case job == "count" && format == "stations":
+		count(stage.Filter(measurements(text), "x.Station == name", ops.Vars{"name": last}), &total)
+	case job == "count":
+		count(stage.Filter(hits(text, format), "x.Host == name", ops.Vars{"name": last}), &total)
+	case format == "stations":
+		files.Write(records.FormatCSV(byStation(measurements(text))), last)
 	default:
-		count(stage.Filter(records.ParseJSON[hit](text), "x.Host == name", vars), &total)
+		files.Write(records.FormatCSV(byMinute(hits(text, format))), last)
 	}
 	if _, err := p.Run(context.Background()); err != nil {
 		log.Fatal(err)
@@ -59,10 +77,44 @@ func main() {
 	printPeakMemory()
 }
 
+func measurements(text *stage.Stream[byte]) *stage.Stream[measurement] {
+	return records.ParseCSV[measurement](text, records.NoHeader(), records.Separator(';'))
+}
+
+func hits(text *stage.Stream[byte], format string) *stage.Stream[hit] {
+	if format == "csv" {
+		return records.ParseCSV[hit](text)
+	}
+	return records.ParseJSON[hit](text)
+}
+
 func count[T any](s *stage.Stream[T], total *int) {
 	stage.ToFunc(s, func(_ context.Context, _ *stage.Chunk, kept []T) error {
 		*total += len(kept)
 		return nil
+	})
+}
+
+func byStation(in *stage.Stream[measurement]) *stage.Stream[station] {
+	return agg.Group[station](in, agg.Fields{
+		"Station":  agg.Key("x.Station"),
+		"Count":    agg.Count(),
+		"Least":    agg.Min("x.Temperature"),
+		"Mean":     agg.Mean("x.Temperature"),
+		"Greatest": agg.Max("x.Temperature"),
+	})
+}
+
+func byMinute(in *stage.Stream[hit]) *stage.Stream[minute] {
+	return agg.Group[minute](in, agg.Fields{
+		"Start":    agg.Window{Time: "x.Time", Size: time.Minute, Late: 10 * time.Second},
+		"Host":     agg.Key("x.Host"),
+		"Count":    agg.Count(),
+		"Errors":   agg.Sum("x.Status >= 500"),
+		"Bytes":    agg.Sum("x.Bytes"),
+		"Least":    agg.Min("x.Latency"),
+		"Mean":     agg.Mean("x.Latency"),
+		"Greatest": agg.Max("x.Latency"),
 	})
 }
 

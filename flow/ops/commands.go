@@ -4,6 +4,7 @@ import (
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/algo"
+	"github.com/clflow/clflow/internal/expr"
 )
 
 // Store writes the elements of in to dst. For a filtered input, use [Pack].
@@ -18,25 +19,25 @@ func Pack[T any](dst clmem.Region[T], count clmem.Region[uint32], in Expr[T]) fl
 // Reduce combines all elements of in into the one element of dst, which must not overlap an input.
 // With no elements it gives op's identity.
 func Reduce[T any](dst clmem.Region[T], in Expr[T], op Op[T]) flow.Command {
-	return algo.Reduce(dst, in.untyped(), op.op)
+	return algo.Reduce(dst, in.untyped(), expr.OpOf(op))
 }
 
 // Scan writes to each element of dst the elements of in up to and including that position, combined
 // in order. The input must not be filtered.
 func Scan[T any](dst clmem.Region[T], in Expr[T], op Op[T]) flow.Command {
-	return algo.Scan(dst, in.untyped(), op.op, false)
+	return algo.Scan(dst, in.untyped(), expr.OpOf(op), false)
 }
 
 // ExclusiveScan is [Scan] without the element at each position, so dst starts with op's identity.
 func ExclusiveScan[T any](dst clmem.Region[T], in Expr[T], op Op[T]) flow.Command {
-	return algo.Scan(dst, in.untyped(), op.op, true)
+	return algo.Scan(dst, in.untyped(), expr.OpOf(op), true)
 }
 
 // GroupBy does dst[key] = op(dst[key], value) for each element of in, where key and value are code.
 // It adds to what dst holds, so Fill that first. The key is a long, rounded down, and keys outside dst are ignored.
 // Dst has any length, and must not overlap an input.
 func GroupBy[O, I any](dst clmem.Region[O], in Expr[I], key, value string, op Op[O], vars ...Vars) flow.Command {
-	return algo.GroupBy(dst, keyOf("GroupBy's key", in, key, vars), valueOf[O]("GroupBy's value", in, value, vars), op.op)
+	return algo.GroupBy(dst, keyOf("GroupBy's key", in, key, vars), valueOf[O]("GroupBy's value", in, value, vars), expr.OpOf(op))
 }
 
 // Scatter does dst[key] = value for each element of in, where key and value are code. Of elements with one

@@ -41,6 +41,7 @@ type program struct {
 // recipe says what to compile. Two equal ones, with plans of one shape, give the same source.
 type recipe struct {
 	file      string // in kernels/
+	source    string // in place of a file
 	variant   string // a macro to define, with its value if it has one
 	keys      reflect.Kind
 	plan      *expr.Plan // nil for kernels that run none of the user's code
@@ -57,7 +58,7 @@ func (d *device) family(cpu, gpu string) string {
 
 func (d *device) program(r recipe) (*program, error) {
 	var room [512]byte
-	shape := append(append(room[:0], r.file...), 0)
+	shape := append(append(append(room[:0], r.file...), r.source...), 0)
 	shape = append(append(shape, r.variant...), 0, byte(r.keys))
 	if r.unaligned {
 		shape = append(shape, "unaligned"...)
@@ -68,14 +69,19 @@ func (d *device) program(r recipe) (*program, error) {
 	return d.compiled(shape, func() (*program, error) { return d.build(r) })
 }
 
+func (d *device) target() expr.Target {
+	return expr.Target{
+		Doubles: d.info.Doubles, Extensions: strings.Fields(d.opened.Backend.Info.Extensions),
+		GPU: d.GPU, ShortLoops: d.opened.Backend.Quirks.Has(cl.ShortLoops),
+	}
+}
+
 func (d *device) build(r recipe) (*program, error) {
 	generated := &expr.Source{Text: expr.Preamble}
 	if r.plan != nil {
 		var err error
-		target := expr.Target{
-			Doubles: d.info.Doubles, Extensions: strings.Fields(d.opened.Backend.Info.Extensions), Unaligned: r.unaligned,
-			GPU: d.GPU, ShortLoops: d.opened.Backend.Quirks.Has(cl.ShortLoops),
-		}
+		target := d.target()
+		target.Unaligned = r.unaligned
 		generated, err = r.plan.Source(target)
 		if err != nil {
 			return nil, err
@@ -88,9 +94,12 @@ func (d *device) build(r recipe) (*program, error) {
 		return nil, errs.Invalidf("its inputs, variables and identity take %d bytes of arguments, and there is room for %d; "+
 			"put large values in a buffer, and pass a Table", generated.ParamBytes, maxParamBytes)
 	}
+	if r.file != "" {
+		r.source = expand(r.file)
+	}
 	for most := d.Group; ; {
 		group, macros := d.macros(r, most)
-		built, err := d.compile(generated, macros+expand("common.cl")+expand(r.file))
+		built, err := d.compile(generated, macros+expand("common.cl")+r.source)
 		if err != nil {
 			return nil, err
 		}

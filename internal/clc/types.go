@@ -16,6 +16,8 @@ import (
 //
 // A field whose name is [Reserved] gets an underscore after it. Names outside ASCII stay as they are.
 type Types struct {
+	NoDoubles bool // a float64 among a struct's fields is declared as a ulong
+
 	source   strings.Builder
 	declared map[reflect.Type]cType // structs, and arrays that needed a name
 	tags     names
@@ -121,6 +123,14 @@ func HasDoubles(t reflect.Type) bool {
 	return t.Kind() == reflect.Float64 || t.Kind() == reflect.Complex128
 }
 
+// IsDoubles reports whether t is a double, or a vector or an array of them.
+func IsDoubles(t reflect.Type) bool {
+	for t.Kind() == reflect.Array {
+		t = t.Elem()
+	}
+	return t.Kind() != reflect.Struct && HasDoubles(t)
+}
+
 // translate returns the type of a field, where arrays stay arrays.
 func (ts *Types) translate(t reflect.Type) cType {
 	switch t.Kind() {
@@ -169,7 +179,11 @@ func (ts *Types) declareStruct(t reflect.Type) cType {
 		case field.Name == "_":
 			body.padTo(int(field.Offset + field.Type.Size()))
 		default:
-			body.add(FieldName(t, field), field, ts.translate(field.Type))
+			c := ts.translate(field.Type)
+			if ts.NoDoubles && IsDoubles(field.Type) {
+				c.base = strings.Replace(c.base, "double", "ulong", 1)
+			}
+			body.add(FieldName(t, field), field, c)
 		}
 	}
 	if body.size < int(t.Size()) {

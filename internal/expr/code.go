@@ -17,7 +17,9 @@ type code struct {
 	role  typed.Role
 
 	subject      reflect.Type // of x, or of a and b
-	result       reflect.Type // T
+	result       reflect.Type
+	named        reflect.Type // T, if that is not the result
+	narrowed     bool         // as in Operand
 	binary       bool         // it sees a and b in place of x
 	seesPosition bool
 
@@ -36,10 +38,12 @@ func (c *code) operands() []string {
 	return []string{"x"}
 }
 
-// usesDoubles reports whether a literal or a float64 variable is a double where nothing else decides. That depends on
-// this piece alone, so that fusing it with others changes no result.
+func (c *code) t() reflect.Type { return cmp.Or(c.named, c.result) }
+
+// usesDoubles reports whether a literal or a float64 variable is a double where nothing else decides, on a device that has them.
+// That depends on this piece alone, so that fusing it with others changes no result.
 func (c *code) usesDoubles() bool {
-	return clc.HasDoubles(c.subject) || clc.HasDoubles(c.result) ||
+	return clc.HasDoubles(c.subject) || clc.HasDoubles(c.t()) ||
 		slices.ContainsFunc(c.vars, func(v variable) bool { return v.kind != Value && clc.HasDoubles(v.element) })
 }
 

@@ -110,7 +110,7 @@ func (c *code) visible() string {
 			names = append(names, fmt.Sprintf("%s (%s)", v.name, describe(v.element)))
 		}
 	}
-	return commas(append(names, "the type T ("+describe(c.result)+")"))
+	return commas(append(names, "the type T ("+describe(c.t())+")"))
 }
 
 // describe names a type as code sees it, and a struct's fields.

@@ -11,7 +11,10 @@ import (
 // function writes the code as the function __code<id>, after its helpers. Each piece gets its
 // own copy of a helper, because T and the type of literals are its own too.
 func (g *generator) function(id int, c *code) error {
-	piece := &typed.Piece{ID: id, Title: c.title, Text: c.text, Helpers: c.helpers, Role: c.role, Result: c.result, Doubles: c.usesDoubles()}
+	piece := &typed.Piece{
+		ID: id, Title: c.title, Text: c.text, Helpers: c.helpers, Role: c.role, Result: c.result, T: c.t(), Narrowed: c.narrowed,
+		Doubles: c.usesDoubles() && g.target.Doubles,
+	}
 	for _, name := range c.operands() {
 		operand := typed.Param{Name: name, Type: c.subject}
 		if name == "i" {
@@ -36,6 +39,7 @@ func (g *generator) function(id int, c *code) error {
 	if piece.ReadsTexts && c.binary {
 		return errs.Invalidf("%s %q: an Op cannot read strings", c.title, c.text)
 	}
+	g.gives = piece.Gives
 	g.readers[id] = piece.ReadsTexts
 	g.ReadsTexts = g.ReadsTexts || piece.ReadsTexts
 	g.body.WriteString(text)

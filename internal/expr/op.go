@@ -40,6 +40,20 @@ func (op *Op) Err() error {
 // Builtin returns which of the built-in operators op is, or "".
 func (op *Op) Builtin() Builtin { return op.builtin }
 
+// Identity returns the value that changes nothing.
+func (op *Op) Identity() any { return op.identity }
+
+// OpHandle is embedded by the public Op.
+type OpHandle struct{ op *Op }
+
+// WrapOp returns the OpHandle for op.
+func WrapOp(op *Op) OpHandle { return OpHandle{op} }
+
+// OpOf returns the Op behind a public one.
+func OpOf(public interface{ unwrapOp() *Op }) *Op { return public.unwrapOp() }
+
+func (h OpHandle) unwrapOp() *Op { return h.op }
+
 // Combine returns the Op whose code sees a, and the later b, both of type t.
 func Combine[V ~map[string]any](t reflect.Type, text string, identity any, vars ...V) *Op {
 	c := &code{title: "Combine's code", text: text, subject: t, result: t, binary: true}

@@ -15,6 +15,10 @@ type Plan struct {
 	op        *Op
 	nodes     []*Expr // each once, and after those that it uses
 	texts     []text
+
+	isTuple bool // see NewTuple
+	parts   []*Expr
+	ops     []*Op
 }
 
 // NewPlan takes parts that have no mistakes. Key and op may be nil. A key has the same positions and filters as the item.
@@ -76,7 +80,7 @@ func (p *Plan) AppendShape(key []byte) []byte {
 	if p.op != nil {
 		key = p.op.code.appendShape(appendText(key, string(p.op.builtin)))
 	}
-	return key
+	return p.appendTupleShape(key)
 }
 
 // AppendArgs appends the arguments for the source's PARAMS.
@@ -93,7 +97,14 @@ func (p *Plan) AppendArgs(args []command.Arg) []command.Arg {
 
 // AppendOpArgs appends the arguments for the source's OP_PARAMS.
 func (p *Plan) AppendOpArgs(args []command.Arg) []command.Arg {
-	return appendVariables(append(args, command.ArgOf(p.op.identity)), p.op.code.vars)
+	if !p.isTuple {
+		return appendVariables(append(args, command.ArgOf(p.op.identity)), p.op.code.vars)
+	}
+	args = append(args, command.ArgOf(0))
+	for _, op := range p.ops {
+		args = appendVariables(args, op.code.vars)
+	}
+	return args
 }
 
 func appendVariables(args []command.Arg, vars []variable) []command.Arg {

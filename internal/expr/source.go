@@ -28,13 +28,14 @@ import (
 type Source struct {
 	Text       string
 	ParamBytes int  // the size of PARAMS and OP_PARAMS
-	Doubles    bool // some type holds doubles
+	Doubles    bool // some type is a double, or is made of them alone
 	ReadsTexts bool // PARAMS has the texts, before any flag for faults
 	// Faults has a message for each way in which the code can fail. If there is any, PARAMS and OP_PARAMS
 	// each end with a buffer of one uint, in which code stores 1 + the index of a message.
 	Faults []string
 	Floats map[string]bool // the parameters for float64 variables that a float must hold
 
+	gives   typed.Gives // of a piece with the role Survey
 	pieces  map[*typed.Piece]*code
 	marks   []typed.Mark
 	codeEnd int // the offset in Text after the last piece
@@ -90,7 +91,7 @@ func (p *Plan) Source(target Target) (*Source, error) {
 	g := &generator{
 		Source: Source{Floats: map[string]bool{}, pieces: map[*typed.Piece]*code{}}, plan: p, target: target,
 		usage: map[int]map[string]typed.Usage{}, named: map[reflect.Type]string{}, computed: map[string]bool{},
-		readers: map[int]bool{},
+		readers: map[int]bool{}, types: clc.Types{NoDoubles: !target.Doubles},
 	}
 	g.unit = typed.Unit{Doubles: target.Doubles, Extensions: target.Extensions, Spell: g.seen}
 	for i, e := range p.nodes {
@@ -105,12 +106,20 @@ func (p *Plan) Source(target Target) (*Source, error) {
 			return nil, err
 		}
 	}
+	if p.isTuple {
+		if err := g.tupleFunctions(); err != nil {
+			return nil, err
+		}
+	}
 	pieces := g.library() + g.body.String()
 	g.body.Reset()
 	g.printf("#define CHECK_LOOPS() %s\n", g.loopCheck())
 	g.Faults = g.unit.Faults
 	if p.op != nil {
 		g.combine()
+	}
+	if p.isTuple {
+		g.combineEach()
 	}
 	g.fetch()
 	g.Text, g.marks = g.unit.Unmark(Preamble + g.types.Source() + g.typedefs.String() + pieces)
@@ -124,7 +133,7 @@ func (g *generator) printf(format string, args ...any) { fmt.Fprintf(&g.body, fo
 // seen returns the C type that code sees for t.
 func (g *generator) seen(t reflect.Type) string {
 	name, _ := g.types.Name(t) // it was checked when the Expr was made
-	g.Doubles = g.Doubles || clc.HasDoubles(t)
+	g.Doubles = g.Doubles || clc.IsDoubles(t)
 	return name
 }
 
@@ -241,17 +250,23 @@ func (g *generator) combine() {
 	var l paramList
 	c := g.plan.op.code
 	g.addValue(&l, c.result, "identity")
+	args := g.opOperands(&l, 0, c)
+	args = slices.Insert(args, 0, g.addFlag(&l, "op_fault"))
+	g.printf("typedef %s Value;\n#define OP_PARAMS %s\n#define OP_ARGS %s\n", g.held(c.result), commas(l.params), commas(l.names))
+	g.printf("%s Value __combine(OP_PARAMS, Value a, Value b) { return __code0(%s); }\n", inlined, commas(args))
+	g.printf("#define combine(a, b) __combine(OP_ARGS, a, b)\n")
+}
+
+// opOperands adds the parameters for an Op's variables, and returns the arguments of its function that follow the flag.
+func (g *generator) opOperands(l *paramList, id int, c *code) []string {
 	args := []string{"a", "b"}
-	for i, value := range g.addVariables(&l, 0, c) {
+	for i, value := range g.addVariables(l, id, c) {
 		if v := c.vars[i]; v.kind == Value {
 			value += opened(v.element) // __combine has a copy of its own
 		}
 		args = append(args, value)
 	}
-	args = slices.Insert(args, 0, g.addFlag(&l, "op_fault"))
-	g.printf("typedef %s Value;\n#define OP_PARAMS %s\n#define OP_ARGS %s\n", g.held(c.result), commas(l.params), commas(l.names))
-	g.printf("%s Value __combine(OP_PARAMS, Value a, Value b) { return __code0(%s); }\n", inlined, commas(args))
-	g.printf("#define combine(a, b) __combine(OP_ARGS, a, b)\n")
+	return args
 }
 
 const inlined = "static inline __attribute__((always_inline))"
@@ -272,8 +287,12 @@ func (g *generator) fetch() {
 	}
 	g.texts = g.addTexts(&l)
 	g.flag = g.addFlag(&l, "fault")
-	g.printf("typedef %s Item;\n#define ZERO_ITEM %s\n", g.held(p.item.element), zeroOf(p.item.element))
 	g.printf("#define PARAMS %s\n#define ARGS %s\n", commas(l.params), commas(l.names))
+	if p.isTuple {
+		g.fetchParts(operands)
+		return
+	}
+	g.printf("typedef %s Item;\n#define ZERO_ITEM %s\n", g.held(p.item.element), zeroOf(p.item.element))
 	if p.key == nil {
 		g.printf("#define fetch(i, item) __fetch(ARGS, POSITION(i), item)\n%s bool __fetch(PARAMS, long i, Item *item) {\n", inlined)
 	} else {

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"reflect"
@@ -40,7 +41,7 @@ func (e *Expr) WithTexts(texts []Text) *Expr {
 
 // Literals returns the bytes of the string literals in code and in its helpers.
 func Literals[V ~map[string]any](code string, vars ...V) string {
-	return typed.Literals(code, helpersOf(vars))
+	return typed.Literals(code, HelpersOf(vars))
 }
 
 type literalsID uint32
@@ -78,7 +79,7 @@ func (g *generator) addTexts(l *paramList) string {
 		fields = append(fields, g.addArray(l, reflect.TypeFor[byte](), name), "id_"+name)
 		g.addValue(l, reflect.TypeFor[uint32](), "id_"+name)
 	}
-	return "(__Texts){" + commas(fields) + "}"
+	return "(__Texts){" + cmp.Or(commas(fields), "0") + "}"
 }
 
 //go:embed strings.cl

@@ -75,8 +75,8 @@ type variable struct {
 	entry    reflect.Type // of a Dict, whose element is the value alone
 }
 
-// helpersOf returns the sources among the variables, each once and in a fixed order.
-func helpersOf[V ~map[string]any](vars []V) (helpers []string) {
+// HelpersOf returns the sources among the variables, each once and in a fixed order.
+func HelpersOf[V ~map[string]any](vars []V) (helpers []string) {
 	for _, set := range vars {
 		earlier := len(helpers)
 		for _, value := range set {
@@ -114,7 +114,7 @@ func bind[V ~map[string]any](c *code, in *Expr, vars []V) error {
 		}
 	}
 	if hasHelpers {
-		c.helpers = helpersOf(vars)
+		c.helpers = HelpersOf(vars)
 	}
 	// Maps have no order, and both the shape and the first mistake need one.
 	slices.SortFunc(c.vars, func(a, b variable) int { return strings.Compare(a.name, b.name) })

@@ -83,6 +83,11 @@ func IsNull(t reflect.Type) bool {
 // nullTag marks Valid in the row of a sql.Null, so that IsNull holds for that too.
 const nullTag = `record:"null"`
 
+// NullOf returns the row of a sql.Null, given that of its value.
+func NullOf(value reflect.Type) reflect.Type {
+	return reflect.StructOf([]reflect.StructField{{Name: "V", Type: value}, {Name: "Valid", Type: BoolType, Tag: nullTag}})
+}
+
 // Is reports whether t needs a Layout to go on a device.
 func Is(t reflect.Type) bool {
 	switch t.Kind() {

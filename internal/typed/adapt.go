@@ -136,6 +136,20 @@ func (p *parser) needDoubles(v value) {
 	}
 }
 
+func (p *parser) failForDoubles(at token, problem, advice string) {
+	panic(&Error{Place: Place{p.files[at.file], at.offset}, NeedsDoubles: true, Message: problem + ", and the device has no doubles", Advice: advice})
+}
+
+// checkField refuses to read or set a field that the device can only copy along with its struct.
+func (p *parser) checkField(t *cType, at token) {
+	for t.kind == arrayKind {
+		t = t.elem
+	}
+	if !p.Doubles && t.kind == floatKind && t.bits == 64 {
+		p.failForDoubles(at, "this uses a float64", "give the field the type float32")
+	}
+}
+
 func (p *parser) noDoubles(v value) *Error {
 	name := "…"
 	if v.variable != nil && v.variable.value.typ == v.typ {

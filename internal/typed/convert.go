@@ -85,6 +85,9 @@ func isZeroNumber(v value) bool {
 }
 
 func (p *parser) toFloat(v value, t *cType) value {
+	if p.roundsT && v.isWideInteger() {
+		p.failForDoubles(v.start, "this integer would lose digits as a T", "leave out T, or give the field the type float32")
+	}
 	if t != doubleType && v.adapt != nil && p.piece.Doubles && !v.constant {
 		v = p.settled(v) // as precise as the piece can be, and only then rounded
 	}

@@ -344,6 +344,7 @@ func (p *parser) member(v value, name token) value {
 	if t == nil {
 		p.fail(name, fmt.Sprintf("no member named '%s' in '%s'", name.text, v.typ), v.typ.advice())
 	}
+	p.checkField(t, name)
 	result := derive(t, v.text+"."+name.mark()+name.text, v)
 	result.variable, result.constant = v.variable, false
 	result.mask = v.typ.isVector() && v.isMask()

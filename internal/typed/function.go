@@ -30,7 +30,8 @@ func (p *parser) translate(files [][]token) (text string, usage []Usage) {
 	p.globals["string"] = &symbol{isType: true, value: value{typ: stringType, text: p.Spell(record.StringType)}}
 	result := p.typeOf(p.piece.Result)
 	params := p.defineParams()
-	p.globals["T"] = &symbol{isType: true, value: value{typ: result, text: p.Spell(p.piece.Result)}}
+	p.globals["T"] = &symbol{isType: true, value: value{typ: p.typeOf(p.piece.T), text: p.Spell(p.piece.T)}}
+	p.roundsT = p.piece.Narrowed && slices.Contains(textsOf(slices.Concat(files...)), "T")
 	last := len(files) - 1
 	for _, p.tokens = range files[:last] {
 		for p.next = 0; !p.at(""); {

@@ -51,6 +51,7 @@ func (p *parser) initialiser(t *cType) value {
 		return p.initialValue(p.assignment(), t)
 	}
 	open := p.take()
+	p.checkField(t, open)
 	if t == stringType {
 		if !p.accept("}") {
 			p.fail(open, "a string cannot be made of parts", "give a literal or another string, without braces")
@@ -145,6 +146,7 @@ func takesWhole(t *cType, v value) bool {
 }
 
 func (p *parser) initialValue(v value, t *cType) value {
+	p.checkField(t, v.start)
 	if !takesWhole(t, v) || !strings.HasPrefix(v.start.text, `"`) {
 		return p.assignable(v, t)
 	}

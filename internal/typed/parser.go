@@ -21,7 +21,9 @@ type parser struct {
 	depth     int
 	literals  string // once they are needed
 
-	seesComplex bool // some operand, variable or result holds complex numbers
+	results     []value // of a Survey
+	roundsT     bool    // the code names a T that is Narrowed
+	seesComplex bool    // some operand, variable or result holds complex numbers
 
 	// The variables that are assigned to after their declaration, as far as this reading has come, and
 	// as the first reading found. During that one, known is nil.

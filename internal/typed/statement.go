@@ -87,6 +87,10 @@ func (p *parser) resultOf(v value) string {
 		return p.order(v, p.result).text
 	case Key:
 		return p.key(v, p.result).text
+	case Survey:
+		return p.surveyed(v)
+	case Operand:
+		return p.operand(v)
 	}
 	text := p.assignable(v, p.result).text
 	if p.files[p.peek().file].Helper {

@@ -38,7 +38,7 @@ func TestAnyMixOfOperandsIsTranslatedOrRefused(t *testing.T) {
 	translated := 0
 	for range rounds {
 		piece := &typed.Piece{
-			Text: "int k = 1; bool b = n; int *p = &k; (void)" + compose(3) + "; return x;", Result: reflect.TypeFor[record](),
+			Text: "int k = 1; bool b = n; int *p = &k; (void)" + compose(3) + "; return x;", Result: reflect.TypeFor[record](), T: reflect.TypeFor[record](),
 			Helpers: []string{"void h(void) {} int g(const int *p) { return *p; }"},
 			Params: []typed.Param{
 				{Name: "x", Type: reflect.TypeFor[record]()}, {Name: "u", Type: reflect.TypeFor[uint64]()}, {Name: "n", Type: reflect.TypeFor[int32]()},

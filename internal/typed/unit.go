@@ -33,24 +33,28 @@ type Role uint8
 
 // The roles.
 const (
-	Value     Role = iota // it is converted to T
+	Value     Role = iota // it is converted to the Result
 	Key                   // likewise, but a float is rounded down
 	Order                 // a Key that is compared with others, so an integer must not wrap around
 	Condition             // it is compared with zero
+	Survey                // its type is noted: see Gives
+	Operand               // it is converted to a Result that holds what the Survey has found
 )
 
 // Piece is one piece of code, with all that it can see.
 type Piece struct {
-	ID      int    // which its names carry, so that pieces can be fused whatever they call things
-	Title   string // for errors: "Map's code"
-	Text    string
-	Helpers []string
-	Role    Role
-	Result  reflect.Type // T
-	Params  []Param
-	Doubles bool // a literal is a double where nothing else decides
+	ID        int    // which its names carry, so that pieces can be fused whatever they call things
+	Title     string // for errors: "Map's code"
+	Text      string
+	Helpers   []string
+	Role      Role
+	Result, T reflect.Type
+	Narrowed  bool // T has a float in place of a double
+	Params    []Param
+	Doubles   bool // a literal is a double where nothing else decides
 
-	ReadsTexts bool // set by Translate: its function takes the Texts
+	ReadsTexts bool  // set by Translate: its function takes the Texts
+	Gives      Gives // set by Translate
 }
 
 // Param is an operand or a variable.
@@ -106,6 +110,7 @@ func (u *Unit) Translate(piece *Piece) (text string, usage []Usage, mistake *Err
 	scratch.Faults = nil
 	first := newParser(&scratch, piece, nil)
 	first.translate(files)
+	piece.Gives = first.survey()
 	text, usage = newParser(u, piece, first.changed).translate(files)
 	return text, usage, nil
 }

@@ -161,7 +161,7 @@ func (p *parser) withWhole(w *whole, asFloat func() value, from ...value) value 
 }
 
 // unlessOverflowed returns exact, which is computed from the wholes, or what asFloat makes if one of them
-// has overflowed. Without doubles they wrap around, as in Go.
+// has overflowed. Without doubles that is a fault.
 func (p *parser) unlessOverflowed(exact value, asFloat func() value, wholes ...*whole) value {
 	var overflows []string
 	for _, w := range wholes {
@@ -171,7 +171,13 @@ func (p *parser) unlessOverflowed(exact value, asFloat func() value, wholes ...*
 		}
 		overflows = append(overflows, w.overflows...)
 	}
-	if overflows == nil || !p.Doubles || exact.effects {
+	if overflows == nil || exact.effects {
+		return exact
+	}
+	if !p.Doubles {
+		raise := p.raise(wholes[0].start, "this passes 64 bits, and the device has no doubles")
+		exact.text = fmt.Sprintf("({ if (%s) %s %s; })", strings.Join(overflows, " || "), raise, exact.text)
+		exact.op, exact.constant = "", false
 		return exact
 	}
 	v := derive(exact.typ, fmt.Sprintf("(%s ? %s : %s)", strings.Join(overflows, " || "), asFloat().grouped(), exact.grouped()), exact)

@@ -48,6 +48,7 @@ func Read(p *stage.Pipeline, names ...string) *stage.Stream[byte] {
 	}
 	stage.AddSource(p, stage.Source[struct{}]{
 		Streams: []stage.Port{s.out}, Pieces: stage.Partitioned, Fill: s.fill, Buffered: s.buffered, Close: s.close, KeepsRoom: true,
+		InTurn: true, Quiet: s.watch.Quiet,
 	})
 	return s.out
 }
@@ -80,12 +81,17 @@ type source struct {
 
 	input  *input // nil between files
 	cutter *cut.Cutter
+	watch  cut.Watch
 }
 
 func (s *source) fill(ctx context.Context, f *stage.Filling) (none struct{}, _ error) {
 	if s.input == nil {
 		s.input = newInput(s.names[0])
-		s.cutter = cut.New(cut.NewReader(s.input.reader(), chunkLen, true, true), cut.Rules{ElemSize: 1, Limit: chunkLen, Lingers: true, Linger: linger})
+		rules := cut.Rules{ElemSize: 1, Limit: chunkLen, Lingers: true, Linger: linger}
+		if info, err := inspect(s.names[0]); err == nil && !info.Mode().IsRegular() { // a file that is slow to unpack is not quiet
+			rules.Watch = &s.watch
+		}
+		s.cutter = cut.New(cut.NewReader(s.input.reader(), chunkLen, true, true), rules)
 	}
 	s.cutter.Limit = s.length
 	piece, err := s.cutter.Next(ctx, s.out.Room(f)[:s.length])
@@ -93,7 +99,7 @@ func (s *source) fill(ctx context.Context, f *stage.Filling) (none struct{}, _ e
 		s.length = min(max(linesInChunk*len(sample)/(1+bytes.Count(sample, []byte{'\n'})), leastLen), chunkLen)
 	}
 	s.out.Commit(f, len(piece.Data))
-	f.Partition = s.names[0]
+	f.Partition, f.CaughtUp = s.names[0], piece.CaughtUp
 	if err != io.EOF { //nolint:errorlint // one that wraps it is a failure
 		if _, named := errors.AsType[*fs.PathError](err); err != nil && !named {
 			err = fmt.Errorf("%s: %w", s.names[0], err)

@@ -147,6 +147,7 @@ func FromConsumer(ctx context.Context, p *stage.Pipeline, js natsjs.JetStream, c
 	s.Ends = stage.NewStream[uint32](p, s.limits.messages)
 	stage.AddSource(p, stage.Source[*batch]{
 		Streams: []stage.Port{s.Data, s.Ends}, Fill: s.fill, Settle: s.settle, Buffered: s.backlog.waiting, Close: s.handBackBacklog,
+		Endless: true,
 	})
 	p.Add(stage.Operator{Name: "fetch", Step: func(w *stage.Work) error { return s.batches.At(w.Chunk()).tooLarge }})
 	return s, nil

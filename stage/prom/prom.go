@@ -12,6 +12,9 @@
 //	clflow_stage_device_busy_seconds_total{device,model}
 //	clflow_stage_latency_seconds                         a summary, from the sources to the last sink
 //	clflow_stage_max_latency_seconds                     the longest of the run
+//	clflow_stage_open_groups{group}                      see [stage.GroupStats]
+//	clflow_stage_group_behind_seconds{group}
+//	clflow_stage_group_held_by{group,partition}          1, for the partition that its windows wait for
 package prom
 
 import (
@@ -31,6 +34,7 @@ type collector struct {
 
 	chunks, dropped, rejected, bytesIn, bytesOut *prometheus.Desc
 	busy, deviceChunks, deviceBusy               *prometheus.Desc
+	open, behind, heldBy                         *prometheus.Desc
 	latency, maxLatency                          *prometheus.Desc
 }
 
@@ -58,6 +62,9 @@ func NewCollector(p *stage.Pipeline, name string) prometheus.Collector {
 	c.deviceBusy = describe("device_busy_seconds_total", "Time for which a device had a chunk.", "device", "model")
 	c.latency = describe("latency_seconds", "Time of a chunk from the sources to the last sink.")
 	c.maxLatency = describe("max_latency_seconds", "The longest time of a chunk from the sources to the last sink.")
+	c.open = describe("open_groups", "Combinations of keys and time that a Group holds.", "group")
+	c.behind = describe("group_behind_seconds", "How far the time of a Group is behind the wall clock.", "group")
+	c.heldBy = describe("group_held_by", "1 for the partition that the windows of a Group wait for.", "group", "partition")
 	return c
 }
 
@@ -89,7 +96,17 @@ func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 		count(c.deviceBusy, d.Busy.Seconds(), labels...)
 	}
 	metrics <- prometheus.MustNewConstSummary(c.latency, uint64(stats.Chunks), stats.TotalLatency.Seconds(), nil)
-	metrics <- prometheus.MustNewConstMetric(c.maxLatency, prometheus.GaugeValue, stats.MaxLatency.Seconds())
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	gauge(c.maxLatency, stats.MaxLatency.Seconds())
+	for _, g := range stats.Groups {
+		gauge(c.open, float64(g.Open), label(g.Name))
+		gauge(c.behind, g.Behind.Seconds(), label(g.Name))
+		if g.HeldBy != "" {
+			gauge(c.heldBy, 1, label(g.Name), label(g.HeldBy))
+		}
+	}
 }
 
 // An invalidCollector hands its error to whoever registers or scrapes it.

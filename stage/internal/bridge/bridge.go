@@ -1,5 +1,5 @@
 // Package bridge lends the packages beside stage what users have no need of: the rows of a stream of records,
-// and the files of a pipeline.
+// the clocks of its partitions, and the files of a pipeline.
 package bridge
 
 import (
@@ -16,6 +16,8 @@ type Port interface{ bridged() Stream }
 
 // A Stream is what a Port has beside its public methods.
 type Stream interface {
+	Grouping
+	Grouped
 	// ResizeRows is Resize for any stream, and returns the bytes of the rows.
 	ResizeRows(c Chunk, n int) clmem.View[byte]
 	// Len is that of the Port.

@@ -49,6 +49,8 @@ type Rules struct {
 	Copy  func(dst, src []byte) int
 	Clone func([]byte) []byte
 
+	// Watch, if set, is told of waits for input.
+	Watch *Watch
 	// Stopped, if set, tells of a stop before the context does.
 	Stopped func() bool
 	// Reject is told of each record that no chunk gets, and reports whether to go on.
@@ -75,9 +77,10 @@ type Bad struct {
 
 // A Piece is what Next has put in a chunk.
 type Piece struct {
-	Data    []byte
-	Key     int64 // of its group
-	Closing bool  // it is empty, and marks the end of the group
+	Data     []byte
+	Key      int64 // of its group
+	Closing  bool  // it is empty, and marks the end of the group
+	CaughtUp bool  // it has waited for more input in vain
 }
 
 // TooLongError reports a record that does not fit in a chunk.
@@ -108,6 +111,9 @@ type Cutter struct {
 // New returns a Cutter that has read nothing.
 func New(input Input, rules Rules) *Cutter {
 	c := &Cutter{Rules: rules, input: input}
+	if reader, ok := input.(*Reader); ok && reader.prompt {
+		c.Watch = nil
+	}
 	if reader, ok := input.(*Reader); ok && rules.Delimited {
 		reader.finishing = func() bool { return c.within && c.stopped() }
 	}
@@ -124,10 +130,12 @@ func (c *Cutter) Buffered() bool { return len(c.carry) > 0 || c.input.Buffered()
 
 // Next fills dst. An error comes with the last bytes, or after them. A record is rejected only once all before it are delivered.
 func (c *Cutter) Next(ctx context.Context, dst []byte) (Piece, error) {
+	began := time.Now()
 	dst, n, whole := c.gather(ctx, dst)
 	for whole == 0 && n == c.Limit && c.rejectIfLong(ctx, dst) {
 		dst, n, whole = c.gather(ctx, dst)
 	}
+	caughtUp := c.Watch != nil && n < len(dst) && time.Since(began) >= caughtUpAfter
 	stopped := ctx.Err() != nil || c.stopped()
 	if whole == 0 && n > 0 && c.end != nil && errors.Is(c.end, ctx.Err()) {
 		n, whole = c.finish(ctx, dst, n)
@@ -149,10 +157,11 @@ func (c *Cutter) Next(ctx context.Context, dst []byte) (Piece, error) {
 	} else {
 		c.records += int64(whole / c.ElemSize)
 	}
+	piece := Piece{Data: dst[:whole], CaughtUp: caughtUp}
 	if len(c.carry) > 0 {
-		return Piece{Data: dst[:whole]}, nil
+		return piece, nil
 	}
-	return Piece{Data: dst[:whole]}, c.end
+	return piece, c.end
 }
 
 // boundary returns the end of the last whole element or record in data, or whole if none ends after from.
@@ -192,7 +201,11 @@ func (c *Cutter) gather(ctx context.Context, dst []byte) (chunk []byte, n, whole
 			due = time.After(time.Until(deadline))
 		}
 		c.within = n > whole
+		if whole == 0 {
+			c.Watch.Begin()
+		}
 		got := c.read(ctx, dst[n:], due)
+		c.Watch.End()
 		c.within = false
 		whole = c.boundary(dst[:n+got], n, whole)
 		now := time.Now()

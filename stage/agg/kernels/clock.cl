@@ -1,0 +1,44 @@
+// Times count from EARLIEST, as ulongs, and 0 is none. A pane is a time over HOP.
+//
+// Whether a record is late depends on all before it. Each block judges its own by their clock alone, and tells the host
+// how far that came. Only if an earlier block's clock makes some of them late does the host have it done again.
+
+// A Block is as in fold.go.
+typedef struct {
+	ulong open;           // from the host: the first pane that is not late at its start
+	ulong first, last;    // of the times that count for the clock
+	ulong clock, least;   // least is a pane that it has accepted
+	ulong rejected, partials, text;
+} Block;
+
+#define NEW_BLOCK(open) {open, 0, 0, 0, ULONG_MAX, 0, 0, 0}
+
+#ifdef TIME
+#define PANE(e) (e)->key[0]
+#define TIME_OF_RECORD (TIME > EARLIEST ? (ulong)TIME - (ulong)EARLIEST : 0)
+#else
+#define PANE(e) 0UL
+#define TIME_OF_RECORD 1UL
+#endif
+
+// judge takes the next record's time. Now is the wall clock's, and horizon the last that counts as that.
+INLINE uint judge(Block *b, ulong time, ulong now, ulong horizon) {
+#ifdef TIME
+	ulong pane = time / HOP, past = b->clock > LATE ? b->clock - LATE : 0;
+	uint verdict = ACCEPTED;
+	if (RARELY((time == 0) | (pane < b->open) | (past > time))) {
+		verdict = time == 0 ? NO_TIME : pane < max(b->open, past / HOP) ? IS_LATE : ACCEPTED;
+		b->rejected += verdict != ACCEPTED;
+	}
+	if (verdict == ACCEPTED) b->least = min(b->least, pane);
+	if (time - 1 < horizon) {
+		time = min(time, now);
+		b->clock = max(b->clock, min(b->last, time));
+		if (RARELY(b->first == 0)) b->first = time;
+		b->last = time;
+	}
+	return verdict;
+#else
+	return ACCEPTED;
+#endif
+}

@@ -1,0 +1,78 @@
+// An Entry is the keys of a group and its Totals. design.go declares both, and defines:
+//
+//	SET_ENTRY            statements that set e from the parts of the record at position i, given its pane
+//	JOIN                 statements that add the Totals b to a
+//	EACH_TAIL(DO)        the tails of the keys
+//	EACH_STRING(DO)      those, and the strings among the Totals
+//	EACH_SKETCH(DO)      for the Quantiles: a sketch's number, whether the record counts in it, and its bucket
+//	TIME                 the record's, if there is a Window
+//
+// A string is three uints, as in a row. Text 0 is the table's own, in which At counts words.
+
+#define STRING_OF(s) ((__string){(s)[0], (s)[1], (s)[2]})
+#define WORDS_OF(s) (((s)[1] + 7) / 8)
+
+INLINE global const uchar *bytes_of(__Texts texts, global const ulong *own, __string s) {
+	return s.Text ? __bytes_of(texts, s) : (global const uchar *)(own + s.At);
+}
+
+// set_string_key puts the first HEAD bytes of s in two words, so that most keys are compared and kept without any text.
+// The last byte is 0 for a null, and else 1 + the length, up to HEAD + 1. Any further bytes are the tail.
+INLINE void set_string_key(__Texts texts, global const void *anything, bool valid, __string s, ulong *words, uint *tail) {
+	global const uchar *bytes = s.Len ? __bytes_of(texts, s) : anything;
+	uint low = min(s.Len, 8u), head = min(s.Len, (uint)HEAD);
+	words[0] = __word(bytes) & ~(~0UL << 4 * low << 4 * low);
+	words[1] = (__word(bytes + 8) & ~(~0UL << 8 * (head - low))) | (ulong)(valid + min(s.Len, HEAD + 1u)) << 56;
+	tail[0] = s.At + HEAD;
+	tail[1] = s.Len - head;
+	tail[2] = s.Text;
+	tail[3] = 0;
+}
+
+// mix takes two odd secrets. With one product, or with known ones, keys could be made to collide whatever the seed.
+INLINE ulong mix(ulong hash, ulong word, ulong2 secrets) {
+	hash = (hash ^ word) * secrets.x;
+	return (hash ^ hash >> 32) * secrets.y;
+}
+
+INLINE ulong mix_tail(ulong hash, __Texts texts, __string s, ulong2 secrets) {
+	global const uchar *bytes = __bytes_of(texts, s);
+	for (uint at = 0; at < s.Len; at += 8) hash = mix(hash + s.Len * secrets.y, __first_bytes(__word(bytes + at), s.Len - at), secrets);
+	return hash;
+}
+
+// entry_of returns the entry of a group that has just this record. Anything is some memory of 16 bytes.
+#define entry_of(pane_of_record, anything_) ({ \
+	Entry e; \
+	ulong pane = pane_of_record; \
+	global const void *anything = anything_; \
+	SET_ENTRY \
+	e.hash = 0; \
+	_Pragma("unroll") for (int k = 0; k < KEY_WORDS; k++) e.hash = mix(e.hash, e.key[k], SECRETS); \
+	EACH_TAIL(MIX_TAIL) \
+	e; \
+})
+#define SECRETS ((ulong2)(secret0, secret1))
+#define MIX_TAIL(s) e.hash = mix_tail(e.hash, TEXTS, STRING_OF(e.s), SECRETS);
+
+INLINE bool same_keys(__Texts texts, global const ulong *own, global const Entry *a, const Entry *b) {
+	ulong differences = 0;
+#pragma unroll
+	for (int k = 0; k < KEY_WORDS; k++) differences |= a->key[k] ^ b->key[k];
+#define SAME_TAIL(s) && a->s[1] == b->s[1] && __same_bytes(bytes_of(texts, own, STRING_OF(a->s)), __bytes_of(texts, STRING_OF(b->s)), b->s[1])
+	return !differences EACH_TAIL(SAME_TAIL);
+}
+
+INLINE Totals join_totals(OP_PARAMS, Totals a, Totals b) {
+	JOIN
+	return a;
+}
+#define join(a, b) join_totals(OP_ARGS, a, b)
+
+INLINE uint text_words(global const Entry *e) {
+#define ADD_WORDS(s) + WORDS_OF(e->s)
+	return 0 EACH_STRING(ADD_WORDS);
+}
+
+INLINE uint slot_of(ulong hash, uint slots) { return (hash >> 32) * slots >> 32; }
+INLINE uint next_slot(uint slot, uint slots) { return slot + 1 < slots ? slot + 1 : 0; }

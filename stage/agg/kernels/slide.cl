@@ -1,0 +1,28 @@
+// A sliding window joins the panes of one combination of keys. Those are cut into runs, each of which lies within one Size of time.
+// So a window has the end of one run and the start of the next, and takes one join however many panes it has.
+
+// scan_runs is given the totals in prefixes. Run r is from ends[r] up to ends[r + 1].
+kernel void scan_runs(OP_PARAMS, uint length, uint stretch, SOURCE(ends), TARGET(prefixes), TARGET(suffixes)) {
+	VIEW(const uint, ends);
+	VIEW(Totals, prefixes);
+	VIEW(Totals, suffixes);
+	FOR_STRETCH(r) {
+		uint first = ends[r], last = ends[r + 1] - 1;
+		suffixes[last] = prefixes[last];
+		for (uint k = last; k > first; k--) suffixes[k - 1] = join(prefixes[k - 1], suffixes[k]);
+		for (uint k = first; k < last; k++) prefixes[k + 1] = join(prefixes[k], prefixes[k + 1]);
+	}
+}
+
+// A row names a suffix and a prefix, of which one may be NONE.
+kernel void join_rows(OP_PARAMS, uint length, uint stretch, SOURCE(rows), SOURCE(prefixes), SOURCE(suffixes), TARGET(joined)) {
+	VIEW(const uint2, rows);
+	VIEW(const Totals, prefixes);
+	VIEW(const Totals, suffixes);
+	VIEW(Totals, joined);
+	FOR_STRETCH(i) {
+		uint2 row = rows[i];
+		joined[i] = row.x == NONE ? prefixes[row.y] : suffixes[row.x];
+		if (row.x != NONE && row.y != NONE) joined[i] = join(joined[i], prefixes[row.y]);
+	}
+}

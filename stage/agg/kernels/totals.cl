@@ -1,0 +1,96 @@
+// The totals that a group keeps. A number arrives as 64 bits, and its class says how to read them: signed, unsigned or float.
+// All the work is on integers, so it needs no doubles, and hardly depends on the order of the records.
+
+#define RARELY(condition) __builtin_expect(condition, 0)
+#define SIGN (1UL << 63)
+#define FRACTION ((1UL << 52) - 1)
+#define INFINITE (0x7FFUL << 52)
+
+// widened returns the bits of the double that equals x.
+INLINE ulong widened(float x) {
+#ifdef FAST_DOUBLES
+	return as_ulong((double)x);
+#else
+	ulong sign = (ulong)(as_uint(x) >> 31) << 63;
+	uint magnitude = as_uint(x) & INT_MAX, shift = max(clz(magnitude), 8u) - 8; // which makes a denormal normal
+	ulong bias = magnitude >= 0x7F800000 ? 0x700 : 0x380 - shift;
+	return magnitude ? sign | (((ulong)magnitude << (29 + shift)) + (bias << 52)) : sign;
+#endif
+}
+
+INLINE bool is_nan(ulong bits) { return (bits & ~SIGN) > INFINITE; }
+
+// A rank is a ulong that sorts as the number does. No float but a NaN has the least or the greatest.
+INLINE ulong rank_signed(ulong bits) { return bits ^ SIGN; }
+INLINE ulong rank_unsigned(ulong bits) { return bits; }
+INLINE ulong rank_float(ulong bits) { return bits ^ ((ulong)((long)bits >> 63) | SIGN); }
+
+// A Whole is an integer of 128 bits.
+typedef struct { ulong low; long high; } Whole;
+
+INLINE Whole sum_signed(ulong bits) { return (Whole){bits, (long)bits >> 63}; }
+INLINE Whole sum_unsigned(ulong bits) { return (Whole){bits, 0}; }
+
+INLINE Whole add_wholes(Whole a, Whole b) {
+	ulong low = a.low + b.low;
+	return (Whole){low, a.high + b.high + (low < b.low)};
+}
+
+// A Real is a sum of floats: a Whole that has SPARE_BITS below the last place of the largest of them, whose exponent it keeps.
+// So an addition loses less than 2^-78 of that one, and mostly nothing. The bits above leave room for 2^48 of them.
+typedef struct { Whole digits; uint exponent, specials; } Real;
+
+INLINE Real sum_float(ulong bits) {
+	uint exponent = bits >> 52 & 0x7FF, specials = 0;
+	long sign = (long)bits >> 63, digits = (((bits & FRACTION) | (ulong)(exponent != 0) << 52) ^ sign) - sign;
+	if (RARELY(exponent == 0x7FF)) specials = (is_nan(bits) | !sign ? HAS_PLUS_INFINITY : 0) | (is_nan(bits) | sign ? HAS_MINUS_INFINITY : 0);
+	return (Real){{(ulong)digits << SPARE_BITS, digits >> (64 - SPARE_BITS)}, exponent + (exponent == 0), specials};
+}
+
+INLINE Real add_reals(Real a, Real b) {
+	if (RARELY(b.exponent > a.exponent)) {
+		Real larger = b;
+		b = a;
+		a = larger;
+	}
+	uint shift = (b.digits.low | b.digits.high) ? a.exponent - b.exponent : 0;
+	if (RARELY(shift > 63)) {
+		b.digits = shift > 127 ? (Whole){0, 0} : sum_signed(b.digits.high);
+		shift &= 63;
+	}
+	Whole aligned = {b.digits.low >> shift | (ulong)b.digits.high << 1 << (63 - shift), b.digits.high >> shift};
+	return (Real){add_wholes(a.digits, aligned), a.exponent, a.specials | b.specials};
+}
+
+// A Turn says which record Last takes: that with the greatest rank, and then the greatest place.
+typedef struct { ulong rank, place; } Turn;
+
+INLINE Turn turn_of(bool has_rank, ulong rank, long position) { return (Turn){has_rank ? rank : 0, (ulong)has_rank << 63 | position}; }
+INLINE bool is_later(Turn a, Turn b) { return a.rank > b.rank || (a.rank == b.rank && a.place > b.place); }
+
+// Last and Fold keep a value of any type in an array of uints, which is laid out alike on every device.
+#define PUT(words, x) { \
+	union { __typeof__(x) value; uint word[sizeof(words) / 4]; } held = {.word = {0}}; \
+	held.value = x; \
+	for (int k = 0; k < sizeof(words) / 4; k++) words[k] = held.word[k]; \
+}
+#define GET(type, words) ({ \
+	union { type value; uint word[sizeof(words) / 4]; } held; \
+	for (int k = 0; k < sizeof(words) / 4; k++) held.word[k] = words[k]; \
+	held.value; \
+})
+
+// A bucket holds the numbers that have the same sign, exponent and first BUCKET_BITS of fraction. Buckets sort as those do.
+INLINE uint bucket_of(bool negative, ulong magnitude, int exponent) {
+	uint zeros = clz(magnitude);
+	uint steps = (exponent + 63 - zeros + BUCKET_BIAS) << BUCKET_BITS | (uint)(magnitude << zeros << 1 >> (64 - BUCKET_BITS));
+	return !magnitude ? ZERO_BUCKET : negative ? ZERO_BUCKET - steps : ZERO_BUCKET + steps;
+}
+
+INLINE uint bucket_signed(ulong bits) { return bucket_of(bits >> 63, bits >> 63 ? -bits : bits, 0); }
+INLINE uint bucket_unsigned(ulong bits) { return bucket_of(false, bits, 0); }
+
+INLINE uint bucket_float(ulong bits) {
+	int exponent = bits >> 52 & 0x7FF;
+	return bucket_of(bits >> 63, (bits & FRACTION) | (ulong)(exponent != 0) << 52, max(exponent, 1) - 1075);
+}

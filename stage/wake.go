@@ -1,0 +1,112 @@
+package stage
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// wakeDepth lets a receiver keep one Batch until it has the next.
+const wakeDepth = 2
+
+// A waker starts the empty chunks that a Group asks for: to close windows while the sources are quiet, or to
+// give more rows than one chunk should have. It is a feeder with no sources, since the others may be blocked in theirs.
+type waker struct {
+	*feeder
+	changed chan struct{} // has a value if due has changed since the last look
+
+	mu     sync.Mutex
+	due    time.Time // zero if no chunk is wanted
+	owing  map[*stream]bool
+	repaid chan struct{} // closed when none is left; nil while that is so
+}
+
+func (r *run) newWaker() *waker {
+	f := r.newFeeder(new(crew))
+	f.vacant = make(chan *slot, wakeDepth)
+	return &waker{feeder: f, changed: make(chan struct{}, 1), owing: map[*stream]bool{}}
+}
+
+func (w *waker) wake(at time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.due.IsZero() && w.due.Before(at) {
+		return
+	}
+	w.due = at
+	select {
+	case w.changed <- struct{}{}:
+	default:
+	}
+}
+
+// owe notes whether s has more to give.
+func (w *waker) owe(s *stream, more bool) {
+	if more {
+		w.wake(time.Now())
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.owing, s)
+	if more {
+		w.owing[s] = true
+	}
+	switch {
+	case len(w.owing) > 0 && w.repaid == nil:
+		w.repaid = make(chan struct{})
+	case len(w.owing) == 0 && w.repaid != nil:
+		close(w.repaid)
+		w.repaid = nil
+	}
+}
+
+// awaitRepayment holds the sources back, so that results do not pile up faster than they leave.
+func (w *waker) awaitRepayment(ctx context.Context) {
+	w.mu.Lock()
+	repaid := w.repaid
+	w.mu.Unlock()
+	if repaid != nil {
+		select {
+		case <-repaid:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// tick starts chunks until the intake ends.
+func (w *waker) tick() {
+	for w.awaitDue() {
+		c := w.nextChunk(func() bool { return w.intake.Err() == nil })
+		if c == nil {
+			return
+		}
+		c.extra = true
+		c.quiet = w.quietPartitions()
+		w.start(c, nil)
+	}
+}
+
+func (w *waker) awaitDue() bool {
+	for {
+		w.mu.Lock()
+		due := w.due
+		isDue := !due.IsZero() && !due.After(time.Now())
+		if isDue {
+			w.due = time.Time{}
+		}
+		w.mu.Unlock()
+		if isDue {
+			return true
+		}
+		var timer <-chan time.Time
+		if !due.IsZero() {
+			timer = time.After(time.Until(due))
+		}
+		select {
+		case <-timer:
+		case <-w.changed:
+		case <-w.intake.Done():
+			return false
+		}
+	}
+}
