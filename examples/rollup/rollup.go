@@ -27,7 +27,7 @@ type row struct {
 	P99    float32   `csv:"p99_latency" json:"p99_latency"`
 }
 
-// rollUp declares the whole dataflow. Parsing, grouping and formatting all run on the device.
+// rollUp declares the whole dataflow. Parsing and grouping run on the device.
 func rollUp(p *stage.Pipeline, in input, t timing, out output) {
 	hits := in.read(p)
 	rows := agg.Group[row](hits, agg.Fields{

@@ -44,7 +44,7 @@ func BenchmarkAgainstPlainGo(b *testing.B) {
 	dev := cltest.Open(b)
 	pipeline := func(in io.Reader, out io.Writer) error {
 		c := command{sensors: sensors, chunk: chunkLen, late: 10 * time.Second, log: log.Default()}
-		return c.summarize(b.Context(), dev, in, out)
+		return c.summarize(b.Context(), dev, c.reading(in), out)
 	}
 	plain := func(in io.Reader, out io.Writer) error { return plainLoop(in, out, sensors) }
 

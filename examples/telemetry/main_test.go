@@ -29,6 +29,8 @@ func TestMain(m *testing.M) { cltest.Main(m) }
 
 const header = "minute,sensor,count,mean,least,greatest\n"
 
+const minute = 60_000
+
 func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -102,7 +104,7 @@ func TestRowsAreThoseOfPlainGo(t *testing.T) {
 		for _, chunk := range []int{7, 1000} {
 			var rows, said strings.Builder
 			c := command{sensors: 5, chunk: chunk, late: 10 * time.Second, log: log.New(&said, "", 0)}
-			check(t, c.summarize(cltest.Context(t), dev, bytes.NewReader(encode(records...)), &rows))
+			check(t, c.summarize(cltest.Context(t), dev, c.reading(bytes.NewReader(encode(records...))), &rows))
 			if checkRows(t, rows.String(), plainRows(records)); said.Len() > 0 {
 				t.Errorf("it said %q", &said)
 			}
@@ -121,22 +123,22 @@ func TestMeanKeepsWhatAFloat32SumWouldLose(t *testing.T) {
 func TestValuesAndTimesAtTheEndsOfTheirRange(t *testing.T) {
 	const most = math.MaxFloat32
 	got, said, err := telemetry(cltest.Context(t), encode(
-		record{math.MinInt64, 0, 1}, record{firstTime, 0, 1},
+		record{math.MinInt64, 0, 1}, record{time.Date(1678, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli(), 0, 1},
 		record{-60_001, 0, 2}, record{-1, 0, 3}, record{0, 0, 4}, record{math.MaxInt64, 0, 1},
-		record{1, 1, most}, record{2, 1, most}, record{3, 2, most}, record{4, 2, 6}, record{5, 2, -most},
+		record{1, 1, most}, record{2, 1, most}, record{3, 2, most}, record{4, 2, 0}, record{5, 2, -most},
 		record{6, 3, -most}, record{7, 3, -most}, record{8, math.MaxUint32, 1},
-		record{1_700_000_000_000_000_000, 0, 1}, record{9, 0, 6}, record{endTime - 1, 0, 7},
+		record{1_700_000_000_000_000_000, 0, 1}, record{9, 0, 6}, record{time.Date(2262, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli(), 0, 7},
 	), "-sensors", "4")
-	want := header + `0000-01-01T00:00:00Z,0,1,1,1,1
+	want := header + `1678-01-01T00:00:00Z,0,1,1,1,1
 1969-12-31T23:58:00Z,0,1,2,2,2
 1969-12-31T23:59:00Z,0,1,3,3,3
 1970-01-01T00:00:00Z,0,2,5,4,6
 1970-01-01T00:00:00Z,1,2,3.402823e+38,3.4028235e+38,3.4028235e+38
-1970-01-01T00:00:00Z,2,3,2,-3.4028235e+38,3.4028235e+38
+1970-01-01T00:00:00Z,2,3,0,-3.4028235e+38,3.4028235e+38
 1970-01-01T00:00:00Z,3,2,-3.402823e+38,-3.4028235e+38,-3.4028235e+38
-9999-12-31T23:59:00Z,0,1,7,7,7
+2262-01-01T00:00:00Z,0,1,7,7,7
 `
-	if err != nil || got != want || !strings.Contains(said, "1 later than -late") || !strings.Contains(said, "2 with a time past") {
+	if err != nil || got != want || !strings.Contains(said, "3 with a time outside") {
 		t.Errorf("%v, after %q; got\n%swant\n%s", err, said, got, want)
 	}
 }
@@ -144,9 +146,10 @@ func TestValuesAndTimesAtTheEndsOfTheirRange(t *testing.T) {
 func TestRecordsThatAreLeftOutAreCounted(t *testing.T) {
 	nan, inf := float32(math.NaN()), float32(math.Inf(1))
 	kept := []record{{demoStart, 1, 5}, {demoStart + 69_999, 1, 6}, {demoStart + 59_999, 1, -7}, {demoStart + 70_000, 7, math.MaxFloat32}}
+	kept = append(kept, record{demoStart + 70_000, 6, 0})
 	rows, said, err := telemetry(cltest.Context(t), encode(append(kept,
 		record{demoStart + minute, 8, 1}, record{demoStart + minute, 1, nan}, record{demoStart + minute, 1, inf},
-		record{demoStart + 59_999, 1, 1}, record{0, 1, 1}, record{math.MinInt64 / 2, 1, 1})...))
+		record{demoStart + 59_999, 1, 1}, record{0, 1, 1}, record{-1, 1, 1})...))
 	check(t, err)
 	checkRows(t, rows, plainRows(kept))
 	if want := "2026-01-01T00:01:00Z: records left out: 1 beyond -sensors, 2 NaN or infinite, 3 later than -late\n"; said != want {
@@ -200,7 +203,7 @@ func TestConnectionsAreJoinedAndMinutesComeAsTheyEnd(t *testing.T) {
 	}
 
 	// One sender pauses within a record, while another comes and is cut off.
-	slow := encode(record{demoStart + 30_000, 1, 4}, record{demoStart + 70_000, 1, 9})
+	slow := encode(record{demoStart + 30_000, 1, 4}, record{demoStart + 70_000, 1, 9}, record{demoStart + 70_001, 1, 9})
 	conn := send(nil, slow[:5])
 	defer conn.Close()
 	check(t, send(nil, append(encode(record{demoStart, 1, 2}), 0xff)).Close())
@@ -209,8 +212,60 @@ func TestConnectionsAreJoinedAndMinutesComeAsTheyEnd(t *testing.T) {
 	next(lines, header)
 	next(lines, "2026-01-01T00:00:00Z,1,2,3,2,4\n")
 	stop()
-	if rest, err := io.ReadAll(lines); err != nil || string(rest) != "2026-01-01T00:01:00Z,1,1,9,9,9\n" {
+	if rest, err := io.ReadAll(lines); err != nil || string(rest) != "2026-01-01T00:01:00Z,1,2,9,9,9\n" {
 		t.Errorf("after the interrupt came %q, and %v", rest, err)
+	}
+}
+
+func TestOneWrongClockCostsNoOtherRecord(t *testing.T) {
+	var records []record
+	for second := range int64(600) {
+		records = append(records, record{demoStart + 1000*second, 0, 1})
+	}
+	records[30].Time += 3600_000
+	rows, said, err := telemetry(cltest.Context(t), encode(records...))
+	check(t, err)
+	checkRows(t, rows, plainRows(records))
+	if said != "" {
+		t.Errorf("it said %q", said)
+	}
+}
+
+func TestLateZeroWaitsForNothing(t *testing.T) {
+	kept := []record{{demoStart + 59_999, 0, 1}, {demoStart + minute, 0, 2}, {demoStart + minute, 0, 3}}
+	rows, said, err := telemetry(cltest.Context(t), encode(append(kept, kept[0])...), "-late", "0")
+	check(t, err)
+	checkRows(t, rows, plainRows(kept))
+	if !strings.Contains(said, "1 later than -late") {
+		t.Errorf("it said %q", said)
+	}
+}
+
+func TestAQuietStreamGivesItsLastMinute(t *testing.T) {
+	in, sender := io.Pipe()
+	rows, stdout := io.Pipe()
+	go func() {
+		c := command{chunk: 500, log: log.New(io.Discard, "", 0)}
+		stdout.CloseWithError(c.run(cltest.Context(t), []string{"-late", "0"}, in, stdout))
+	}()
+	_, err := sender.Write(encode(record{demoStart + 59_900, 0, 1}))
+	check(t, err)
+	want := header + "2026-01-01T00:00:00Z,0,1,1,1,1\n"
+	got := make([]byte, len(want))
+	_, err = io.ReadFull(rows, got)
+	check(t, cmp.Or(err, sender.Close()))
+	rest, err := io.ReadAll(rows)
+	if err != nil || string(got)+string(rest) != want {
+		t.Errorf("%v, after %q and %q; want %q", err, got, rest, want)
+	}
+}
+
+func TestTextIsNotTakenForRecords(t *testing.T) {
+	for _, lines := range []int{16, 17} {
+		rows, _, err := telemetry(cltest.Context(t), bytes.Repeat([]byte("1767225600000,3,21.5\n"), lines))
+		if err == nil || !strings.Contains(err.Error(), "16 bytes") || rows != header {
+			t.Errorf("%d lines give %q, and the error %v", lines, rows, err)
+		}
 	}
 }
 

@@ -136,6 +136,7 @@ func TestIntegersInCodeKeepTheirSignAndWidth(t *testing.T) {
 		"(x.Minus * 0x9E3779B1) >> 16": ofMinus >> 16, "(x.Minus * PRIME) % 1000": ofMinus % 1000,
 		"x.Byte | x.Byte << 8 | x.Byte << 16 | x.Byte << 24": math.MaxUint32, "(x.Byte << 24) > 0": 1, "x.Short << 16": 65535 << 16,
 		"(x.Byte << 24) % 1000": 255 << 24 % 1000, "(x.Byte << 24) >> 24": -1, "(int)(x.Byte << 24)": -1 << 24,
+		"abs(LONG_MIN + x.Minus + 7) > 5": 1, "(float)abs(LONG_MIN + x.Minus + 7) > 5": 1, "abs(-x.Time) / -x.Time": -1,
 		"abs(abs(x.Minus) - 9)": 2, "(abs(x.Minus) - 9) >> 1": -1, "(abs(x.Minus) - 9) << 1": -4, "(x.Uint + x.Minus) >> 1": -2,
 		"1 << (x.Int - 60) ? 1 : 0": 1, "(1 << (x.Int - 60)) >> 8": 1 << 32, "x.Minus - TEN < 0": 1, "x.Minus - ten < 0": 1,
 		"(float)(ten - x.Int)": -90, "(float)(ten * x.Minus + 1)": -69, "(float)(x.Int > 0 ? -1 : ten)": -1, "abs(ten - x.Int)": 90,

@@ -67,7 +67,7 @@ func (p *parser) comparand(v, other value) value {
 	case other.typ == floatType: // or no float would equal 0.1
 		return settle(v, floatType)
 	}
-	return v.widened()
+	return v.itself().widened()
 }
 
 func (p *parser) compareIntegers(op token, a, b value) value {

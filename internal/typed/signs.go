@@ -16,6 +16,7 @@ func mixesSigns(a, b value) bool {
 // withSign returns v for an operator that would show a lost sign. An unsigned number that is not negative
 // has wrapped around as usual, since hashes count on that.
 func (v value) withSign() value {
+	v = v.itself()
 	switch {
 	case v.wide == nil || v.hashes && !v.typ.signed:
 		return v
@@ -61,7 +62,7 @@ func (v value) isNegative(name string) string {
 // signedFloat converts an integer, with any sign that it has lost.
 func (v value) signedFloat(t *cType) value {
 	if v.rough == "" {
-		return v.widened().cast(t)
+		return v.itself().widened().cast(t)
 	}
 	return derive(t, fmt.Sprintf("({ ulong __v = %s; %s ? -(%[3]s)-__v : (%[3]s)__v; })", v.text, v.isNegative("__v"), t.name), v)
 }

@@ -150,6 +150,14 @@ func (v value) widened() value {
 	return *v.wide
 }
 
+// itself is for where v is not computed with. The magnitude of a long has a wide form, which is wrong for that of the least.
+func (v value) itself() value {
+	if v.typ == ulongType {
+		v.wide = nil
+	}
+	return v
+}
+
 // cast converts a number as C does.
 func (v value) cast(t *cType) value {
 	if v.typ == t {

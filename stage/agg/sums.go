@@ -52,13 +52,20 @@ const (
 // realOver returns a Real over n, and whether a float64 can hold that.
 func realOver(words []uint64, n uint64) (_ float64, fits bool) {
 	const lastPlace = -1075 // of a double whose exponent's bits are 0
-	switch exponent, specials := int(uint32(words[2])), words[2]>>32; specials {
-	case 0:
+	switch exponent, specials := int(uint32(words[2])), words[2]>>32; {
+	case exponent == 0:
+		sum, lost, divisor := math.Float64frombits(words[0]), math.Float64frombits(words[1]), float64(n)
+		rough := sum / divisor
+		if math.IsInf(rough, 0) {
+			return rough, true
+		}
+		return rough + (math.FMA(-rough, divisor, sum)+lost)/divisor, true
+	case specials == 0:
 		x := whole{words[0], words[1]}.scaled(exponent+lastPlace-spareBits, n)
 		return x, !math.IsInf(x, 0)
-	case hasPlusInfinity:
+	case specials == hasPlusInfinity:
 		return math.Inf(1), true
-	case hasMinusInfinity:
+	case specials == hasMinusInfinity:
 		return math.Inf(-1), true
 	}
 	return math.NaN(), true

@@ -121,15 +121,18 @@ func (d *design) stringKey(c *column, o operand) {
 
 // addCount returns the place of the count of the records for which a condition holds.
 func (d *design) addCount(condition string) int {
-	at, _ := d.addTotal(total{"ulong", 1, "$ = " + condition + ";", "a.$ += b.$;"})
+	at, _ := d.addTotal(total{"ulong", 1, "$ = " + condition + ";", "a->$ += b.$;"})
 	return at
 }
 
 // sum needs no test for a null, whose value is zero.
 func (d *design) sum(c *column, o operand) {
-	t, isFloat := total{"Whole", 2, "$ = " + o.call("sum", o.value()) + ";", "a.$ = add_wholes(a.$, b.$);"}, o.class() == float
+	t, isFloat := total{"Whole", 2, "$ = " + o.call("sum", o.value()) + ";", "a->$ = add_wholes(a->$, b.$);"}, o.class() == float
 	if isFloat {
-		t = total{"Real", 3, t.set, "a.$ = add_reals(a.$, b.$);"}
+		t = total{"Real", 3, t.set, "add_real(&a->$, b.$);"}
+	}
+	if o.of.Kind() == reflect.Float32 {
+		t.set = "$ = sum_single(" + o.bits(o.value()) + ");"
 	}
 	at, _ := d.addTotal(t)
 	countAt := d.addCount(o.valid())
@@ -153,15 +156,15 @@ func (d *design) sum(c *column, o operand) {
 	}
 }
 
-// addExtreme returns the function that gives the bits of the least or the greatest value. It keeps the greatest rank, or the
-// greatest complement of one, so that 0 stands for none. As a float that is a NaN.
+// addExtreme returns the function that gives the bits of the least or the greatest value.
 func (d *design) addExtreme(o operand, which verb) func(*result) uint64 {
-	rank, flip, class := o.call("rank", o.value()), uint64(0), o.class()
+	set := fmt.Sprintf("$ = extremes(%s, %s);", o.valid(), o.call("ranks", o.value()))
+	at, _ := d.addTotal(total{"Extremes", 2, set, "add_extremes(&a->$, b.$);"})
+	class := o.class()
 	if which == least {
-		rank, flip = "~"+rank, math.MaxUint64
+		return func(r *result) uint64 { return class.fromRank(^r.totals[at+1] ^ signBit) }
 	}
-	at, _ := d.addTotal(total{"ulong", 1, fmt.Sprintf("$ = %s ? %s : 0;", o.ranks(), rank), "a.$ = max(a.$, b.$);"})
-	return func(r *result) uint64 { return class.fromRank(r.totals[at] ^ flip) }
+	return func(r *result) uint64 { return class.fromRank(r.totals[at] ^ signBit) }
 }
 
 func (d *design) extreme(c *column, o operand) {
@@ -214,7 +217,7 @@ func (d *design) last(c *column, o operand) error {
 	}
 	t := held(o, "Turn turn;", 2)
 	t.set += fmt.Sprintf(" $.turn = turn_of(%s, %s, origin + i);", by.ranks(), by.call("rank", "("+by.value()+" + 0)"))
-	t.join = "if (is_later(b.$.turn, a.$.turn)) a.$ = b.$;"
+	t.join = "if (is_later(b.$.turn, a->$.turn)) a->$ = b.$;"
 	at, name := d.addTotal(t)
 	offsets := stringOffsets(o.of, 0)
 	for _, offset := range offsets {
@@ -262,8 +265,8 @@ func stringOffsets(t reflect.Type, at uintptr) (offsets []uintptr) {
 func (d *design) fold(c *column, o operand) {
 	t, k := held(o, "", 0), len(d.ops)
 	d.ops = append(d.ops, c.op)
-	t.join = fmt.Sprintf("if (!a.$.valid) a.$ = b.$; "+
-		"else if (b.$.valid) { Value%[1]d both = combine%[1]d(GET(Value%[1]d, a.$.value), GET(Value%[1]d, b.$.value)); PUT(a.$.value, both) }", k)
+	t.join = fmt.Sprintf("if (!a->$.valid) a->$ = b.$; "+
+		"else if (b.$.valid) { Value%[1]d both = combine%[1]d(GET(Value%[1]d, a->$.value), GET(Value%[1]d, b.$.value)); PUT(a->$.value, both) }", k)
 	at, _ := d.addTotal(t)
 	identity := reflect.New(c.folded)
 	identity.Elem().Set(reflect.ValueOf(c.op.Identity()))

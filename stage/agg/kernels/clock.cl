@@ -11,34 +11,30 @@ typedef struct {
 	ulong rejected, partials, text;
 } Block;
 
-#define NEW_BLOCK(open) {open, 0, 0, 0, ULONG_MAX, 0, 0, 0}
-
 #ifdef TIME
-#define PANE(e) (e)->key[0]
 #define TIME_OF_RECORD (TIME > EARLIEST ? (ulong)TIME - (ulong)EARLIEST : 0)
 #else
-#define PANE(e) 0UL
 #define TIME_OF_RECORD 1UL
 #endif
+#define PANE(e) (e)->key[0]
+
+#define NEW_BLOCK(open) {open, 0, 0, 0, ULONG_MAX, 0, 0, 0}
+
+INLINE bool is_late(const Block *b, ulong clock, ulong time) { return time / HOP < max(b->open, (clock - min(clock, LATE)) / HOP); }
 
 // judge takes the next record's time. Now is the wall clock's, and horizon the last that counts as that.
 INLINE uint judge(Block *b, ulong time, ulong now, ulong horizon) {
-#ifdef TIME
-	ulong pane = time / HOP, past = b->clock > LATE ? b->clock - LATE : 0;
-	uint verdict = ACCEPTED;
-	if (RARELY((time == 0) | (pane < b->open) | (past > time))) {
-		verdict = time == 0 ? NO_TIME : pane < max(b->open, past / HOP) ? IS_LATE : ACCEPTED;
-		b->rejected += verdict != ACCEPTED;
-	}
-	if (verdict == ACCEPTED) b->least = min(b->least, pane);
-	if (time - 1 < horizon) {
+#ifndef TIME
+	return ACCEPTED;
+#endif
+	uint verdict = time == 0 ? NO_TIME : is_late(b, b->clock, time) ? IS_LATE : ACCEPTED;
+	b->rejected += verdict != ACCEPTED;
+	if (verdict == ACCEPTED) b->least = min(b->least, time / HOP);
+	if (time > 0 && time <= horizon) {
 		time = min(time, now);
 		b->clock = max(b->clock, min(b->last, time));
-		if (RARELY(b->first == 0)) b->first = time;
+		b->first = b->first ? b->first : time;
 		b->last = time;
 	}
 	return verdict;
-#else
-	return ACCEPTED;
-#endif
 }

@@ -1,7 +1,7 @@
 // An Entry is the keys of a group and its Totals. design.go declares both, and defines:
 //
 //	SET_ENTRY            statements that set e from the parts of the record at position i, given its pane
-//	JOIN                 statements that add the Totals b to a
+//	JOIN                 statements that add the Totals b to *a
 //	EACH_TAIL(DO)        the tails of the keys
 //	EACH_STRING(DO)      those, and the strings among the Totals
 //	EACH_SKETCH(DO)      for the Quantiles: a sketch's number, whether the record counts in it, and its bucket
@@ -29,31 +29,38 @@ INLINE void set_string_key(__Texts texts, global const void *anything, bool vali
 	tail[3] = 0;
 }
 
-// mix takes two odd secrets. With one product, or with known ones, keys could be made to collide whatever the seed.
-INLINE ulong mix(ulong hash, ulong word, ulong2 secrets) {
-	hash = (hash ^ word) * secrets.x;
-	return (hash ^ hash >> 32) * secrets.y;
-}
-
-INLINE ulong mix_tail(ulong hash, __Texts texts, __string s, ulong2 secrets) {
-	global const uchar *bytes = __bytes_of(texts, s);
-	for (uint at = 0; at < s.Len; at += 8) hash = mix(hash + s.Len * secrets.y, __first_bytes(__word(bytes + at), s.Len - at), secrets);
-	return hash;
-}
-
-// entry_of returns the entry of a group that has just this record. Anything is some memory of 16 bytes.
+// entry_of returns the entry of a group that has just this record, but for its hash. Anything is some memory of 16 bytes.
 #define entry_of(pane_of_record, anything_) ({ \
 	Entry e; \
 	ulong pane = pane_of_record; \
 	global const void *anything = anything_; \
 	SET_ENTRY \
-	e.hash = 0; \
-	_Pragma("unroll") for (int k = 0; k < KEY_WORDS; k++) e.hash = mix(e.hash, e.key[k], SECRETS); \
-	EACH_TAIL(MIX_TAIL) \
 	e; \
 })
+
+// mix takes two odd secrets. With one product, or with known ones, keys could be made to collide whatever the seed.
+// So a quick hash is only for where collisions cost little.
+INLINE ulong mix(bool quick, ulong hash, ulong word, ulong2 secrets) {
+	if (quick) return __mix(hash, word);
+	hash = (hash ^ word) * secrets.x;
+	return (hash ^ hash >> 32) * secrets.y;
+}
 #define SECRETS ((ulong2)(secret0, secret1))
-#define MIX_TAIL(s) e.hash = mix_tail(e.hash, TEXTS, STRING_OF(e.s), SECRETS);
+
+INLINE ulong mix_tail(bool quick, ulong hash, __Texts texts, __string s, ulong2 secrets) {
+	global const uchar *bytes = __bytes_of(texts, s);
+	for (uint at = 0; at < s.Len; at += 8) hash = mix(quick, hash + s.Len, __first_bytes(__word(bytes + at), s.Len - at), secrets);
+	return hash;
+}
+
+INLINE ulong hash_of(bool quick, __Texts texts, const Entry *e, ulong2 secrets) {
+	ulong hash = secrets.y;
+#pragma unroll
+	for (int k = 0; k < KEY_WORDS; k++) hash = mix(quick, hash, e->key[k], secrets);
+#define MIX_TAIL(s) hash = mix_tail(quick, hash, texts, STRING_OF(e->s), secrets);
+	EACH_TAIL(MIX_TAIL)
+	return hash;
+}
 
 INLINE bool same_keys(__Texts texts, global const ulong *own, global const Entry *a, const Entry *b) {
 	ulong differences = 0;
@@ -63,11 +70,8 @@ INLINE bool same_keys(__Texts texts, global const ulong *own, global const Entry
 	return !differences EACH_TAIL(SAME_TAIL);
 }
 
-INLINE Totals join_totals(OP_PARAMS, Totals a, Totals b) {
-	JOIN
-	return a;
-}
-#define join(a, b) join_totals(OP_ARGS, a, b)
+INLINE void join_totals(OP_PARAMS, global Totals *a, Totals b) { JOIN }
+#define join(a, b) join_totals(OP_ARGS, &(a), b)
 
 INLINE uint text_words(global const Entry *e) {
 #define ADD_WORDS(s) + WORDS_OF(e->s)

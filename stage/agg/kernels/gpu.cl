@@ -9,7 +9,9 @@ kernel void make_partials(PARAMS, ulong secret0, ulong secret1, SOURCE(blocks), 
 	long i = get_global_id(0);
 	FETCH(i);
 	ulong time = TIME_OF_RECORD;
-	partials[i] = entry_of(time / HOP, blocks);
+	Entry record = entry_of(time / HOP, blocks);
+	record.hash = hash_of(false, TEXTS, &record, SECRETS);
+	partials[i] = record;
 	notes[i] = (ulong2)(time, text_words(partials + i));
 	CHECK_LOOPS();
 }

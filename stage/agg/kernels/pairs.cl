@@ -4,7 +4,7 @@ typedef struct { uint entry, bucket, low, high; } Pair; // entry is as Slot.owne
 
 // add_pair claims a place one word at a time. Whoever sets the first goes on to try the second, so nobody has to wait.
 INLINE void add_pair(global Pair *pairs, uint pair_count, ulong2 secrets, global Counts *counts, Pair more) {
-	uint slot = slot_of(mix(0, upsample(more.entry, more.bucket), secrets), pair_count);
+	uint slot = slot_of(mix(false, 0, upsample(more.entry, more.bucket), secrets), pair_count);
 	for (;; slot = next_slot(slot, pair_count)) {
 		uint entry = atomic_cmpxchg(&pairs[slot].entry, 0, more.entry);
 		if (entry && entry != more.entry) continue;
@@ -29,7 +29,7 @@ kernel void count_pairs(PARAMS, uint length, uint stretch, uint slot_count, uint
 		if (verdicts[i] != ACCEPTED) continue;
 		FETCH(i);
 		Entry record = entry_of(TIME_OF_RECORD / HOP, slots);
-		uint slot = slot_of(record.hash, slot_count);
+		uint slot = slot_of(hash_of(false, TEXTS, &record, SECRETS), slot_count);
 		while (slots[slot].owner && !same_keys(TEXTS, text, entries + slots[slot].owner - 1, &record)) slot = next_slot(slot, slot_count);
 #define COUNT(sketch, counted, bucket) \
 	if (counted) add_pair(pairs, pair_count, SECRETS, counts, (Pair){slots[slot].owner, sketch << SKETCH_SHIFT | bucket, 1, 0});

@@ -8,9 +8,9 @@ kernel void scan_runs(OP_PARAMS, uint length, uint stretch, SOURCE(ends), TARGET
 	VIEW(Totals, suffixes);
 	FOR_STRETCH(r) {
 		uint first = ends[r], last = ends[r + 1] - 1;
-		suffixes[last] = prefixes[last];
-		for (uint k = last; k > first; k--) suffixes[k - 1] = join(prefixes[k - 1], suffixes[k]);
-		for (uint k = first; k < last; k++) prefixes[k + 1] = join(prefixes[k], prefixes[k + 1]);
+		for (uint k = first; k <= last; k++) suffixes[k] = prefixes[k];
+		for (uint k = last; k > first; k--) join(suffixes[k - 1], suffixes[k]);
+		for (uint k = first; k < last; k++) join(prefixes[k + 1], prefixes[k]);
 	}
 }
 
@@ -23,6 +23,6 @@ kernel void join_rows(OP_PARAMS, uint length, uint stretch, SOURCE(rows), SOURCE
 	FOR_STRETCH(i) {
 		uint2 row = rows[i];
 		joined[i] = row.x == NONE ? prefixes[row.y] : suffixes[row.x];
-		if (row.x != NONE && row.y != NONE) joined[i] = join(joined[i], prefixes[row.y]);
+		if (row.x != NONE && row.y != NONE) join(joined[i], prefixes[row.y]);
 	}
 }

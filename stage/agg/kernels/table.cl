@@ -38,14 +38,12 @@ kernel void link(PARAMS, uint block, uint tile, uint slot_count, SOURCE(blocks),
 	CHECK_LOOPS();
 }
 
-// fold_list returns the totals of a list, whose last is the given partial, and leaves the others with a count of 0.
-INLINE Totals fold_list(OP_PARAMS, global Entry *partials, global const Link *links, uint list, uint last) {
-	Totals totals = partials[last].totals;
-	for (; list != last + 1; list = links[list - 1].next) {
-		totals = join(totals, partials[list - 1].totals);
+// fold_list folds a list into its last partial, and leaves the others with a count of 0.
+INLINE void fold_list(OP_PARAMS, global Entry *partials, global const Link *links, uint list, uint last) {
+	for (; links[list - 1].next != 0; list = links[list - 1].next) { // Rusticl 22 spins on a test for last
+		join(partials[last].totals, partials[list - 1].totals);
 		partials[list - 1].totals.count = 0;
 	}
-	return totals;
 }
 
 #ifdef GPU
@@ -55,7 +53,7 @@ kernel void fold_tiles(PARAMS, OP_PARAMS, SOURCE(slots), SOURCE(links), TARGET(p
 	VIEW(const Link, links);
 	VIEW(Entry, partials);
 	uint i = get_global_id(0);
-	if (links[i].next == 0) partials[i].totals = fold_list(OP_ARGS, partials, links, slots[links[i].slot].list, i);
+	if (links[i].next == 0) fold_list(OP_ARGS, partials, links, slots[links[i].slot].list, i);
 	CHECK_LOOPS();
 }
 #endif
@@ -82,15 +80,14 @@ kernel void admit(PARAMS, OP_PARAMS, uint block, SOURCE(blocks), SOURCE(links), 
 	FOR_PARTIALS(i) {
 		if (links[i].next != 0) continue;
 		Slot slot = slots[links[i].slot];
-		Totals totals = fold_list(OP_ARGS, partials, links, slot.list, i);
+		fold_list(OP_ARGS, partials, links, slot.list, i);
 		if (slot.owner & CLAIMED) {
 			slot.owner = 1 + atomic_inc(&counts->entries);
 			entries[slot.owner - 1] = partials[i];
 		} else {
-			totals = join(entries[slot.owner - 1].totals, totals);
+			join(entries[slot.owner - 1].totals, partials[i].totals);
 		}
 		global Entry *e = entries + slot.owner - 1;
-		e->totals = totals;
 #define KEEP(s) keep(TEXTS, e->s, text, counts);
 		EACH_STRING(KEEP)
 		slots[links[i].slot] = (Slot){slot.owner, 0};

@@ -1,5 +1,5 @@
 // The totals that a group keeps. A number arrives as 64 bits, and its class says how to read them: signed, unsigned or float.
-// All the work is on integers, so it needs no doubles, and hardly depends on the order of the records.
+// None needs doubles.
 
 #define RARELY(condition) __builtin_expect(condition, 0)
 #define SIGN (1UL << 63)
@@ -25,6 +25,30 @@ INLINE ulong rank_signed(ulong bits) { return bits ^ SIGN; }
 INLINE ulong rank_unsigned(ulong bits) { return bits; }
 INLINE ulong rank_float(ulong bits) { return bits ^ ((ulong)((long)bits >> 63) | SIGN); }
 
+// Extremes are the greatest rank and the greatest complement of one, with their first bits flipped: so they compare as
+// longs, which a CPU does for both at once. For none they are LONG_MIN, and as floats those are NaNs.
+typedef struct { long greatest, least; } Extremes;
+
+INLINE Extremes extremes(bool valid, long2 ranks) { return valid ? (Extremes){ranks.x, ranks.y} : (Extremes){LONG_MIN, LONG_MIN}; }
+
+INLINE void add_extremes(global Extremes *a, Extremes b) {
+	long2 old = (long2)(a->greatest, a->least), fresh = (long2)(b.greatest, b.least);
+	*a = extremes(true, fresh > old ? fresh : old);
+}
+
+INLINE long2 ranks_signed(ulong bits) { return (long2)bits ^ (long2)(0, -1); }
+INLINE long2 ranks_unsigned(ulong bits) { return ranks_signed(bits ^ SIGN); }
+
+INLINE long2 ranks_float(ulong bits) {
+	long2 both = bits;
+#ifdef FAST_DOUBLES
+	long2 is_number = as_double2(both) == as_double2(both);
+#else
+	long2 is_number = (both & LONG_MAX) <= (long)INFINITE;
+#endif
+	return is_number ? both ^ ((both < 0) & LONG_MAX) ^ (long2)(0, -1) : LONG_MIN;
+}
+
 // A Whole is an integer of 128 bits.
 typedef struct { ulong low; long high; } Whole;
 
@@ -38,29 +62,51 @@ INLINE Whole add_wholes(Whole a, Whole b) {
 
 // A Real is a sum of floats: a Whole that has SPARE_BITS below the last place of the largest of them, whose exponent it keeps.
 // So an addition loses less than 2^-78 of that one, and mostly nothing. The bits above leave room for 2^48 of them.
+//
+// With an exponent of 0 it has a form that is quicker on a CPU, for what cannot overflow: a double, and what rounding has taken from that.
+// No sum of float32s overflows, so sum_single takes them all.
 typedef struct { Whole digits; uint exponent, specials; } Real;
 
-INLINE Real sum_float(ulong bits) {
+INLINE Real real_of(ulong bits) {
 	uint exponent = bits >> 52 & 0x7FF, specials = 0;
 	long sign = (long)bits >> 63, digits = (((bits & FRACTION) | (ulong)(exponent != 0) << 52) ^ sign) - sign;
-	if (RARELY(exponent == 0x7FF)) specials = (is_nan(bits) | !sign ? HAS_PLUS_INFINITY : 0) | (is_nan(bits) | sign ? HAS_MINUS_INFINITY : 0);
+	if (exponent == 0x7FF) specials = (is_nan(bits) | !sign ? HAS_PLUS_INFINITY : 0) | (is_nan(bits) | sign ? HAS_MINUS_INFINITY : 0);
 	return (Real){{(ulong)digits << SPARE_BITS, digits >> (64 - SPARE_BITS)}, exponent + (exponent == 0), specials};
 }
 
-INLINE Real add_reals(Real a, Real b) {
-	if (RARELY(b.exponent > a.exponent)) {
+INLINE Real add_digits(Real a, Real b) {
+	if (b.exponent > a.exponent) {
 		Real larger = b;
 		b = a;
 		a = larger;
 	}
-	uint shift = (b.digits.low | b.digits.high) ? a.exponent - b.exponent : 0;
-	if (RARELY(shift > 63)) {
-		b.digits = shift > 127 ? (Whole){0, 0} : sum_signed(b.digits.high);
-		shift &= 63;
-	}
+	uint shift = a.exponent - b.exponent;
+	if (shift > 63) b.digits = shift > 127 ? (Whole){0, 0} : sum_signed(b.digits.high);
+	shift &= 63;
 	Whole aligned = {b.digits.low >> shift | (ulong)b.digits.high << 1 << (63 - shift), b.digits.high >> shift};
 	return (Real){add_wholes(a.digits, aligned), a.exponent, a.specials | b.specials};
 }
+
+#ifdef FAST_DOUBLES
+INLINE Real sum_single(ulong bits) { return (Real){{bits, SIGN}, 0, 0}; }
+INLINE Real sum_float(ulong bits) { return RARELY((bits & ~SIGN) >= as_ulong(0x1p960)) ? real_of(bits) : sum_single(bits); }
+
+INLINE Real in_digits(Real r) { return r.exponent ? r : add_digits(real_of(r.digits.low), real_of(r.digits.high)); }
+
+INLINE void add_real(global Real *a, Real b) {
+	if (RARELY(a->exponent | b.exponent)) {
+		*a = add_digits(in_digits(*a), in_digits(b));
+		return;
+	}
+	double x = as_double(a->digits.low), y = as_double(b.digits.low), sum = x + y, of_y = sum - x;
+	a->digits.low = as_ulong(sum);
+	a->digits.high = as_long(as_double(a->digits.high) + (as_double(b.digits.high) + ((x - (sum - of_y)) + (y - of_y))));
+}
+#else
+#define sum_single real_of
+#define sum_float real_of
+#define add_real(a, b) *(a) = add_digits(*(a), b)
+#endif
 
 // A Turn says which record Last takes: that with the greatest rank, and then the greatest place.
 typedef struct { ulong rank, place; } Turn;
