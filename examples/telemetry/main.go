@@ -31,7 +31,7 @@ type record struct {
 	Value  float32
 }
 
-const recordSize, chunkLen = 16, 1 << 18
+const recordSize, chunkLen = 16, 1 << 20
 
 // A summary is that of one sensor in one minute.
 type summary struct {

@@ -44,7 +44,9 @@ func keysOf(n int, key func(i int) string) []string {
 	return keys
 }
 
-func plainKeys(n int) []string { return keysOf(n, func(i int) string { return fmt.Sprintf("host-%010d", i) }) }
+func plainKeys(n int) []string {
+	return keysOf(n, func(i int) string { return fmt.Sprintf("host-%010d", i) })
+}
 
 // collidingKey gives keys that have one hash wherever the multiplier is known and no secret comes between the words.
 func collidingKey(i int) string {
@@ -94,14 +96,18 @@ func (l load) run(b *testing.B, dev *clmem.Device) (_ time.Duration, bytes int64
 func BenchmarkCliffs(b *testing.B) {
 	const m = 1_000_000
 	longKeys := func() []string { return keysOf(m/10, func(i int) string { return fmt.Sprintf("%-335d", i) }) }
-	lastByte := func() []string { return keysOf(256, func(i int) string { return "host-000000000" + string([]byte{byte(i)}) }) }
+	lastByte := func() []string {
+		return keysOf(256, func(i int) string { return "host-000000000" + string([]byte{byte(i)}) })
+	}
 	for _, c := range []struct {
 		name  string
 		loads func() (_, over load)
 	}{
 		{"10 times the input", func() (_, _ load) { return load{20 * m, 1, 1, plainKeys(1000)}, load{2 * m, 1, 1, plainKeys(1000)} }},
 		{"10k keys over 1k", func() (_, _ load) { return load{10 * m, 1, 1, plainKeys(10_000)}, load{10 * m, 1, 1, plainKeys(1000)} }},
-		{"100k keys over 10k", func() (_, _ load) { return load{10 * m, 1, 1, plainKeys(m / 10)}, load{10 * m, 1, 1, plainKeys(10_000)} }},
+		{"100k keys over 10k", func() (_, _ load) {
+			return load{10 * m, 1, 1, plainKeys(m / 10)}, load{10 * m, 1, 1, plainKeys(10_000)}
+		}},
 		{"1M keys over 100k", func() (_, _ load) { return load{10 * m, 1, 1, plainKeys(m)}, load{10 * m, 1, 1, plainKeys(m / 10)} }},
 		{"10M keys over 1M", func() (_, _ load) { return load{10 * m, 1, 1, plainKeys(10 * m)}, load{10 * m, 1, 1, plainKeys(m)} }},
 		{"equal keys", func() (_, _ load) { return load{10 * m, 1, 1, plainKeys(1)}, load{10 * m, 1, 1, plainKeys(256)} }},
@@ -110,7 +116,9 @@ func BenchmarkCliffs(b *testing.B) {
 		{"1k chosen to collide", func() (_, _ load) { return load{m, 1, 1, keysOf(1000, collidingKey)}, load{m, 1, 1, longKeys()[:1000]} }},
 		{"10 times the windows", func() (_, _ load) { return load{m, m, 1, plainKeys(1)}, load{m, m / 10, 1, plainKeys(1)} }},
 		{"1M windows of a record over 100k", func() (_, _ load) { return load{m, m, 1, plainKeys(1)}, load{m / 10, m / 10, 1, plainKeys(1)} }},
-		{"10 times the hops in a window", func() (_, _ load) { return load{m, m / 100, 4000, plainKeys(10)}, load{m, m / 1000, 400, plainKeys(10)} }},
+		{"10 times the hops in a window", func() (_, _ load) {
+			return load{m, m / 100, 4000, plainKeys(10)}, load{m, m / 1000, 400, plainKeys(10)}
+		}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			dev := cltest.Open(b)

@@ -93,7 +93,7 @@ func (g *grouper) fold(w *stage.Work, c *clock, now time.Time) (goOn bool, err e
 
 // makePartials is the first step, for n records that follow the given clock.
 func (g *grouper) makePartials(w *stage.Work, from, n int, c clock, now time.Time) (*batch, error) {
-	b := &batch{from: from, n: n, blockLen: g.blockLen(n)}
+	b := &batch{from: from, n: n, blockLen: g.device.blockLen()}
 	var err error
 	b.plan, err = g.device.plan(g.operands.At(w.Chunk(), from, from+n))
 	if err != nil {
@@ -118,13 +118,11 @@ func (g *grouper) makePartials(w *stage.Work, from, n int, c clock, now time.Tim
 	return b, nil
 }
 
-func (g *grouper) blockLen(n int) int {
-	tuning := g.device.tuning
-	if tuning.GPU {
-		return max(tuning.Group, 2)
+func (d *device) blockLen() int {
+	if d.tuning.GPU {
+		return max(d.tuning.Group, 2)
 	}
-	// Each block's groups go to the table on their own, so there are only enough to keep the cores busy.
-	return max(tuning.MinBlock, divideUp(n, 2*g.device.Info().ComputeUnits))
+	return max(d.tuning.MinBlock/2, 1)
 }
 
 func (g *grouper) reserveScratch(n int) error {
@@ -134,7 +132,7 @@ func (g *grouper) reserveScratch(n int) error {
 	}
 	s.free()
 	s.room = min(n+n/4, batchLen)
-	s.blocks = allocate[block](&s.memory, d, divideUp(s.room, g.blockLen(0)), false)
+	s.blocks = allocate[block](&s.memory, d, divideUp(s.room, d.blockLen()), false)
 	s.partials = allocate[uint64](&s.memory, d, s.room*d.entryWords(), false)
 	s.verdicts = allocate[byte](&s.memory, d, s.room, false)
 	if s.err != nil {
@@ -154,9 +152,10 @@ func (g *grouper) launchPartials(b *batch, now time.Time) flow.Command {
 			Launch("judge_blocks", len(b.blocks))
 		return l.Command()
 	}
-	slots := 4 << bits.Len(uint(min(b.n, d.tuning.MinBlock, 1<<14)-1))
-	l.Params().OpParams().Numbers(b.blockLen, slots).Words(d.secrets...).Words(wall...).Uses(expr.Updates, s.blocks).
-		Uses(expr.Writes, temp[uint16](d, slots*len(b.blocks)), s.verdicts, s.partials).Launch("fold_blocks", len(b.blocks))
+	expected := min(cmp.Or(g.table.used.entries-g.closed, b.n)+256, b.n, b.blockLen, 1<<13) // groups that a core meets
+	slots, cores := 8<<bits.Len(uint(expected-1)), min(d.Info().ComputeUnits, len(b.blocks))
+	l.Params().OpParams().Numbers(b.blockLen, slots).Words(d.secrets...).Words(wall...).Uses(expr.Updates, s.blocks, clmem.Temp[uint32](d.Device, 1)).
+		Uses(expr.Writes, temp[uint32](d, slots*cores), s.verdicts, s.partials).Launch("fold_blocks", cores)
 	return l.Command()
 }
 

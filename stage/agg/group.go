@@ -72,7 +72,7 @@ func columnsOf(t reflect.Type, fields Fields) (columns []*column, _ error) {
 		}
 		given := fields[field.Name]
 		if pointer, isPointer := given.(*Window); given == nil || isPointer && pointer == nil {
-			return nil, fmt.Errorf("Fields has nothing for the field %s; it has %q", field.Name, slices.Sorted(maps.Keys(fields))) //nolint:staticcheck // it is a name
+			return nil, fmt.Errorf("Fields has nothing for the field %s; it has %q", field.Name, slices.Sorted(maps.Keys(fields)))
 		}
 		delete(unused, field.Name)
 		inRow, _ := layout.Row.FieldByName(field.Name)

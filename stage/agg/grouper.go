@@ -194,8 +194,12 @@ func (g *grouper) write(w *stage.Work) (err error) {
 	}
 	rows, text := bytes.Repeat(g.zeroRow, len(lines)), record.Text{ID: g.textID}
 	r, totalWords := &result{from: s.text, to: &text}, d.totalWords()
+	var entries []uint64
 	for i, l := range lines {
-		entry := s.entry(s.order[l.from])
+		if i%gathered == 0 {
+			entries = s.gather(entries[:0], lines[i:min(i+gathered, len(lines))])
+		}
+		entry := entries[i%gathered*s.entryWords:]
 		r.start, r.answers = g.timing.start(l.window), answers[i*len(d.questions):]
 		r.keys, r.tails, r.totals = entry[d.keysAt():], entry[d.tailsAt():], entry[d.totalsAt():]
 		if joined != nil {

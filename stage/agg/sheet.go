@@ -33,6 +33,9 @@ func newSheet(d *design, words, text []uint64, pairs []pair) *sheet {
 		items[i].index = uint32(i)
 	}
 	s.sort(items, make([]item, n), 0, digit{word: 1, inTail: -1})
+	for position, entry := range s.order {
+		s.panes[position] = s.entry(entry)[d.keysAt()]
+	}
 	s.sortPairs(pairs)
 	return s
 }
@@ -73,24 +76,32 @@ func (s *sheet) after(at digit, value uint64) digit {
 
 // sort gives positions, from first on, to entries that are equal before the digit.
 func (s *sheet) sort(items, spare []item, first int, at digit) {
-	haveSameKeys := len(items) == 1 || at.word == len(s.design.keys)
-	if haveSameKeys {
-		at = digit{0, -1} // the pane
+	if len(items) == 1 {
+		s.order[first], s.series[first] = items[0].index, uint32(first)
+		return
 	}
-	for i := range items {
-		items[i].key = s.digit(s.entry(items[i].index), at)
+	if at.word == len(s.design.keys) {
+		s.sortBy(items, spare, digit{0, -1}) // the pane
+		for i, sorted := range items {
+			s.order[first+i], s.series[first+i] = sorted.index, uint32(first)
+		}
+		return
 	}
-	sortItems(items, spare)
-	for i := 0; haveSameKeys && i < len(items); i++ {
-		s.order[first+i], s.series[first+i], s.panes[first+i] = items[i].index, uint32(first), items[i].key
-	}
-	for from, to := 0, 0; !haveSameKeys && from < len(items); from = to {
+	s.sortBy(items, spare, at)
+	for from, to := 0, 0; from < len(items); from = to {
 		value := items[from].key
 		for to < len(items) && items[to].key == value {
 			to++
 		}
 		s.sort(items[from:to], spare, first+from, s.after(at, value))
 	}
+}
+
+func (s *sheet) sortBy(items, spare []item, at digit) {
+	for i := range items {
+		items[i].key = s.digit(s.entry(items[i].index), at)
+	}
+	sortItems(items, spare)
 }
 
 func (s *sheet) sortPairs(pairs []pair) {

@@ -90,7 +90,8 @@ func (s *sweep) slide() {
 		last.to = position + 1
 		last.histogram = last.histogram.plus(s.histogramAt(position), 1)
 	}
-	s.spare, s.spans = s.spans, append(spans, kept...)
+	spans = append(spans, kept...)
+	s.spare, s.spans = s.spans, spans
 }
 
 // A line is a row that is yet to be written.
@@ -116,6 +117,17 @@ func (s *sweep) next() (lines []line, answers []float64) {
 		}
 	}
 	return lines, answers
+}
+
+// gathered is how many lines to gather at once.
+const gathered = 64
+
+// gather appends the first entry of each line. They lie all over the sheet, and in so short a loop the waits for them overlap.
+func (s *sweep) gather(entries []uint64, lines []line) []uint64 {
+	for _, l := range lines {
+		entries = append(entries, s.entry(s.order[l.from])...)
+	}
+	return entries
 }
 
 func (s *sweep) totalsAt(position uint32) []uint64 {

@@ -39,7 +39,8 @@ func timingOf(w Window, follows bool) (timing, error) {
 	case w.Size%hop != 0 || w.Size/hop > maxPanes:
 		return timing{}, fmt.Errorf("its Hop of %v must divide its Size of %v, at most %d times", hop, w.Size, maxPanes)
 	}
-	t := timing{earliest: int64(-math.MaxInt64/hop*hop + (w.Size - hop)), hop: uint64(hop), late: uint64(w.Late), panes: uint64(w.Size / hop)}
+	earliest := -time.Duration(math.MaxInt64).Truncate(hop) + (w.Size - hop)
+	t := timing{earliest: int64(earliest), hop: uint64(hop), late: uint64(w.Late), panes: uint64(w.Size / hop)}
 	if w.Late == 0 && !follows {
 		t.late = forever
 	}

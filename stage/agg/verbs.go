@@ -89,9 +89,9 @@ func (d *design) key(c *column, o operand) {
 		validAt = d.addKey(o.valid(), keyWord{})
 	}
 	if class == float {
-		value = "floor(" + value + ") + 0" // which makes -0 the same as 0
+		value = "floor(" + value + ")"
 	}
-	at := d.addKey(o.call("rank", value), keyWord{})
+	at := d.addKey(o.call("value_rank", value), keyWord{})
 	c.write = func(row unsafe.Pointer, r *result) (bool, error) {
 		if validAt >= 0 && r.keys[validAt] == 0 {
 			return false, nil
@@ -133,6 +133,7 @@ func (d *design) sum(c *column, o operand) {
 	}
 	if o.of.Kind() == reflect.Float32 {
 		t.set = "$ = sum_single(" + o.bits(o.value()) + ");"
+		t.join = "add_single(in_batch, &a->$, b.$);"
 	}
 	at, _ := d.addTotal(t)
 	countAt := d.addCount(o.valid())
@@ -160,11 +161,14 @@ func (d *design) sum(c *column, o operand) {
 func (d *design) addExtreme(o operand, which verb) func(*result) uint64 {
 	set := fmt.Sprintf("$ = extremes(%s, %s);", o.valid(), o.call("ranks", o.value()))
 	at, _ := d.addTotal(total{"Extremes", 2, set, "add_extremes(&a->$, b.$);"})
-	class := o.class()
-	if which == least {
-		return func(r *result) uint64 { return class.fromRank(^r.totals[at+1] ^ signBit) }
+	class, offset := o.class(), uint64(signBit)
+	if class == float {
+		offset += 1<<52 - 1 // as in ranks_float
 	}
-	return func(r *result) uint64 { return class.fromRank(r.totals[at] ^ signBit) }
+	if which == least {
+		return func(r *result) uint64 { return class.fromRank(^(r.totals[at+1] - offset)) }
+	}
+	return func(r *result) uint64 { return class.fromRank(r.totals[at] - offset) }
 }
 
 func (d *design) extreme(c *column, o operand) {
@@ -216,7 +220,7 @@ func (d *design) last(c *column, o operand) error {
 		return err
 	}
 	t := held(o, "Turn turn;", 2)
-	t.set += fmt.Sprintf(" $.turn = turn_of(%s, %s, origin + i);", by.ranks(), by.call("rank", "("+by.value()+" + 0)"))
+	t.set += fmt.Sprintf(" $.turn = turn_of(%s, %s, origin + i);", by.ranks(), by.call("value_rank", by.value()))
 	t.join = "if (is_later(b.$.turn, a->$.turn)) a->$ = b.$;"
 	at, name := d.addTotal(t)
 	offsets := stringOffsets(o.of, 0)

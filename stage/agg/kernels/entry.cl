@@ -70,8 +70,10 @@ INLINE bool same_keys(__Texts texts, global const ulong *own, global const Entry
 	return !differences EACH_TAIL(SAME_TAIL);
 }
 
-INLINE void join_totals(OP_PARAMS, global Totals *a, Totals b) { JOIN }
-#define join(a, b) join_totals(OP_ARGS, &(a), b)
+// join_record is join where a has no more than a batch's records, and b has one.
+INLINE void join_totals(OP_PARAMS, bool in_batch, global Totals *a, Totals b) { JOIN }
+#define join(a, b) join_totals(OP_ARGS, false, &(a), b)
+#define join_record(a, b) join_totals(OP_ARGS, true, &(a), b)
 
 INLINE uint text_words(global const Entry *e) {
 #define ADD_WORDS(s) + WORDS_OF(e->s)

@@ -25,8 +25,14 @@ INLINE ulong rank_signed(ulong bits) { return bits ^ SIGN; }
 INLINE ulong rank_unsigned(ulong bits) { return bits; }
 INLINE ulong rank_float(ulong bits) { return bits ^ ((ulong)((long)bits >> 63) | SIGN); }
 
+// A value_rank is the same for -0 and 0.
+#define value_rank_signed rank_signed
+#define value_rank_unsigned rank_unsigned
+INLINE ulong value_rank_float(ulong bits) { return rank_float(bits == SIGN ? 0 : bits); }
+
 // Extremes are the greatest rank and the greatest complement of one, with their first bits flipped: so they compare as
-// longs, which a CPU does for both at once. For none they are LONG_MIN, and as floats those are NaNs.
+// longs, which a CPU does for both at once. For none they are LONG_MIN.
+// Those of floats have FRACTION added, which wraps the NaNs that would be greatest around to the least.
 typedef struct { long greatest, least; } Extremes;
 
 INLINE Extremes extremes(bool valid, long2 ranks) { return valid ? (Extremes){ranks.x, ranks.y} : (Extremes){LONG_MIN, LONG_MIN}; }
@@ -41,12 +47,7 @@ INLINE long2 ranks_unsigned(ulong bits) { return ranks_signed(bits ^ SIGN); }
 
 INLINE long2 ranks_float(ulong bits) {
 	long2 both = bits;
-#ifdef FAST_DOUBLES
-	long2 is_number = as_double2(both) == as_double2(both);
-#else
-	long2 is_number = (both & LONG_MAX) <= (long)INFINITE;
-#endif
-	return is_number ? both ^ ((both < 0) & LONG_MAX) ^ (long2)(0, -1) : LONG_MIN;
+	return as_long2(as_ulong2(both ^ ((both < 0) & LONG_MAX) ^ (long2)(0, -1)) + FRACTION);
 }
 
 // A Whole is an integer of 128 bits.
@@ -102,7 +103,14 @@ INLINE void add_real(global Real *a, Real b) {
 	a->digits.low = as_ulong(sum);
 	a->digits.high = as_long(as_double(a->digits.high) + (as_double(b.digits.high) + ((x - (sum - of_y)) + (y - of_y))));
 }
+
+// A double has the digits to spare for a batch of float32s.
+INLINE void add_single(bool in_batch, global Real *a, Real b) {
+	if (in_batch) a->digits.low = as_ulong(as_double(a->digits.low) + as_double(b.digits.low));
+	else add_real(a, b);
+}
 #else
+#define add_single(in_batch, a, b) add_real(a, b)
 #define sum_single real_of
 #define sum_float real_of
 #define add_real(a, b) *(a) = add_digits(*(a), b)
@@ -115,8 +123,9 @@ INLINE Turn turn_of(bool has_rank, ulong rank, long position) { return (Turn){ha
 INLINE bool is_later(Turn a, Turn b) { return a.rank > b.rank || (a.rank == b.rank && a.place > b.place); }
 
 // Last and Fold keep a value of any type in an array of uints, which is laid out alike on every device.
+// The comma drops the address space from the type.
 #define PUT(words, x) { \
-	union { __typeof__(x) value; uint word[sizeof(words) / 4]; } held = {.word = {0}}; \
+	union { __typeof__(((void)0, x)) value; uint word[sizeof(words) / 4]; } held = {.word = {0}}; \
 	held.value = x; \
 	for (int k = 0; k < sizeof(words) / 4; k++) words[k] = held.word[k]; \
 }
