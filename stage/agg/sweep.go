@@ -165,7 +165,8 @@ func (s *sweep) join(w *stage.Work, d *device, lines []line) ([]uint64, error) {
 	w.Do(flow.Write(rows, ends))
 	l := d.begin("join panes", joined, d.idle)
 	stretch, n := d.stretches(len(lines))
-	l.OpParams().Numbers(len(lines), stretch).Uses(expr.Reads, rows, s.prefixes, s.suffixes).Uses(expr.Writes, joined).Launch("join_rows", n)
+	l.Params().OpParams().Numbers(len(lines), stretch).Uses(expr.Reads, rows, s.prefixes, s.suffixes).Uses(expr.Writes, joined).
+		Launch("join_rows", n)
 	w.Do(l.Command())
 	w.Do(flow.Read(totals, joined))
 	return totals, w.Wait()
@@ -189,6 +190,7 @@ func (s *sweep) scanRuns(w *stage.Work, d *device) {
 	w.Do(flow.Write(s.prefixes.Slice(0, len(totals)), totals))
 	l := d.begin("scan panes", s.prefixes, d.idle)
 	stretch, n := d.stretches(len(starts))
-	l.OpParams().Numbers(len(starts), stretch).Uses(expr.Reads, ends).Uses(expr.Updates, s.prefixes).Uses(expr.Writes, s.suffixes).Launch("scan_runs", n)
+	l.Params().OpParams().Numbers(len(starts), stretch).Uses(expr.Reads, ends).Uses(expr.Updates, s.prefixes).Uses(expr.Writes, s.suffixes).
+		Launch("scan_runs", n)
 	w.Do(l.Command())
 }

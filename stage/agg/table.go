@@ -104,7 +104,7 @@ func (t *table) copyTo(w *stage.Work, dst *table, p period, wanted size, searcha
 	}
 	l := t.begin("move groups", dst.counts, t.idle)
 	stretch, n := t.stretches(t.used.entries)
-	l.Numbers(t.used.entries, stretch, slots).Words(p.from, p.to).Uses(expr.Reads, t.entries, t.text).Uses(expr.Writes, moved).
+	l.Params().Numbers(t.used.entries, stretch, slots).Words(p.from, p.to).Uses(expr.Reads, t.entries, t.text).Uses(expr.Writes, moved).
 		Uses(expr.Updates, dst.entries, dst.text, dst.slots, dst.counts).Launch("move", n)
 	if wanted.pairs > 0 {
 		stretch, n = t.stretches(t.pairs.Len())

@@ -2,6 +2,8 @@
 //
 // Partials join it in two launches, with 32-bit atomics and without any waiting. In link, each finds the slot for its keys, or
 // claims one by writing its own index there, and adds itself to that slot's list. In admit, one work-item folds each list.
+//
+// Every loop must also end if all that it reads is 0. Rusticl 22 runs it so in the lanes that have no work-item.
 
 typedef struct { uint owner, list; } Slot; // 1 + the index of an entry, or CLAIMED and that of a partial; 1 + that of a partial
 typedef struct { uint slot, next; } Link;  // next is as Slot.list
@@ -40,7 +42,7 @@ kernel void link(PARAMS, uint block, uint tile, uint slot_count, SOURCE(blocks),
 
 // fold_list folds a list into its last partial, and leaves the others with a count of 0.
 INLINE void fold_list(OP_PARAMS, global Entry *partials, global const Link *links, uint list, uint last) {
-	for (; links[list - 1].next != 0; list = links[list - 1].next) { // Rusticl 22 spins on a test for last
+	for (; links[list - 1].next != 0; list = links[list - 1].next) {
 		join(partials[last].totals, partials[list - 1].totals);
 		partials[list - 1].totals.count = 0;
 	}
@@ -116,7 +118,7 @@ kernel void measure(uint length, uint stretch, ulong from, ulong to, SOURCE(entr
 }
 
 // move notes in moved where each entry has gone, as Slot.owner does. With no slots, the new table is only for reading.
-kernel void move(uint length, uint stretch, uint slot_count, ulong from, ulong to, SOURCE(old), SOURCE(old_text), TARGET(moved),
+kernel void move(PARAMS, uint length, uint stretch, uint slot_count, ulong from, ulong to, SOURCE(old), SOURCE(old_text), TARGET(moved),
                  TARGET(entries), TARGET(text), TARGET(slots), TARGET(counts)) {
 	VIEW(const Entry, old);
 	VIEW(const ulong, old_text);
@@ -140,4 +142,5 @@ kernel void move(uint length, uint stretch, uint slot_count, ulong from, ulong t
 		EACH_STRING(MOVE)
 		for (uint slot = slot_of(e->hash, slot_count); slot_count && atomic_cmpxchg(&slots[slot].owner, 0, at.x);) slot = next_slot(slot, slot_count);
 	}
+	CHECK_LOOPS();
 }
