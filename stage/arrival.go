@@ -98,7 +98,7 @@ func (b bridged) Arrival(chunk bridge.Chunk) bridge.Arrival {
 	c.mu.Lock()
 	isSound := c.cutShort == nil && !c.failing
 	c.mu.Unlock()
-	a := bridge.Arrival{At: c.filled, Quiet: c.quiet, Last: c.last && isSound, Name: c.partition}
+	a := bridge.Arrival{At: c.filled, Quiet: c.quiet, Last: c.last && isSound, Failing: !isSound, Name: c.partition}
 	for _, begun := range c.announced {
 		if begun.crew.feeds(b.stream) {
 			a.Begun = append(a.Begun, begun.clock)

@@ -1,13 +1,11 @@
 package agg
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
 	"sync"
 	"time"
-	"unsafe"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
@@ -112,7 +110,7 @@ func (g *grouper) step(w *stage.Work) error {
 	if arrival.Last && goOn {
 		g.open = forever
 	}
-	if err := g.give(w); err != nil {
+	if err := g.give(w, arrival.Failing || !goOn); err != nil {
 		return g.out.Lasting(err)
 	}
 	g.out.Owe(c, g.firstUngiven() < g.open)
@@ -135,22 +133,26 @@ func (g *grouper) firstUngiven() uint64 {
 	return g.unread
 }
 
-// give writes rows of the windows that have closed.
-func (g *grouper) give(w *stage.Work) error {
-	if g.sweep == nil && g.unread < g.open {
-		if err := g.read(w); err != nil {
+// give writes rows of the windows that have closed: as many as a chunk should have, or all if no other will follow.
+func (g *grouper) give(w *stage.Work, all bool) error {
+	out := &page{text: record.Text{ID: g.textID}}
+	for {
+		if g.sweep == nil && g.unread < g.open {
+			if err := g.read(w); err != nil {
+				return err
+			}
+		}
+		if g.sweep == nil || out.rows != nil && !all || !g.out.MayGive(w.Chunk()) {
+			return g.upload(w, out)
+		}
+		if err := g.addRows(w, out); err != nil {
 			return err
 		}
+		if len(g.sweep.spans) == 0 {
+			g.sweep.free()
+			g.sweep = nil
+		}
 	}
-	if g.sweep == nil || !g.out.MayGive(w.Chunk()) {
-		return nil
-	}
-	err := g.write(w)
-	if len(g.sweep.spans) == 0 {
-		g.sweep.free()
-		g.sweep = nil
-	}
-	return err
 }
 
 // read starts a sweep of the windows that have closed, if they have any entries.
@@ -180,55 +182,4 @@ func (g *grouper) read(w *stage.Work) error {
 func (g *grouper) renew(w *stage.Work, more size) error {
 	g.closed = 0
 	return g.table.renew(w, g.timing.firstPane(g.unread), more)
-}
-
-func (g *grouper) write(w *stage.Work) (err error) {
-	d, s, rowSize := g.device, g.sweep, len(g.zeroRow)
-	lines, answers := s.next()
-	var joined []uint64
-	if g.timing.panes > 1 {
-		joined, err = s.join(w, d, lines)
-	}
-	if err != nil {
-		return err
-	}
-	rows, text := bytes.Repeat(g.zeroRow, len(lines)), record.Text{ID: g.textID}
-	r, totalWords := &result{from: s.text, to: &text}, d.totalWords()
-	var entries []uint64
-	for i, l := range lines {
-		if i%gathered == 0 {
-			entries = s.gather(entries[:0], lines[i:min(i+gathered, len(lines))])
-		}
-		entry := entries[i%gathered*s.entryWords:]
-		r.start, r.answers = g.timing.start(l.window), answers[i*len(d.questions):]
-		r.keys, r.tails, r.totals = entry[d.keysAt():], entry[d.tailsAt():], entry[d.totalsAt():]
-		if joined != nil {
-			r.totals = joined[i*totalWords:]
-		}
-		if err := g.writeRow(unsafe.Pointer(&rows[i*rowSize]), r); err != nil {
-			return err
-		}
-	}
-	strings, err := text.Bytes()
-	if err != nil {
-		return err
-	}
-	w.Do(flow.Write(g.out.ResizeRows(w.Chunk(), len(lines)), rows))
-	if strings != nil {
-		w.Do(flow.Write(g.text.Resize(w.Chunk(), len(strings)), strings))
-	}
-	return nil
-}
-
-func (g *grouper) writeRow(row unsafe.Pointer, r *result) error {
-	for _, c := range g.columns {
-		valid, err := c.write(row, r)
-		if err != nil {
-			return err
-		}
-		if c.isNull {
-			*record.At[bool](row, c.valid) = valid
-		}
-	}
-	return nil
 }

@@ -2,6 +2,7 @@ package agg_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -172,5 +173,23 @@ func TestLaterStagesSeeTheEndOnceAfterAllRows(t *testing.T) {
 				t.Errorf("the days have %d rows, want %d", got, want)
 			}
 		})
+	}
+}
+
+func TestABadRecordLetsAllRowsOutThatClosedBeforeIt(t *testing.T) {
+	const shops, windows = 50, 4096
+	dev := cltest.Open(t)
+	needsMillions(t, dev)
+	var sales []sale
+	for i := range shops {
+		sales = append(sales, sale{hour(0), fmt.Sprint(i), 1})
+	}
+	sales = append(sales, salesAt("later", windows+0.5, windows+0.5, 0)...)
+	for _, chunkLen := range []int{shops + 2, shops + 3} {
+		in := fromPieces(stage.New(dev), chunkLen, sales)
+		rows, err := rowsOf(t, tallies(in, agg.Window{Time: "x.Time", Size: windows * time.Hour, Hop: time.Hour, Late: time.Millisecond}))
+		if !errors.Is(err, agg.ErrLate) || len(rows) != shops*windows {
+			t.Errorf("chunks of %d give %d rows, and the error %v; want %d", chunkLen, len(rows), err, shops*windows)
+		}
 	}
 }

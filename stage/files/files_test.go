@@ -123,7 +123,9 @@ func TestARefusalChangesNoFile(t *testing.T) {
 	if err := copyFiles(t, out, in, in+".missing"); !errors.Is(err, fs.ErrNotExist) || !errors.Is(err, clmem.ErrInvalid) {
 		t.Errorf("a missing file: got %v", err)
 	}
-	for what, err := range map[string]error{"a folder": copyFiles(t, out, t.TempDir()), "no file": copyFiles(t, out), "an input": copyFiles(t, link, in)} {
+	for what, err := range map[string]error{
+		"a folder": copyFiles(t, out, t.TempDir()), "no file": copyFiles(t, out), "an input": copyFiles(t, link, in), "packed": copyFiles(t, out+".gz", in),
+	} {
 		if !errors.Is(err, clmem.ErrInvalid) {
 			t.Errorf("%s: got %v", what, err)
 		}

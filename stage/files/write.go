@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/stage"
@@ -13,8 +15,12 @@ import (
 )
 
 // Write adds a sink that writes a stream to the named file as it comes, or with "-" to standard output. It replaces the
-// file once the pipeline is ready to read. It refuses, with [clmem.ErrInvalid], a file that the pipeline reads or writes already.
+// file once the pipeline is ready to read. It refuses, with [clmem.ErrInvalid], a file that the pipeline reads or writes already,
+// and a name that ends in .gz or .zst, since it does not pack.
 func Write(in *stage.Stream[byte], name string) {
+	if extension := strings.ToLower(filepath.Ext(name)); extension == ".gz" || extension == ".zst" {
+		in.Pipeline().Refuse("files.Write: %s would not be packed; give stage.ToWriter a writer that packs", name)
+	}
 	o := &output{name: name, file: os.Stdout, used: bridge.Of(in).Files()}
 	bridge.Of(in).AddOutput(bridge.Output{Open: o.open, Begin: o.empty, Close: o.close})
 	stage.ToFunc(in, func(_ context.Context, _ *stage.Chunk, text []byte) error {

@@ -61,13 +61,14 @@ type Partition struct {
 
 // An Arrival is what a chunk tells of a stream's partitions.
 type Arrival struct {
-	At    time.Time
-	Begun []*Partition
-	Of    *Partition // whose elements it has, or nil
-	Name  string     // of that, for now
-	Ends  bool       // Of has no more
-	Quiet []*Partition
-	Last  bool // all input has ended, and nothing has failed
+	At      time.Time
+	Begun   []*Partition
+	Of      *Partition // whose elements it has, or nil
+	Name    string     // of that, for now
+	Ends    bool       // Of has no more
+	Quiet   []*Partition
+	Last    bool // all input has ended, and nothing has failed
+	Failing bool // the run ends with this chunk, or soon after
 }
 
 // Windows are those of a Group.
