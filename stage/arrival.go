@@ -2,8 +2,10 @@ package stage
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/clflow/clflow/stage/internal/bridge"
 )
@@ -41,7 +43,7 @@ func (r *run) watchPartitions() {
 	}
 }
 
-// watch has the next chunk tell of a member that has begun.
+// watch has the next chunk that reaches each Group tell of a member that has begun.
 func (f *feeder) watch(p *partition) {
 	if f.waker == nil || !f.crew.hasMembers() {
 		return
@@ -50,13 +52,22 @@ func (f *feeder) watch(p *partition) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.watched[p.clock] = true
-	f.announced = append(f.announced, announcement{f.crew, p.clock})
+	for _, g := range f.plan.groups {
+		g.step.announced = append(g.step.announced, announcement{f.crew, p.clock, f.chunks})
+	}
 }
 
 // An announcement is of a member that has begun.
 type announcement struct {
 	crew  *crew
 	clock *bridge.Partition
+	seq   int64 // of the first chunk after that
+}
+
+// A group is an agg.Group.
+type group struct {
+	step    *step
+	figures func() bridge.GroupStats
 }
 
 func (r *run) quietPartitions() []*bridge.Partition {
@@ -99,11 +110,7 @@ func (b bridged) Arrival(chunk bridge.Chunk) bridge.Arrival {
 	isSound := c.cutShort == nil && !c.failing
 	c.mu.Unlock()
 	a := bridge.Arrival{At: c.filled, Quiet: c.quiet, Last: c.last && isSound, Failing: !isSound, Name: c.partition}
-	for _, begun := range c.announced {
-		if begun.crew.feeds(b.stream) {
-			a.Begun = append(a.Begun, begun.clock)
-		}
-	}
+	a.Begun = b.begunBefore(c)
 	switch joint := c.jointOf(b.stream); {
 	case joint != nil:
 		a.Of, a.Name = joint.joined.clock, ""
@@ -120,6 +127,37 @@ func (b bridged) Arrival(chunk bridge.Chunk) bridge.Arrival {
 	return a
 }
 
+// begunBefore takes the announcements that wait for the current step.
+func (s *stream) begunBefore(c *Chunk) (begun []*bridge.Partition) {
+	r, step := c.slot.run, c.work.Load().step
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for ; len(step.announced) > 0 && step.announced[0].seq <= c.seq; step.announced = step.announced[1:] {
+		if next := step.announced[0]; next.crew.feeds(s) {
+			begun = append(begun, next.clock)
+		}
+	}
+	return begun
+}
+
+func (b bridged) Reject(chunk bridge.Chunk, i int, reason error) (goOn bool, _ error) {
+	c := chunkOf(chunk)
+	if err := c.work.Load().fetch(b.stream); err != nil {
+		return false, err
+	}
+	element := reflect.New(b.goType)
+	b.decoder(c).Decode(element.UnsafePointer(), unsafe.Pointer(&c.hostData(b.stream)[i*b.elemSize]))
+	e := &RecordError{Line: -1, Record: element.Elem().Interface(), Err: reason}
+	if !c.slot.run.plan.answers {
+		return c.Reject(e), nil
+	}
+	if queries := b.pipeline.sources[0].streams[0]; b.joints != nil || c.part(b.stream).length != c.part(queries).length {
+		i = -1 // which call it came from is not known
+	}
+	c.failCall(i, e)
+	return true, nil
+}
+
 func (b bridged) Endless() bool {
 	return slices.ContainsFunc(b.pipeline.sources, func(s *source) bool {
 		return s.endless && (b.origins == nil || slices.Contains(b.origins, s))
@@ -131,7 +169,8 @@ func (b bridged) Windows() *bridge.Windows { return b.windows }
 func (b bridged) Watch(figures func() bridge.GroupStats, windows *bridge.Windows) {
 	b.JoinPartitions()
 	b.windows = windows
-	b.pipeline.groups = append(b.pipeline.groups, figures)
+	p := b.pipeline
+	p.groups = append(p.groups, group{p.steps[len(p.steps)-1], figures})
 }
 
 func (b bridged) MayGive(chunk bridge.Chunk) bool {
@@ -139,8 +178,10 @@ func (b bridged) MayGive(chunk bridge.Chunk) bool {
 	if !c.extra {
 		return c.slot.feeder.crew.uses(b.stream)
 	}
+	// A Merge may join it with the rows of a Group of other sources, and must get one partition at a time.
 	isRival := func(s *stream) bool {
-		return slices.Contains(s.joints, s) && c.part(s).length > 0 && len(union(s.origins, b.origins)) == len(s.origins)+len(b.origins)
+		sharesSource := slices.ContainsFunc(s.origins, func(from *source) bool { return slices.Contains(b.origins, from) })
+		return slices.Contains(s.joints, s) && c.part(s).length > 0 && !sharesSource
 	}
 	return !slices.ContainsFunc(b.pipeline.streams, isRival)
 }

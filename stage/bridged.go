@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"reflect"
-	"unsafe"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/internal/record"
@@ -28,16 +26,6 @@ func (b bridged) ResizeRows(c bridge.Chunk, n int) clmem.View[byte] {
 }
 
 func (b bridged) Len(c bridge.Chunk) int { return chunkOf(c).part(b.stream).length }
-
-func (b bridged) Element(chunk bridge.Chunk, i int) (any, error) {
-	c := chunkOf(chunk)
-	if err := c.work.Load().fetch(b.stream); err != nil {
-		return nil, err
-	}
-	value := reflect.New(b.goType)
-	b.decoder(c).Decode(value.UnsafePointer(), unsafe.Pointer(&c.hostData(b.stream)[i*b.elemSize]))
-	return value.Elem().Interface(), nil
-}
 
 func (b bridged) Dropped(c bridge.Chunk) int {
 	if b.joints != nil {

@@ -37,11 +37,10 @@ type Chunk struct {
 	filled     time.Time // when the sources let go of it
 
 	// These are for Groups: see bridge.Arrival.
-	announced []announcement
-	quiet     []*bridge.Partition
-	caughtUp  bool
-	endsCrew  bool
-	failing   bool // it ends a partition because a source has failed
+	quiet    []*bridge.Partition
+	caughtUp bool
+	endsCrew bool
+	failing  bool // it ends a partition because a source has failed
 
 	ctx    context.Context // ends when the chunk is given up
 	giveUp context.CancelCauseFunc

@@ -197,7 +197,9 @@ func (f *feeder) start(c *Chunk, giveUp func()) {
 	if c.member != nil {
 		c.member.enter(c)
 	}
-	c.announced, f.announced = f.announced, nil
+	if c.extra && f.latest != nil {
+		c.key = f.latest.key
+	}
 	f.chunks++
 	f.latest, f.open = c, hasElements || f.open && !c.closing
 	c.slot.seq = c.seq

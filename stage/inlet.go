@@ -19,7 +19,6 @@ type inlet struct {
 	offsets offsets
 	history map[*stream][]byte // the overlap for the next chunk
 	ahead   []byte             // see lockstep
-	key     int64              // of its latest piece
 
 	piece       *Filling // that it has given for the current chunk, or nil
 	ended       bool
@@ -154,7 +153,7 @@ func (in *inlet) describe(c *Chunk, f *Filling) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if in.pieces == Grouped {
-		in.key, c.key, c.closing = f.Key, f.Key, f.EndsGroup
+		c.key, c.closing = f.Key, f.EndsGroup
 	}
 	if c.partition == "" {
 		c.partition = f.partition()

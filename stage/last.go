@@ -25,7 +25,7 @@ func (f *feeder) sendLast(closes bool) {
 		if c == nil {
 			return
 		}
-		c.extra, c.finale, c.key = true, &news, f.inlets[0].key
+		c.extra, c.finale = true, &news
 		if isFirst {
 			c.tellEnd(true)
 			c.member = f.whole

@@ -179,8 +179,8 @@ func (m *meters) snapshot() Stats {
 		addStage(m.after.name, m.after.read().busy)
 	}
 	taken := map[string]int{}
-	for _, figures := range m.plan.groups {
-		group := GroupStats(figures())
+	for _, g := range m.plan.groups {
+		group := GroupStats(g.figures())
 		name := group.Name
 		group.Name = numbered(name, taken[name])
 		taken[name]++

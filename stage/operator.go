@@ -46,6 +46,7 @@ type step struct {
 	cuts            []cutting // of its outputs, by counts that it writes
 	positions       []int64   // in its inputs; guarded by its phase's turn
 	uses            usesSoFar
+	announced       []announcement // for a Group; guarded by run.mu
 
 	formula *formula // if it is a Map or a Filter, or after planning the last of a run of them
 	host    hostFunc // if it is a Go stage

@@ -45,7 +45,7 @@ type declarations struct {
 	outputs []bridge.Output
 	files   []fs.FileInfo // that sources read, and sinks write
 
-	groups []func() bridge.GroupStats // their figures
+	groups []group
 
 	partitioned    []*stream // those that have a PartitionState
 	endsPartitions bool      // each partition gets a last chunk

@@ -67,7 +67,7 @@ func (p *Pipeline) freeze() (*plan, error) {
 		plan.slots += depth * len(plan.crews)
 	}
 	if len(p.groups) > 0 {
-		plan.slots += wakeDepth
+		plan.slots += plan.depths[0] // the waker's
 	}
 	plan.keepsVars = p.flush != 0 || p.endsPartitions && !plan.settles
 	for _, in := range p.partitioned {

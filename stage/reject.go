@@ -119,18 +119,22 @@ func (c *Chunk) reject(e *RecordError, isFatal bool) (goOn bool) {
 	return goOn
 }
 
-// failCall rejects the record of one of Serve's calls.
+// failCall rejects the record of one of Serve's calls, or with a negative index of none.
 func (c *Chunk) failCall(i int, e *RecordError) {
 	r, by := c.slot.run, c.caller.Load()
 	if by == nil {
 		return
 	}
-	by.awaitTurn()
+	if by.awaitTurn != nil {
+		by.awaitTurn()
+	}
 	e.Stage = by.stage
 	if _, verdict := r.judge(e, func() {}); verdict != nil {
 		r.fail(c.seq+1, verdict)
 	}
-	*failedCalls.At(c) = append(*failedCalls.At(c), failedCall{i, e})
+	if i >= 0 {
+		*failedCalls.At(c) = append(*failedCalls.At(c), failedCall{i, e})
+	}
 }
 
 // cutAt notes that the chunk's input from a bad record on is not delivered, and returns the error for that.

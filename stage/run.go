@@ -71,17 +71,16 @@ type run struct {
 
 	hasVars, closedGroup atomic.Bool // see inheritVars
 
-	mu        sync.Mutex
-	chunks    int64  // started so far
-	latest    *Chunk // the last of them
-	open      bool   // elements have come since the last closing chunk
-	keptVars  vars   // of chunk keptSeq
-	keptSeq   int64
-	watched   map[*bridge.Partition]bool // those that Groups may wait for
-	announced []announcement             // for the next chunk
-	err       error
-	failedAt  int64 // the chunk that err is about
-	loss      error // of input at Stop, which does not keep the rest from being delivered
+	mu       sync.Mutex
+	chunks   int64  // started so far
+	latest   *Chunk // the last of them
+	open     bool   // elements have come since the last closing chunk
+	keptVars vars   // of chunk keptSeq
+	keptSeq  int64
+	watched  map[*bridge.Partition]bool // those that Groups may wait for
+	err      error
+	failedAt int64 // the chunk that err is about
+	loss     error // of input at Stop, which does not keep the rest from being delivered
 }
 
 func newRun(ctx context.Context, p *plan) *run {

@@ -34,6 +34,8 @@ func Serve[Q, A any](p *Pipeline, maxBatch int, linger time.Duration, define fun
 		p.Refuse("Serve: the function is nil")
 	} else if answers := define(s.queries); answers == nil || answers.Pipeline() != p {
 		p.Refuse("Serve: the answers are not a stream of this pipeline")
+	} else if answers.joints != nil {
+		p.Refuse("Serve: the answers come from %s, which does not give one for each query", answers.joints[0].name)
 	} else {
 		ToFunc(answers, s.answer)
 	}
@@ -148,7 +150,7 @@ func (s *server[Q, A]) receive(ctx context.Context, due <-chan time.Time) (req *
 func (s *server[Q, A]) answer(_ context.Context, c *Chunk, answers []A) error {
 	requests := *s.requests.At(c)
 	switch {
-	case c.EndsGroup():
+	case !c.hasInput():
 		return nil
 	case len(answers) != len(requests):
 		return fmt.Errorf("%w: Serve got %d answers for %d queries", clmem.ErrInvalid, len(answers), len(requests))

@@ -64,7 +64,7 @@ func (r *run) allocate() error {
 			}
 		}
 	}
-	for i := 0; r.waker != nil && i < wakeDepth; i++ {
+	for i := 0; r.waker != nil && i < r.plan.depths[0]; i++ {
 		if err := r.waker.addSlot(0, r.plan.depths[0]+i); err != nil {
 			return fmt.Errorf("stage: %w", err)
 		}

@@ -6,9 +6,6 @@ import (
 	"time"
 )
 
-// wakeDepth lets a receiver keep one Batch until it has the next.
-const wakeDepth = 2
-
 // A waker starts the empty chunks that a Group asks for: to close windows while the sources are quiet, or to
 // give more rows than one chunk should have. It is a feeder with no sources, since the others may be blocked in theirs.
 type waker struct {
@@ -22,9 +19,7 @@ type waker struct {
 }
 
 func (r *run) newWaker() *waker {
-	f := r.newFeeder(new(crew))
-	f.vacant = make(chan *slot, wakeDepth)
-	return &waker{feeder: f, changed: make(chan struct{}, 1), owing: map[*stream]bool{}}
+	return &waker{feeder: r.newFeeder(new(crew)), changed: make(chan struct{}, 1), owing: map[*stream]bool{}}
 }
 
 func (w *waker) wake(at time.Time) {

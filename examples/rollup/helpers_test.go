@@ -194,7 +194,7 @@ func plainRows(hits []hit, window time.Duration) (rows []row) {
 			if h.Status >= 500 {
 				r.Errors++
 			}
-			r.Bytes += h.Bytes
+			r.Bytes += float64(h.Bytes)
 			sum += float64(h.Latency)
 			latencies = append(latencies, h.Latency)
 		}

@@ -22,7 +22,7 @@ type row struct {
 	Host   string    `csv:"host" json:"host"`
 	Hits   int64     `csv:"hits" json:"hits"`
 	Errors int64     `csv:"errors" json:"errors"`
-	Bytes  int64     `csv:"bytes" json:"bytes"`
+	Bytes  float64   `csv:"bytes" json:"bytes"` // which no sender can overflow, and is exact up to 9 PB
 	Mean   float32   `csv:"mean_latency" json:"mean_latency"`
 	P99    float32   `csv:"p99_latency" json:"p99_latency"`
 }

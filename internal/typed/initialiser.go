@@ -137,6 +137,9 @@ func (p *parser) initialPart(at cursor) (value, cursor) {
 		at = append(slices.Clip(at), level{t, 0})
 		t, _ = at.target()
 	}
+	if last := at[len(at)-1]; last.of.null && last.index == 0 && (p.piece.Role == Survey || p.piece.Role == Operand) {
+		v = p.nullValue(v, t)
+	}
 	return p.initialValue(v, t), at
 }
 

@@ -70,6 +70,14 @@ func (p *parser) operand(v value) string {
 		p.spellGoStruct(v.typ), v.text, spelled, inner.text)
 }
 
+// nullValue checks the value that is given for a sql.Null.
+func (p *parser) nullValue(v value, t *cType) value {
+	if t.isInteger() && t != timeType && t != boolType && v.typ.isFloat() {
+		p.fail(v.start, "this is a float, and the field is an integer", "make the field a float, or cast the value, as in (long)floor(v)")
+	}
+	return p.exactly(v, t)
+}
+
 // exactly is assignable, but an integer that 64 bits cannot hold is a fault.
 func (p *parser) exactly(v value, t *cType) value {
 	if v.typ.isInteger() && t.isInteger() && t.bits == 64 {

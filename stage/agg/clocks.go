@@ -14,14 +14,16 @@ type clocks struct {
 
 	greatest instant   // of any partition so far
 	last     instant   // the time of the last record
-	heard    time.Time // when that came
+	single   instant   // that of the last partition to end with no clock
+	heard    time.Time // when a sound record last came
+	hasInput bool
 }
 
 // A clock is one partition's.
 type clock struct {
 	name       string
 	time, last instant   // last is that of its last record
-	heard      time.Time // when it began, or last gave a record
+	heard      time.Time // when it began, or last gave a sound record
 	quiet      time.Time // when it was last known to have nothing waiting
 }
 
@@ -43,12 +45,26 @@ func (cs *clocks) arrive(a bridge.Arrival) *clock {
 	return c
 }
 
-// note follows a chunk that had records of c.
-func (cs *clocks) note(c *clock, at time.Time) {
-	c.heard = at
-	cs.heard = at
+// note follows a chunk that had records of c. Unless some are sound, and so neither rejected nor far in the future,
+// it may still turn idle. Otherwise one sender with a wrong clock would hold all windows back for good.
+func (cs *clocks) note(c *clock, at time.Time, someAreSound bool) {
+	if someAreSound {
+		c.heard = at
+		cs.heard = at
+	}
+	cs.hasInput = true
 	cs.greatest = max(cs.greatest, c.time)
 	cs.last = cmp.Or(c.last, cs.last)
+}
+
+// end forgets a partition. With Idle, those that end before they have a clock share one, since
+// time would never run on while senders keep coming with one record each.
+func (cs *clocks) end(p *bridge.Partition) {
+	if c := cs.all[p]; c != nil && cs.idle > 0 && c.time == 0 && c.last != 0 {
+		cs.greatest = max(cs.greatest, min(cs.single, c.last))
+		cs.single = c.last
+	}
+	delete(cs.all, p)
 }
 
 func (cs *clocks) isIdle(c *clock) bool { return cs.idle > 0 && c.quiet.Sub(c.heard) >= cs.idle }

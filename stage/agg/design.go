@@ -123,13 +123,8 @@ type operand struct {
 
 // operand adds the part for a column's code. Its value has the given type, or with nil the one that the code gives.
 func (d *design) operand(c *column, code string, of reflect.Type) (operand, error) {
-	p := part{code: slices.Index(d.codes, code), t: c.inRow, title: c.title()}
-	if c.value.Kind() == reflect.Float64 && !d.target.Doubles {
-		p.t, p.narrowed = reflect.TypeFor[float32](), true
-		if c.isNull {
-			p.t = record.NullOf(p.t)
-		}
-	}
+	p := part{code: slices.Index(d.codes, code), title: c.title()}
+	p.t, p.narrowed = d.typeInCode(c)
 	gives, err := p.operand(d.pieces).Gives(d.in, d.target)
 	switch {
 	case err != nil:
@@ -149,6 +144,26 @@ func (d *design) operand(c *column, code string, of reflect.Type) (operand, erro
 		d.parts = append(d.parts, p)
 	}
 	return operand{name: fmt.Sprint("part", i), isNull: gives.Null, of: of}, nil
+}
+
+// typeInCode returns T, and whether that has a float32 for want of doubles. A sql.Null has the
+// widest of its kind, so that (T){v, cond} loses nothing of v before the result is checked.
+func (d *design) typeInCode(c *column) (t reflect.Type, narrowed bool) {
+	t = c.value
+	switch {
+	case c.verb == fold || !c.isNumber():
+		return c.inRow, false
+	case c.isFloat() && !d.target.Doubles:
+		t, narrowed = reflect.TypeFor[float32](), t.Kind() == reflect.Float64
+	case c.isFloat() && c.isNull:
+		t = reflect.TypeFor[float64]()
+	case c.isNull && t.Size() < 8:
+		t = reflect.TypeFor[int64]()
+	}
+	if c.isNull {
+		t = record.NullOf(t)
+	}
+	return t, narrowed
 }
 
 func (p part) operand(pieces []bridge.Code) expr.Operand {

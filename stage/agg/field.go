@@ -17,8 +17,8 @@ type Fields map[string]Field
 
 // A Field is a [Window], or comes from one of this package's functions.
 //
-// Its code is that of [stage.Map], in which T is the type of the row's field. So (T){v, cond} makes a sql.Null. What
-// the code gives is not converted to T before the end, and a result that T cannot hold then fails the run.
+// Its code is that of [stage.Map], in which T is the type of the row's field. So (T){v, cond} makes a sql.Null, whose V then has
+// 64 bits. What the code gives is not converted to the field's type before the end, and a result that this cannot hold fails the run.
 // A null is skipped, but by Key and Last. A field that is a sql.Null is null if all were skipped.
 type Field interface{ define() definition }
 
@@ -74,7 +74,7 @@ func Mean(code string) Field { return definition{verb: mean, code: code} }
 // It treats NaN as [Min] does. Its memory follows the range of the values, and not their number.
 func Quantile(code string, q float64) Field { return definition{verb: quantile, code: code, q: q} }
 
-// Last takes a value of any type from the record for which by, a number or a time, is greatest. A null or a NaN is least.
+// Last takes a value, of any type that code can give, from the record for which by, a number or a time, is greatest. A null or a NaN is least.
 // Of equals the later wins, and among partitions any may.
 func Last(code, by string) Field { return definition{verb: last, code: code, by: by} }
 
@@ -95,12 +95,13 @@ func Fold[A any](code string, op ops.Op[A]) Field {
 // If the records are the rows of another Group, with at most Filters between, and Time is just that Group's Window
 // field, the clock is the start of the first window that it has yet to give. No Late then means zero.
 type Window struct {
-	Time string // code that gives the record's time
+	Time string // code that gives the record's time: a time.Time, or nanoseconds since 1970
 	// Windows begin at multiples of Hop since 1970. Hop divides Size, at most 4,096 times. No Hop means Size.
 	Size, Hop time.Duration
 	// Late is how long a window waits for stragglers. None means until the input ends, which is refused if that never happens.
 	Late time.Duration
 	// Idle is how long a partition may give no record, and have none waiting to be read, before windows stop waiting for it.
+	// Records that are rejected, or over a day in the future, do not count.
 	// While that is so of all, time runs on at the wall clock's rate. None means that time stands still while input does.
 	Idle time.Duration
 }

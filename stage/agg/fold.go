@@ -35,6 +35,7 @@ type block struct {
 	first, last, clock       instant
 	least                    uint64
 	rejected, partials, text uint64
+	_                        uint64
 }
 
 // scratch is what passes from the first step to the second.
@@ -78,7 +79,8 @@ func (g *grouper) fold(w *stage.Work, c *clock, now time.Time) (goOn bool, err e
 		}
 		if err == nil && good > 0 {
 			*c = b.clock
-			g.clocks.note(c, now)
+			lastPane := g.timing.instantOf(now.Add(furthestAhead).UnixNano()) / g.timing.hop
+			g.clocks.note(c, now, slices.ContainsFunc(b.blocks, func(b block) bool { return b.least <= lastPane }))
 			err = g.admit(w, b)
 		}
 		if err != nil {
@@ -198,13 +200,12 @@ func (g *grouper) reject(w *stage.Work, b *batch) (good int, _ error) {
 		if verdict == accepted {
 			continue
 		}
-		e := &stage.RecordError{Line: -1, Err: errLate}
+		reason := errLate
 		if verdict == noTime {
-			e.Err = errNoTime
+			reason = errNoTime
 		}
-		var err error
-		e.Record, err = g.in.Element(w.Chunk(), b.from+i)
-		if err != nil || !w.Chunk().Reject(e) {
+		goOn, err := g.in.Reject(w.Chunk(), b.from+i, reason)
+		if !goOn {
 			return i, err
 		}
 	}

@@ -40,7 +40,8 @@ func Group[O, I any](in *stage.Stream[I], fields Fields, vars ...ops.Vars) *stag
 		p.Refuse("%s: %v", g.name, err)
 		return out
 	}
-	g.zeroRow = zeroRowOf(row)
+	g.layout, _ = record.LayoutOf(row) // columnsOf has checked it
+	g.zeroRow = zeroRowOf(g.layout)
 	g.bind(vars)
 	op := stage.Operator{
 		Name: g.name, Sees: []stage.Port{in}, Writes: []stage.Port{out, text}, Flush: stage.AtEnd,
@@ -88,10 +89,9 @@ func columnsOf(t reflect.Type, fields Fields) (columns []*column, _ error) {
 	return columns, nil
 }
 
-func zeroRowOf(t reflect.Type) []byte {
-	layout, _ := record.LayoutOf(t) // columnsOf has checked it
+func zeroRowOf(layout *record.Layout) []byte {
 	row := reflect.New(layout.Row)
-	layout.Encode(row.UnsafePointer(), reflect.New(t).UnsafePointer(), new(record.Text))
+	layout.Encode(row.UnsafePointer(), reflect.New(layout.Go).UnsafePointer(), new(record.Text))
 	return bytesOf(row)
 }
 
@@ -136,12 +136,16 @@ func (g *grouper) windows() *bridge.Windows {
 // The pieces come a second time with all of them, to be checked.
 func (g *grouper) bind(vars []ops.Vars) {
 	var lean, full []bridge.Code
+	var all []map[string]any
+	for _, set := range vars {
+		all = append(all, set)
+	}
 	for _, c := range g.columns {
 		for _, code := range c.codes() {
 			if !slices.Contains(g.codes, code) {
 				g.codes = append(g.codes, code)
 				lean = append(lean, bridge.Code{Text: code, Vars: named(code, vars)})
-				full = append(full, bridge.Code{Text: code, Vars: named("", vars)})
+				full = append(full, bridge.Code{Text: code, Vars: all})
 			}
 		}
 	}
@@ -149,13 +153,13 @@ func (g *grouper) bind(vars []ops.Vars) {
 	g.checked = g.in.Bind(g.name, full)
 }
 
-// named returns the Helpers, and the variables that they or the code may name. With no code it returns all.
+// named returns the Helpers, and the variables that they or the code may name.
 func named(code string, vars []ops.Vars) (kept []map[string]any) {
 	text := code + strings.Join(expr.HelpersOf(vars), "")
 	for _, set := range vars {
 		some := maps.Clone(set)
 		maps.DeleteFunc(some, func(name string, value any) bool {
-			return code != "" && expr.Classify(value) != expr.Helper && !strings.Contains(text, name)
+			return expr.Classify(value) != expr.Helper && !strings.Contains(text, name)
 		})
 		kept = append(kept, some)
 	}

@@ -23,6 +23,7 @@ type grouper struct {
 	text    *stage.Stream[byte] // of the rows' strings
 	textID  uint32
 	columns []*column
+	layout  *record.Layout
 	zeroRow []byte
 
 	codes             []string
@@ -99,7 +100,7 @@ func (g *grouper) step(w *stage.Work) error {
 		return err
 	}
 	if arrival.Ends && goOn {
-		delete(g.clocks.all, arrival.Of)
+		g.clocks.end(arrival.Of)
 	}
 	now, slowest := g.clocks.time(arrival.At)
 	if g.follows != nil {

@@ -3,6 +3,7 @@ package agg_test
 import (
 	"context"
 	"encoding/binary"
+	"io"
 	"net"
 	"testing"
 	"time"
@@ -150,4 +151,69 @@ func TestASilentConnectionHoldsWindowsBack(t *testing.T) {
 		dial(t, l, 0, 2, 2)
 		rows.await(t, tally{"a", hour(0), 1})
 	})
+}
+
+// fromPeers adds a source whose pieces each have the partition of their first sale's shop. An empty one begins "silent".
+func fromPeers(p *stage.Pipeline, pieces <-chan []sale, oneEach bool) *stage.Stream[sale] {
+	out := stage.NewStream[sale](p, 16)
+	stage.AddSource(p, stage.Source[int]{Streams: []stage.Port{out}, Pieces: stage.Partitioned, Fill: func(ctx context.Context, f *stage.Filling) (int, error) {
+		select {
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		case sales, more := <-pieces:
+			switch {
+			case !more:
+				return 0, io.EOF
+			case len(sales) == 0:
+				f.Partition, f.BeginsPartition = "silent", true
+			default:
+				f.Partition, f.EndsPartition, f.CaughtUp = sales[0].Shop, oneEach, true
+				out.Commit(f, copy(out.Room(f), sales))
+			}
+			return 0, nil
+		}
+	}})
+	return out
+}
+
+func TestADroppedChunkHidesNoPartition(t *testing.T) {
+	p := stage.New(cltest.Open(t), stage.OnError(func(*stage.Chunk, error) error { return nil }))
+	pieces := holding(nil, salesAt("bad", 0), salesAt("a", 5, 5), salesAt("silent", 0))
+	close(pieces)
+	in := fromPeers(p, pieces, false)
+	stage.Visit(in, "check", func(_ context.Context, c *stage.Chunk, sales []sale) error {
+		if len(sales) > 0 && c.Partition() == "bad" {
+			return io.ErrNoProgress
+		}
+		return nil
+	})
+	rows, err := rowsOf(t, tallies(in, hourly))
+	must(t, err)
+	sameRows(t, rows, []tally{{"silent", hour(0), 1}, {"a", hour(5), 2}})
+}
+
+func TestASenderWithAWrongClockTurnsIdle(t *testing.T) {
+	p, pieces := stage.New(cltest.Open(t)), holding(salesAt("wrong", 1e6), salesAt("a", 0, 2, 2))
+	w := hourly
+	w.Idle = 200 * time.Millisecond
+	rows := collect(tallies(fromPeers(p, pieces, false), w))
+	wait := launch(t, p)
+	until(t, "a row", func() bool {
+		pieces <- salesAt("wrong", 1e6)
+		return len(rows.all()) > 0
+	})
+	sameRows(t, rows.all(), []tally{{"a", hour(0), 1}})
+	close(pieces)
+	wait()
+}
+
+func TestWithIdleSendersOfOneRecordShareAClock(t *testing.T) {
+	p, pieces := stage.New(cltest.Open(t)), holding(salesAt("a", 0), salesAt("b", 2), salesAt("c", 2))
+	w := hourly
+	w.Idle = time.Hour
+	rows := collect(tallies(fromPeers(p, pieces, true), w))
+	wait := launch(t, p)
+	rows.await(t, tally{"a", hour(0), 1})
+	close(pieces)
+	wait()
 }

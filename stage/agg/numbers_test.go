@@ -1,6 +1,7 @@
 package agg_test
 
 import (
+	"database/sql"
 	"math"
 	"math/big"
 	"slices"
@@ -190,4 +191,27 @@ func exactSum(values []float64) (sum, tolerance float64) {
 	}
 	sum, _ = exact.Float64()
 	return sum + notFinite, tolerance
+}
+
+func TestMakingANullLosesNothingOfItsValue(t *testing.T) {
+	type in struct {
+		N int64
+		X float32
+	}
+	type row struct {
+		Total  sql.Null[int8]
+		Median float32
+	}
+	dev := cltest.Open(t)
+	fields := agg.Fields{"Total": agg.Sum("(T){x.N, x.N != 0}"), "Median": agg.Quantile("x.X", 0.55)}
+	input := slices.Concat([]in{{1000, 1}, {-900, 1}}, slices.Repeat([]in{{0, 1}}, 53), slices.Repeat([]in{{0, 1000}}, 45))
+	rows, err := grouped[row](t, dev, input, 100, fields)
+	if err != nil || rows[0].Total.V != 100 || rows[0].Median > 1.01 {
+		t.Errorf("got %v, and the error %v", rows, err)
+	}
+	_, err = grouped[row](t, dev, []in{{257, 5}}, 100, fields)
+	wantError(t, err, nil, "257", "Median:5")
+	fields["Total"] = agg.Sum("(T){x.X, true}")
+	_, err = grouped[row](t, dev, input, 100, fields)
+	wantError(t, err, clmem.ErrInvalid, "float")
 }

@@ -26,7 +26,7 @@ func (g *grouper) publish(p progress) {
 
 func (g *grouper) noteProgress(slowest *clock) {
 	p := progress{
-		began: g.progress.began, hasInput: !g.clocks.heard.IsZero(), isOver: g.open == forever, open: g.table.used.entries - g.closed, time: g.time,
+		began: g.progress.began, hasInput: g.clocks.hasInput, isOver: g.open == forever, open: g.table.used.entries - g.closed, time: g.time,
 	}
 	if slowest != nil && g.timing.late != forever && !p.isOver {
 		p.heldBy, p.lacksTime = slowest.name, slowest.time == 0
@@ -68,7 +68,7 @@ func (g *grouper) status(p progress, now time.Time) string {
 	case p.lacksTime:
 		return fmt.Sprintf("it waits for %s to give two records whose times are not in the future%s", p.heldBy, cure)
 	case p.time == 0:
-		return "it has no time yet"
+		return "no partition has given two records yet" + cure
 	}
 	next := g.timing.timeOf((g.timing.firstOpen(p.time) + 1) * g.timing.hop).Add(time.Duration(g.timing.late))
 	status := fmt.Sprintf("its time is %s, and the next window closes at %s", now.Format(time.RFC3339Nano), next.Format(time.RFC3339Nano))

@@ -1,6 +1,8 @@
 package agg
 
 import (
+	"fmt"
+	"reflect"
 	"slices"
 	"unsafe"
 
@@ -48,16 +50,30 @@ func (g *grouper) addRows(w *stage.Work, out *page) (err error) {
 func (g *grouper) addRow(out *page, r *result) error {
 	out.rows = append(out.rows, g.zeroRow...)
 	row := unsafe.Pointer(&out.rows[len(out.rows)-len(g.zeroRow)])
+	var misfit error
 	for _, c := range g.columns {
 		valid, err := c.write(row, r)
-		if err != nil {
-			return err
+		if err != nil && misfit == nil {
+			misfit = err
 		}
 		if c.isNull {
 			*record.At[bool](row, c.valid) = valid
 		}
 	}
+	if misfit != nil {
+		return fmt.Errorf("%w, in the row %s", misfit, g.describe(row, out))
+	}
 	return nil
+}
+
+func (g *grouper) describe(row unsafe.Pointer, out *page) string {
+	text, err := out.text.Bytes()
+	if err != nil {
+		return err.Error()
+	}
+	value, decoder := reflect.New(g.layout.Go), record.Decoder{Layout: g.layout, Texts: record.Texts{{ID: g.textID, Bytes: text}}}
+	decoder.Decode(value.UnsafePointer(), row)
+	return fmt.Sprintf("%.300s", fmt.Sprintf("%+v", value.Elem()))
 }
 
 func (g *grouper) upload(w *stage.Work, out *page) error {

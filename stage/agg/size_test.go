@@ -176,6 +176,31 @@ func TestLaterStagesSeeTheEndOnceAfterAllRows(t *testing.T) {
 	}
 }
 
+func TestAReceiverMayKeepAsManyBatchesAsDepth(t *testing.T) {
+	const shops, windows = 100, 4096
+	dev := cltest.Open(t)
+	needsMillions(t, dev)
+	var sales []sale
+	for i := range shops {
+		sales = append(sales, sale{hour(0), fmt.Sprint(i), 1})
+	}
+	p, w := stage.New(dev, stage.Depth(64)), agg.Window{Time: "x.Time", Size: windows * time.Hour, Hop: time.Hour, Late: time.Millisecond}
+	batches := stage.ToChan(tallies(stage.FromChan(p, holding(sales, salesAt("later", 2.5, 2.5), salesAt("later", windows, windows)), shops), w))
+	wait := launch(t, p)
+	var kept []*stage.Batch[tally]
+	for rows := 0; rows < shops*(windows-1); rows += len(kept[len(kept)-1].Data) {
+		kept = append(kept, <-batches)
+	}
+	p.Stop()
+	for _, b := range kept {
+		b.Release()
+	}
+	for b := range batches {
+		b.Release()
+	}
+	wait()
+}
+
 func TestABadRecordLetsAllRowsOutThatClosedBeforeIt(t *testing.T) {
 	const shops, windows = 50, 4096
 	dev := cltest.Open(t)

@@ -64,7 +64,7 @@ func (h histogram) answer(asked question) float64 {
 	for _, t := range h {
 		n += t.count
 	}
-	rank := uint64(math.Ceil(asked.q * float64(n)))
+	rank := uint64(math.Ceil(asked.q * float64(n) * (1 - 0x1p-50))) // as floats, 0.55 times 100 is a little over 55
 	switch {
 	case n == 0:
 		return math.NaN()

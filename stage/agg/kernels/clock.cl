@@ -9,6 +9,7 @@ typedef struct {
 	ulong first, last;    // of the times that count for the clock
 	ulong clock, least;   // least is a pane that it has accepted
 	ulong rejected, partials, text;
+	ulong previous;       // 1 + the number of the block that its work-item took before, or 0
 } Block;
 
 #ifdef TIME
@@ -18,7 +19,7 @@ typedef struct {
 #endif
 #define PANE(e) (e)->key[0]
 
-#define NEW_BLOCK(open) {open, 0, 0, 0, ULONG_MAX, 0, 0, 0}
+#define NEW_BLOCK(open) {open, 0, 0, 0, ULONG_MAX, 0, 0, 0, 0}
 
 INLINE bool is_late(const Block *b, ulong clock, ulong time) { return time / HOP < max(b->open, (clock - min(clock, LATE)) / HOP); }
 

@@ -112,7 +112,7 @@ kernel void fold_blocks(PARAMS, OP_PARAMS, uint block, uint slots, ulong secret0
 	VIEW(uchar, verdicts);
 	VIEW(Entry, partials);
 	global uint *table = tables + BLOCK_ID * slots;
-	uint made = slots, latest = 0; // each of this work-item's blocks has in text, for now, 1 + the number of the one before
+	uint made = slots, latest = 0; // as Block.previous
 	for (uint number; (number = atomic_inc(taken)) * block < n;) {
 		if (made >= slots / 4) {
 			for (uint slot = 0; slot < slots; slot++) table[slot] = 0;
@@ -122,7 +122,7 @@ kernel void fold_blocks(PARAMS, OP_PARAMS, uint block, uint slots, ulong secret0
 		for (long start = number * block, end = min(start + block, (long)n); start < end; start += RUN)
 			fold_run(ARGS, OP_ARGS, number * block, start, min(end - start, (long)RUN), slots, SECRETS, now, horizon, &b, table, verdicts, partials);
 		made += b.partials;
-		b.text = latest;
+		b.previous = latest;
 		blocks[number] = b;
 		latest = number + 1;
 	}
@@ -131,8 +131,7 @@ kernel void fold_blocks(PARAMS, OP_PARAMS, uint block, uint slots, ulong secret0
 	while (latest) {
 		global Block *b = blocks + latest - 1;
 		global Entry *first = partials + (latest - 1) * block;
-		latest = b->text;
-		b->text = 0;
+		latest = b->previous;
 		for (uint k = 0; k < b->partials; k++) {
 			Entry partial = first[k];
 			first[k].hash = hash_of(false, TEXTS, &partial, SECRETS);

@@ -12,8 +12,8 @@ import (
 type Grouping interface {
 	// Bind gives pieces of code the variables that a Map could have.
 	Bind(stage string, pieces []Code) Operands
-	// Element returns one, as an Operator that Sees the stream would find it in Data.
-	Element(c Chunk, i int) (any, error)
+	// Reject is that of the Chunk, for the ith element of a stream that the Operator Sees.
+	Reject(c Chunk, i int, reason error) (goOn bool, _ error)
 	// Partitions returns those that are known from the start.
 	Partitions(c Chunk) []*Partition
 	Arrival(c Chunk) Arrival
@@ -25,7 +25,7 @@ type Grouping interface {
 
 // Grouped has the methods of such an operator's output.
 type Grouped interface {
-	// Watch makes the stream one partition, and has Stats show the figures, which any goroutine may ask for. Windows may be nil.
+	// Watch follows the Add of the operator. It makes the stream one partition, and has Stats show the figures, which any goroutine may ask for. Windows may be nil.
 	Watch(figures func() GroupStats, windows *Windows)
 	// MayGive reports whether the stream may have elements in the chunk, which must not mix partitions.
 	MayGive(c Chunk) bool
