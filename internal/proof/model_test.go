@@ -53,6 +53,7 @@ type entry struct {
 type access struct {
 	*region
 	reads, writes bool
+	zeroes        bool // it is a job's first use of a Temp
 }
 
 var errRefused = errors.New("the driver's refusal")
@@ -67,7 +68,7 @@ func (a access) extent() (lo, hi int) {
 }
 
 func (a access) conflicts(b access) bool {
-	if a.root() != b.root() || !a.writes && !b.writes || a.len() == 0 || b.len() == 0 {
+	if a.root() != b.root() || !a.writes && !b.writes && !a.zeroes && !b.zeroes || a.len() == 0 || b.len() == 0 {
 		return false
 	}
 	aLo, aHi := a.extent()
@@ -128,10 +129,16 @@ func withOwnTemps(commands []*command) (own []*command) {
 func (m *model) start(j *job) {
 	var entries []*entry
 	var refusals []error
+	used := map[*memory]bool{}
 	for i, c := range withOwnTemps(j.commands) {
-		e := &entry{command: c, job: j, index: i, accesses: []access{{c.dst, c.readsDst(), c.writesDst()}}}
+		e := &entry{command: c, job: j, index: i, accesses: []access{{region: c.dst, reads: c.readsDst(), writes: c.writesDst()}}}
 		if c.src != nil {
 			e.accesses = append(e.accesses, access{region: c.src, reads: true})
+		}
+		for k, a := range e.accesses {
+			if a.kind == temp && a.len() > 0 && !used[a.memory] {
+				e.accesses[k].zeroes, used[a.memory] = true, true
+			}
 		}
 		if slices.ContainsFunc(e.accesses, func(a access) bool { return !a.onHost() && (m.closed[a.memory] || m.gone[a.device]) }) {
 			refusals = append(refusals, clmem.ErrClosed)
