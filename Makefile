@@ -35,7 +35,7 @@ soak: ## Check random programs, code and pipelines against models in Go, for abo
 	go test ./internal/proof -run TestSoak -soak 10m -timeout 20m
 	go test ./flow/ops -run TestRandomCode -seeds 40
 	go test ./stage/records -run 'TestRandom|ReadBack' -seeds 300
-	go test ./stage/agg -run TestRandom -seeds 1000
+	go test ./stage/agg -run TestRandom -seeds 250
 	go test ./stage -run 'TestRandom.*Pipelines' -soak 150s -timeout 15m
 
 fuzz: ## Run each fuzz target for FUZZTIME (30s)

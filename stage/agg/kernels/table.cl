@@ -83,7 +83,7 @@ kernel void admit(PARAMS, OP_PARAMS, uint block, SOURCE(blocks), SOURCE(links), 
 		if (links[i].next != 0) continue;
 		Slot slot = slots[links[i].slot];
 		fold_list(OP_ARGS, partials, links, slot.list, i);
-		if (slot.owner & CLAIMED) {
+		if (slot.owner & CLAIMED || !slot.owner) { // it has none if llvmpipe has cut the search short
 			slot.owner = 1 + atomic_inc(&counts->entries);
 			entries[slot.owner - 1] = partials[i];
 		} else {

@@ -45,8 +45,10 @@ GROUP_KERNEL void pack_blocks(PARAMS, uint block, SOURCE(counts), TARGET(dst), T
 		before_tile += of_tile;
 		SYNC();
 
-		for (uint j = 0; j < SHARE; j++)
-			if (kept >> j & 1) dst[places[j * GROUP + LOCAL_ID]] = items[j];
+		for (uint j = 0; j < SHARE; j++) {
+			uint place = places[j * GROUP + LOCAL_ID]; // which is anything once llvmpipe has cut loops short
+			if (kept >> j & 1 && place < n) dst[place] = items[j];
+		}
 	}
 	CHECK_LOOPS();
 }
