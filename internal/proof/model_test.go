@@ -68,7 +68,7 @@ func (a access) extent() (lo, hi int) {
 }
 
 func (a access) conflicts(b access) bool {
-	if a.root() != b.root() || !a.writes && !b.writes && !a.zeroes && !b.zeroes || a.len() == 0 || b.len() == 0 {
+	if a.root() != b.root() || !a.writes && !b.writes || a.len() == 0 || b.len() == 0 {
 		return false
 	}
 	aLo, aHi := a.extent()
@@ -183,7 +183,25 @@ func deadlocks(order []*entry) bool {
 }
 
 func (m *model) blocked(e *entry) bool {
-	return slices.ContainsFunc(m.waiting[:slices.Index(m.waiting, e)], e.conflicts)
+	return slices.ContainsFunc(m.waiting[:slices.Index(m.waiting, e)], func(earlier *entry) bool {
+		return e.conflicts(earlier) || m.awaitsZeros(e, earlier)
+	})
+}
+
+// awaitsZeros reports whether e uses a Temp that is not zeroed yet. That waits for the same buffers of its device as its first use does.
+func (m *model) awaitsZeros(e, first *entry) bool {
+	for _, zeroed := range first.accesses {
+		if !zeroed.zeroes || !slices.ContainsFunc(e.accesses, func(a access) bool { return a.memory == zeroed.memory && a.len() > 0 }) {
+			continue
+		}
+		zeroing := &entry{accesses: slices.DeleteFunc(slices.Clone(first.accesses), func(a access) bool {
+			return a.onHost() || a.kind == temp || a.device != zeroed.device
+		})}
+		if slices.ContainsFunc(m.waiting[:slices.Index(m.waiting, first)], zeroing.conflicts) {
+			return true
+		}
+	}
+	return false
 }
 
 // advance runs whatever is not put off.
