@@ -142,7 +142,7 @@ func (tr *trial) check() {
 		<-buffer.Released()
 	}
 	for _, dev := range tr.devices {
-		equal(tr, "live bytes", dev.Usage().Live, 0)
+		equal(tr, fmt.Sprint("live bytes, in ", dev.Usage().Buffers), dev.Usage().Live, 0)
 	}
 
 	cancelled := ctx.Err() != nil && (errors.Is(result.err, context.Canceled) || isInjected(result.err))

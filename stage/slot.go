@@ -142,7 +142,7 @@ func (r *run) checkMemory(d int) error {
 	return nil
 }
 
-// makeStore gives the stream a new store. The caller frees any that it had.
+// makeStore gives the stream a new store. The caller frees any that it had. After an error it still has that.
 func (s *slot) makeStore(st *stream, capacity int, adopt []byte) error {
 	made, err := st.newStore(store.Spec{
 		Device: s.device, Name: fmt.Sprintf("%s#%d", st.name, s.number), Capacity: capacity, ElemSize: st.elemSize,
@@ -152,13 +152,14 @@ func (s *slot) makeStore(st *stream, capacity int, adopt []byte) error {
 	if err != nil {
 		return fmt.Errorf("allocating %s: %w", st.name, err)
 	}
-	s.stores[st.index], s.streams[store.MemoryOf(made)] = made, st
-	if adopt != nil {
-		return nil
+	if adopt == nil {
+		err = made.Prepare(s.ctx)
 	}
-	if err := made.Prepare(s.ctx); err != nil {
+	if err != nil {
+		made.Free()
 		return lasting{fmt.Errorf("allocating %s: %w", st.name, err)}
 	}
+	s.stores[st.index], s.streams[store.MemoryOf(made)] = made, st
 	return nil
 }
 
