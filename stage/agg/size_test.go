@@ -130,10 +130,7 @@ func TestLaterStagesSeeTheEndOnceAfterAllRows(t *testing.T) {
 	needsMillions(t, dev)
 	for _, ending := range []string{"the input ends", "Stop"} {
 		t.Run(ending, func(t *testing.T) {
-			var sales []sale
-			for i := range shops {
-				sales = append(sales, sale{hour(windows - 1), fmt.Sprint(i), 1})
-			}
+			sales := oneEach(shops, windows-1)
 			p, ch := stage.New(dev), holding(sales)
 			rows := tallies(stage.FromChan(p, ch, shops), agg.Window{Time: "x.Time", Size: windows * time.Hour, Hop: time.Hour})
 			var seen int
@@ -180,10 +177,7 @@ func TestAReceiverMayKeepAsManyBatchesAsDepth(t *testing.T) {
 	const shops, windows = 100, 4096
 	dev := cltest.Open(t)
 	needsMillions(t, dev)
-	var sales []sale
-	for i := range shops {
-		sales = append(sales, sale{hour(0), fmt.Sprint(i), 1})
-	}
+	sales := oneEach(shops, 0)
 	p, w := stage.New(dev, stage.Depth(64)), agg.Window{Time: "x.Time", Size: windows * time.Hour, Hop: time.Hour, Late: time.Millisecond}
 	batches := stage.ToChan(tallies(stage.FromChan(p, holding(sales, salesAt("later", 2.5, 2.5), salesAt("later", windows, windows)), shops), w))
 	wait := launch(t, p)
@@ -205,10 +199,7 @@ func TestABadRecordLetsAllRowsOutThatClosedBeforeIt(t *testing.T) {
 	const shops, windows = 50, 4096
 	dev := cltest.Open(t)
 	needsMillions(t, dev)
-	var sales []sale
-	for i := range shops {
-		sales = append(sales, sale{hour(0), fmt.Sprint(i), 1})
-	}
+	sales := oneEach(shops, 0)
 	sales = append(sales, salesAt("later", windows+0.5, windows+0.5, 0)...)
 	for _, chunkLen := range []int{shops + 2, shops + 3} {
 		in := fromPieces(stage.New(dev), chunkLen, sales)
@@ -217,4 +208,12 @@ func TestABadRecordLetsAllRowsOutThatClosedBeforeIt(t *testing.T) {
 			t.Errorf("chunks of %d give %d rows, and the error %v; want %d", chunkLen, len(rows), err, shops*windows)
 		}
 	}
+}
+
+// oneEach returns a sale of 1 for each of so many shops, all at one hour.
+func oneEach(shops int, h float64) (sales []sale) {
+	for i := range shops {
+		sales = append(sales, sale{hour(h), fmt.Sprint(i), 1})
+	}
+	return sales
 }
