@@ -30,12 +30,12 @@ func (f *feeder) isQuiet(partition string) bool {
 func (r *run) watchPartitions() {
 	r.watched = map[*bridge.Partition]bool{}
 	for _, f := range r.feeders {
-		f.clock = &bridge.Partition{Name: f.inlets[0].name, IsQuiet: func() bool { return f.isQuiet("") }}
+		f.clock = &bridge.Partition{Name: f.inlets[0].name, Key: f.inlets[0].name, IsQuiet: func() bool { return f.isQuiet("") }}
 		r.watched[f.clock] = true
 	}
 	for _, s := range r.plan.streams {
 		if slices.Contains(s.joints, s) {
-			s.joined.clock = &bridge.Partition{Name: s.name, IsQuiet: func() bool {
+			s.joined.clock = &bridge.Partition{Name: s.name, Key: s.key, IsQuiet: func() bool {
 				return !slices.ContainsFunc(r.feeders, func(f *feeder) bool { return f.crew.uses(s) && !f.isQuiet("") })
 			}}
 			r.watched[s.joined.clock] = true
@@ -48,7 +48,7 @@ func (f *feeder) watch(p *partition) {
 	if f.waker == nil || !f.crew.hasMembers() {
 		return
 	}
-	p.clock = &bridge.Partition{Name: p.name, IsQuiet: func() bool { return f.isQuiet(p.name) }}
+	p.clock = &bridge.Partition{Name: p.name, Key: p.key, IsQuiet: func() bool { return f.isQuiet(p.name) }}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.watched[p.clock] = true

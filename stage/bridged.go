@@ -1,7 +1,6 @@
 package stage
 
 import (
-	"cmp"
 	"fmt"
 	"io/fs"
 
@@ -51,28 +50,25 @@ func (b bridged) JoinPartitions() {
 
 func (b bridged) Files() *[]fs.FileInfo { return &b.pipeline.files }
 
-func (b bridged) AddOutput(o bridge.Output) { b.pipeline.outputs = append(b.pipeline.outputs, o) }
-
-// openOutputs returns those that must be closed.
-func openOutputs(outputs []bridge.Output) ([]bridge.Output, error) {
-	for i, o := range outputs {
-		if err := o.Open(); err != nil {
-			return outputs[:i], inStage(err)
-		}
+func (b bridged) Messages(chunk bridge.Chunk) *bridge.Messages {
+	if b.joints != nil {
+		return nil // it is other text than the source's
 	}
-	for _, o := range outputs {
-		if err := o.Begin(); err != nil {
-			return outputs, inStage(err)
-		}
+	c := chunkOf(chunk)
+	if m := c.messages; m != nil && c.part(b.stream).length == c.part(m.stream).length {
+		return m.Messages
 	}
-	return outputs, nil
+	return nil
 }
 
-func closeOutputs(outputs []bridge.Output) (first error) {
-	for _, o := range outputs {
-		first = cmp.Or(first, o.Close())
-	}
-	return inStage(first)
+func (b bridged) SetMessages(c bridge.Chunk, m *bridge.Messages) {
+	chunkOf(c).messages = &messages{m, b.stream}
+}
+
+// messages are those of a source's stream. Another that is as long, such as that of a Merge, is taken to have them too.
+type messages struct {
+	*bridge.Messages
+	stream *stream
 }
 
 func inStage(err error) error {

@@ -19,7 +19,8 @@ import (
 type Chunk struct {
 	pipeline *Pipeline
 	slot     *slot
-	seq      int64
+	seq      int64  // its place in the turns
+	shown    int64  // its Seq, in which barriers do not count
 	label    string // for errors and traces
 	parts    []part // by stream. The comment on run says who owns them
 
@@ -35,6 +36,13 @@ type Chunk struct {
 	extra      bool // no source was asked for it: it is a waker's, or ends a crew, or has a finale
 	finale     *finale
 	filled     time.Time // when the sources let go of it
+	messages   *messages // if its input is a broker's
+
+	// These are for a Checkpoint.
+	barrier         *barrier // if it is one
+	hasElements     bool
+	partitionStates int          // that steps have asked for
+	piled           atomic.Int64 // the bytes that outputs keep of it
 
 	// These are for Groups: see bridge.Arrival.
 	quiet    []*bridge.Partition
@@ -54,7 +62,7 @@ type Chunk struct {
 	reached  atomic.Int32      // sinks that have taken it
 	batches  []<-chan struct{} // by sink: closed when its Batch is released, or nil
 	replaced []memory          // of the stores that its streams have outgrown
-	pieces   []*Filling        // of the sources that want to know its fate
+	pieces   []*Filling        // of the sources that want to know its fate, or that a Checkpoint saves
 
 	loads    []loaded
 	flaw     error         // why it cannot be loaded
@@ -93,14 +101,14 @@ func (p *part) setMissing() {
 	}
 }
 
-// newChunk gives s to chunk seq.
-func (r *run) newChunk(s *slot, seq int64) *Chunk {
+// newChunk gives s to the next chunk. It needs r.mu.
+func (r *run) newChunk(s *slot) *Chunk {
 	c := &Chunk{
 		pipeline: r.plan.pipeline,
 		slot:     s,
 		parts:    make([]part, len(r.plan.streams)),
 	}
-	c.number(seq)
+	r.number(c)
 	if r.plan.keepsVars {
 		c.computed = make(chan struct{})
 	}
@@ -118,20 +126,22 @@ func (r *run) newChunk(s *slot, seq int64) *Chunk {
 	return c
 }
 
-func (c *Chunk) number(seq int64) {
+// number makes c the next chunk. It needs r.mu.
+func (r *run) number(c *Chunk) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.label == "" || seq != c.seq {
-		c.seq, c.label = seq, "chunk "+strconv.FormatInt(seq, 10)
+	c.seq = r.chunks
+	if shown := r.chunks - r.barriers; c.label == "" || shown != c.shown {
+		c.shown, c.label = shown, "chunk "+strconv.FormatInt(shown, 10)
 	}
 }
 
-// Seq returns the chunk's number. The first is 0. Behind a [Merge], chunks are numbered as they leave
+// Seq returns the chunk's number. The first of each run is 0. Behind a [Merge], chunks are numbered as they leave
 // their sources, so until then it is only the least that the number can be.
 func (c *Chunk) Seq() int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.seq
+	return c.shown
 }
 
 // Partition returns the file, connection or topic partition that the chunk's input is from, or "".

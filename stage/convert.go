@@ -158,11 +158,18 @@ type queue interface {
 	// push takes the n records that Fill has committed, and returns how many of them are good.
 	push(f *Filling, n int) int
 	pop(n int, dst []byte) (loaded, error)
+	// count returns where it counts the records that have been pushed.
+	count() *int64
 }
+
+func (q *recordQueue[T]) count() *int64 { return &q.seen }
 
 func (q *recordQueue[T]) push(f *Filling, n int) int {
 	good := q.stream.screen(q.room[:n], func(i int, e *RecordError) bool {
 		e.Line = q.seen + int64(i) + 1
+		if m := f.Chunk.messages; m != nil {
+			e.Line = m.Numbers[i]
+		}
 		goOn := f.Reject(e)
 		f.cutShort = !goOn
 		return goOn

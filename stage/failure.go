@@ -111,8 +111,24 @@ func (r *run) fail(seq int64, err error) {
 	r.setFailed()
 }
 
+// failAll ends the run, and gives up every chunk, unless it has failed already.
+func (r *run) failAll(err error) {
+	if r.failure() == nil {
+		r.fail(0, err)
+	}
+}
+
+func (r *run) failure() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.err
+}
+
 // reportLoss has Run say that some input was not delivered at Stop, unless it has a failure to report.
 func (r *run) reportLoss(err error) {
+	if r.saver != nil {
+		return // the next run reads it again
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.loss = cmp.Or(r.loss, err)

@@ -29,6 +29,7 @@ type feeder struct {
 
 	begun    map[string]*partition // if the pipeline ends its partitions
 	ending   []*partition          // those that are yet to get their last chunk
+	began    int64                 // how many there have been
 	cutShort bool                  // all have got it, since a source has failed
 	clock    *bridge.Partition     // of the crew as a whole, for Groups
 	finished atomic.Bool
@@ -51,22 +52,38 @@ func (r *run) feed() {
 	if r.waker != nil {
 		waking.Go(r.waker.tick)
 	}
-	together(len(r.feeders), func(i int) {
-		f := r.feeders[i]
-		for f.feedOne() {
-			f.sendEnds()
-		}
-		f.queueEnds(f.end())
-		f.sendEnds()
-		f.sendCrewEnd()
-		f.finished.Store(true)
-	})
+	if r.saver != nil {
+		r.saver.ticking.Go(r.saver.tick)
+	}
+	together(len(r.feeders), func(i int) { r.feeders[i].feedAll() })
 	r.endIntake()
 	waking.Wait()
-	if closes := r.plan.flush != 0 && r.hasOpenGroup(); closes || r.plan.endsPartitions {
+	switch closes := r.plan.flush != 0 && r.hasOpenGroup(); {
+	case slices.ContainsFunc(r.feeders, (*feeder).pauses):
+		r.waker.repay()
+	case closes || r.plan.endsPartitions && !r.hadEnded:
 		r.feeders[0].sendLast(closes)
 	}
+	if r.saver != nil {
+		r.saver.finish()
+	}
 }
+
+func (f *feeder) feedAll() {
+	for f.sendEnds(); f.feedOne(); {
+		f.sendEnds()
+	}
+	if f.pauses() {
+		return
+	}
+	f.queueEnds(f.end())
+	f.sendEnds()
+	f.sendCrewEnd()
+	f.finished.Store(true)
+}
+
+// pauses reports whether the sources, which have all returned, will go on in another run.
+func (f *feeder) pauses() bool { return f.saver != nil && f.end() == CutShort }
 
 func (r *run) stopped() bool { return r.plan.pipeline.stopped.Err() != nil }
 
@@ -91,7 +108,10 @@ func (r *run) watchStop() {
 // feedOne fills a chunk and starts it, and reports whether there may be another.
 func (f *feeder) feedOne() bool {
 	if f.waker != nil {
-		f.waker.awaitRepayment(f.intake)
+		f.waker.repaid.await(f.intake)
+	}
+	if f.saver != nil {
+		f.saver.gate.await(f.intake)
 	}
 	c := f.nextChunk(f.expectsMore)
 	if c == nil {
@@ -111,7 +131,7 @@ func (f *feeder) feedOne() bool {
 		defer f.noteEnd(long.piece)
 	}
 	switch {
-	case failed != nil && f.plan.endsPartitions && !f.cutShort:
+	case failed != nil && f.plan.endsPartitions && !f.cutShort && f.saver == nil:
 		f.withdraw(c)
 		f.cutPartitionsShort()
 	case failed != nil:
@@ -120,6 +140,10 @@ func (f *feeder) feedOne() bool {
 		f.withdraw(c)
 	case short == nil || f.interrupted() && !f.crew.paired:
 		f.start(c, nil)
+	case f.interrupted() && f.saver != nil: // the next run reads the surplus again
+		f.withdraw(c)
+		long.interrupted = true
+		return false
 	case f.interrupted():
 		loss := fmt.Errorf("stage: %w: Stop left %s ahead of %s, and its surplus is not delivered", io.ErrUnexpectedEOF, long.name, short.name)
 		f.reportLoss(loss)
@@ -178,30 +202,31 @@ func (f *feeder) fill(c *Chunk) {
 
 // start gives a filled chunk its number, calls any function that gives it up, and sends it on its way.
 func (f *feeder) start(c *Chunk, giveUp func()) {
-	hasElements := false
 	for _, in := range f.inlets {
 		if in.piece != nil && f.plan.endsPartitions {
 			c.member = f.partitionOf(in.piece)
 		}
-		hasElements = in.place(c) || hasElements
+		c.hasElements = in.place(c) || c.hasElements
 	}
 	c.filled = time.Now()
 	editions, err := f.uploads.pin(f.plan.dicts)
 	c.editions = editions
 
 	f.mu.Lock()
-	c.number(f.chunks)
+	f.number(c)
 	if !c.hasInput() && f.plan.keepsVars {
 		c.previous = f.latest
 	}
 	if c.member != nil {
 		c.member.enter(c)
 	}
-	if c.extra && f.latest != nil {
-		c.key = f.latest.key
+	if c.extra {
+		c.key = f.key
 	}
 	f.chunks++
-	f.latest, f.open = c, hasElements || f.open && !c.closing
+	f.latest, f.key = c, c.key
+	f.open = c.hasElements || f.open && !c.closing
+	f.hadEnded = f.hadEnded && !c.hasElements
 	c.slot.seq = c.seq
 	c.slot.delivered = make(chan struct{})
 	c.slot.freed = make(chan struct{})
@@ -259,7 +284,7 @@ func (f *feeder) assign(s *slot) *Chunk {
 		return nil
 	}
 	s.seq = math.MaxInt64
-	return f.newChunk(s, f.chunks)
+	return f.newChunk(s)
 }
 
 // hasOpenGroup may wait for the items of FromEach to be loaded, since they may all be empty.

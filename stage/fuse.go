@@ -63,10 +63,11 @@ func (f fusion) output() *stream { return f[len(f)-1].outputs[0] }
 func (p *plan) fusedStep(f fusion) *step {
 	head, last := f[0].inputs[0], f[len(f)-1]
 	out := last.outputs[0]
-	fused := &step{index: last.index, inputs: f.inputs(), outputs: last.outputs, formula: last.formula}
+	fused := &step{index: last.index, key: f[0].key, inputs: f.inputs(), outputs: last.outputs, formula: last.formula}
 	var names []string
 	for i, s := range f {
 		names = append(names, s.Name)
+		out.sharesKey = out.sharesKey && s.outputs[0].sharesKey // else no other step has its count
 		s.outputs[0].unfuse = func(w *Work) { f.unfuse(w, i) }
 		if s != last && f[i+1:].filters() {
 			s.outputs[0].alike = head

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/clflow/clflow/stage/internal/call"
 	"github.com/clflow/clflow/stage/internal/cut"
@@ -19,6 +18,7 @@ type inlet struct {
 	offsets offsets
 	history map[*stream][]byte // the overlap for the next chunk
 	ahead   []byte             // see lockstep
+	book    book               // guarded by the settle turn
 
 	piece       *Filling // that it has given for the current chunk, or nil
 	ended       bool
@@ -29,6 +29,7 @@ type inlet struct {
 
 func (r *run) newInlet(s *source) *inlet {
 	in := &inlet{source: s, run: r, meter: r.meters.sources[s.index], offsets: make(offsets, len(r.plan.streams)), history: map[*stream][]byte{}}
+	in.book = newBook()
 	for _, st := range s.streams {
 		in.history[st] = make([]byte, st.overlap*st.elemSize)
 	}
@@ -60,6 +61,9 @@ func (in *inlet) isQuiet(partition string) (quiet bool) {
 	}
 	return quiet
 }
+
+// isTracked reports whether its positions matter.
+func (in *inlet) isTracked() bool { return in.settles || in.run.saver != nil }
 
 // hasFailed reports whether all that the source gave before its failure has gone into chunks.
 func (in *inlet) hasFailed() bool { return in.failure != nil && in.piece == nil && len(in.ahead) == 0 }
@@ -96,8 +100,7 @@ func (in *inlet) fill(c *Chunk) {
 	if f.verdict != nil {
 		in.ended, in.failure = true, f.verdict
 	}
-	committed := slices.ContainsFunc(in.streams, func(s *stream) bool { return f.lengths[s] > 0 })
-	committed = committed || len(f.passedOver) > 0 && in.settles || f.EndsPartition
+	committed := f.hasElements() || len(f.passedOver) > 0 && in.isTracked() || f.EndsPartition
 	if err == nil && f.verdict == nil || committed && !errors.Is(err, call.ErrPanic) {
 		in.piece = f
 	}
@@ -144,6 +147,9 @@ func (in *inlet) place(c *Chunk) bool {
 		in.offsets.advance(c, s)
 		bytes += n * s.elemSize
 	}
+	if in.run.saver != nil {
+		in.mark(f)
+	}
 	in.meter.count(bytes)
 	return bytes > 0
 }
@@ -163,7 +169,7 @@ func (in *inlet) describe(c *Chunk, f *Filling) {
 	if f.cutShort {
 		c.cutShort = f.verdict
 	}
-	if in.settles {
+	if in.isTracked() {
 		c.pieces = append(c.pieces, f)
 	}
 }

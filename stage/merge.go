@@ -152,6 +152,9 @@ func (c *crew) uses(s *stream) bool {
 
 // checkCrew refuses a command that uses the chunk's input together with a stream that a Merge keeps out of the chunk.
 func (w *Work) checkCrew(accesses []access) {
+	if len(accesses) == 0 {
+		return
+	}
 	c := w.chunk.slot.feeder.crew
 	own := slices.IndexFunc(accesses, func(a access) bool { return a.stream.origins != nil && c.uses(a.stream) })
 	apart := slices.IndexFunc(accesses, func(a access) bool { return !c.uses(a.stream) })

@@ -175,7 +175,7 @@ func (m *meters) snapshot() Stats {
 		stats.BytesOut += now.bytes
 		addStage(sink.name, now.busy)
 	}
-	if m.plan.acknowledges {
+	if m.plan.hasSettlers && !m.plan.answers || len(m.plan.after) > 0 {
 		addStage(m.after.name, m.after.read().busy)
 	}
 	taken := map[string]int{}

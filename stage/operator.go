@@ -9,7 +9,7 @@ import (
 )
 
 // An Operator is work on the device that says which streams it reads and writes. [Pipeline.Add] adds one.
-// What it keeps from chunk to chunk goes in a [State], or follows from [Work.Position].
+// What it keeps from chunk to chunk goes in a [State] or a [PartitionState], or follows from [Work.Position]: a [Checkpoint] saves those.
 type Operator struct {
 	Name string
 	// Reads are the streams whose real length it needs. Writes are its results: streams from [NewStream], which are
@@ -45,6 +45,9 @@ type step struct {
 	seen            []*stream // among the inputs
 	cuts            []cutting // of its outputs, by counts that it writes
 	positions       []int64   // in its inputs; guarded by its phase's turn
+	key             string    // of those, in a Checkpoint
+	keeper          *keeper   // if it has state of its own there
+	ownsBuffers     bool      // which its keeper saves
 	uses            usesSoFar
 	announced       []announcement // for a Group; guarded by run.mu
 

@@ -14,6 +14,7 @@ import (
 type phase struct {
 	leg
 	run          *run
+	number       int // among the legs
 	enter, leave turn
 	// A NewStream may get its length in any phase, so each phase keeps its own offsets. They are
 	// guarded by enter, but by leave for a stream whose length is final only with its count.
@@ -21,7 +22,7 @@ type phase struct {
 }
 
 func (r *run) newPhase(l leg) *phase {
-	return &phase{leg: l, run: r, enter: r.newTurn(), leave: r.newTurn(), offsets: make(offsets, len(r.plan.streams))}
+	return &phase{leg: l, run: r, number: len(r.legs), enter: r.newTurn(), leave: r.newTurn(), offsets: make(offsets, len(r.plan.streams))}
 }
 
 func (ph *phase) visit(c *Chunk) {
@@ -33,7 +34,7 @@ func (ph *phase) visit(c *Chunk) {
 		ph.advanceUnowned(c, false)
 		ph.enter.pass(c.seq)
 	}
-	if !slices.ContainsFunc(ph.cuts, func(cut cutting) bool { return cut.final }) {
+	if !ph.hasFinalCuts() {
 		return
 	}
 	ph.leave.take(c.seq)
@@ -43,6 +44,10 @@ func (ph *phase) visit(c *Chunk) {
 		}
 	}
 	ph.leave.pass(c.seq)
+}
+
+func (ph *phase) hasFinalCuts() bool {
+	return slices.ContainsFunc(ph.cuts, func(cut cutting) bool { return cut.final })
 }
 
 // compute lets the next chunk enter as soon as the device has this one's work, and returns when that is done.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"sync/atomic"
+	"time"
 
 	"github.com/clflow/clflow/clmem"
-	"github.com/clflow/clflow/stage/internal/bridge"
 )
 
 // A Pipeline moves chunks from its sources, through its steps on a device, to its sinks. Make one with [New].
@@ -31,6 +31,8 @@ type declarations struct {
 	progress func(Stats)
 	onError  func(*Chunk, error) error
 	onReject func(*RecordError) error
+	folder   string // of the Checkpoint
+	every    time.Duration
 
 	streams []*stream
 	sources []*source
@@ -42,8 +44,10 @@ type declarations struct {
 	flush   Flush  // the most that any stage asks for
 	holder  string // the first State or stage that holds input from chunk to chunk
 	dicts   []*dict
-	outputs []bridge.Output
-	files   []fs.FileInfo // that sources read, and sinks write
+	outputs []*output
+	keepers []*keeper
+	names   map[string]int // see unique
+	files   []fs.FileInfo  // that sources read, and sinks write
 
 	groups []group
 
@@ -67,7 +71,9 @@ func New(dev *clmem.Device, opts ...Option) *Pipeline {
 // calls come one at a time, in order, and the chunk counts against [Depth] until fn returns. An
 // error from fn ends the run. Run waits for these calls, and therefore for unreleased Batches.
 //
-// It is refused beside a stage that holds input from chunk to chunk, whose results would not be safe yet.
+// Without a [Checkpoint] it is refused beside a stage that holds input from chunk to chunk, whose results would not be safe yet.
+// With one, fn is called after the save that covers the chunk, which meanwhile keeps only its Seq, its Partition and its
+// Vars, and does not count against Depth.
 func (p *Pipeline) AfterSinks(fn func(ctx context.Context, c *Chunk, failure error) error) {
 	p.declare()
 	if fn == nil {
@@ -102,7 +108,7 @@ func (p *Pipeline) Run(ctx context.Context) (Stats, error) {
 }
 
 // Stop ends the sources. What they have already read goes on to the sinks, and Run then returns nil. If some of it
-// cannot, Run's error says which, and matches [io.ErrUnexpectedEOF] or the source's own error.
+// cannot, Run's error says which, and matches [io.ErrUnexpectedEOF] or the source's own error. With a [Checkpoint], the next run goes on from there.
 // Stop does not block, and may be called from any goroutine, more than once, or before Run.
 func (p *Pipeline) Stop() {
 	if p.stop != nil {

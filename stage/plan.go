@@ -30,8 +30,8 @@ type plan struct {
 
 	drops            bool // the run may go on after a failure
 	answers          bool // the source's pieces are Calls
-	settles          bool // a source or a function is told each chunk's fate
-	acknowledges     bool // and one of them takes that to mean that the input is safe
+	hasSettlers      bool // a source or a function is told each chunk's fate
+	acknowledges     bool // and one of them takes that to mean that the input is safe, with no Checkpoint to make it so
 	keepsVars        bool // for the chunks that end a group or a partition
 	stepsFollowPhase bool // some steps come after a phase has given the host its streams back
 }
@@ -54,8 +54,9 @@ func (p *Pipeline) freeze() (*plan, error) {
 	}
 	plan := &plan{declarations: p.declarations, pipeline: p, answers: p.sources[0].pieces == Calls}
 	plan.drops = p.onError != nil || plan.answers
-	plan.settles = len(p.after) > 0 || slices.ContainsFunc(p.sources, func(s *source) bool { return s.settles })
-	plan.acknowledges = len(p.after) > 0 || plan.settles && !plan.answers
+	plan.hasSettlers = len(p.after) > 0 || slices.ContainsFunc(p.sources, func(s *source) bool { return s.settles })
+	plan.acknowledges = (len(p.after) > 0 || plan.hasSettlers && !plan.answers) && !p.saves()
+	p.assignKeys()
 	plan.formCrews()
 	plan.traceTexts()
 	plan.fuse()
@@ -69,15 +70,18 @@ func (p *Pipeline) freeze() (*plan, error) {
 	if len(p.groups) > 0 {
 		plan.slots += plan.depths[0] // the waker's
 	}
-	plan.keepsVars = p.flush != 0 || p.endsPartitions && !plan.settles
+	if p.saves() {
+		plan.slots += 2 // the saver's
+	}
+	plan.keepsVars = p.flush != 0 || p.endsPartitions && !plan.hasSettlers
 	for _, in := range p.partitioned {
 		if len(p.after) > 0 && slices.ContainsFunc(in.origins, func(s *source) bool { return s.pieces == Partitioned && !s.settles }) {
 			p.holder = cmp.Or(p.holder, "the parser of "+in.name) // whose records a file or a peer may cut anywhere
 		}
 	}
 	if plan.acknowledges && p.holder != "" {
-		p.Refuse("AfterSinks, or a source that settles as FromConsumer does, would acknowledge input that %s still holds, "+
-			"and a crash would lose it; without a Checkpoint, acknowledge in the sink that gets the results", p.holder)
+		p.Refuse("AfterSinks, or a source that settles as FromConsumer and a Kafka Group do, would acknowledge input that %s still holds, "+
+			"and a crash would lose it; add a Checkpoint, which works with %s", p.holder, resumableSources)
 	}
 	if p.mistake != nil {
 		return nil, p.mistake
@@ -100,6 +104,9 @@ func (p *Pipeline) check() {
 		if kind := map[Pieces]string{Grouped: "CutBy", Calls: "Serve"}[s.pieces]; kind != "" && len(p.sources) > 1 {
 			p.Refuse("%s: %s cannot be combined with a second source", s.name, kind)
 		}
+	}
+	if p.saves() {
+		p.checkSaving()
 	}
 }
 

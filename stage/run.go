@@ -52,12 +52,13 @@ type run struct {
 	needs   []atomic.Int64 // by stream: part.needed of the last chunk to finish
 	feeders []*feeder
 	waker   *waker     // nil without a Group
+	saver   *saver     // nil without a Checkpoint
 	whole   *partition // of input that has none, and of closing chunks
 	uploads *uploads
 
-	loaders    []*hostLeg                   // of FromEach
-	admitting  turn                         // nil unless chunks may have to wait for room
-	legs       []interface{ visit(*Chunk) } // the plan's, at work
+	loaders    []*hostLeg   // of FromEach
+	admitting  turn         // nil unless chunks may have to wait for room
+	legs       []runningLeg // the plan's
 	sinkTurns  []turn
 	verdicts   turn // passed when a chunk's sinks have returned and OnError has been asked about it
 	settleTurn turn
@@ -73,14 +74,24 @@ type run struct {
 
 	mu       sync.Mutex
 	chunks   int64  // started so far
-	latest   *Chunk // the last of them
+	barriers int64  // among them
+	latest   *Chunk // the last of the others
+	key      int64  // of that
 	open     bool   // elements have come since the last closing chunk
+	hadEnded bool   // and none has since an earlier run reached the end of the input
 	keptVars vars   // of chunk keptSeq
 	keptSeq  int64
 	watched  map[*bridge.Partition]bool // those that Groups may wait for
 	err      error
 	failedAt int64 // the chunk that err is about
 	loss     error // of input at Stop, which does not keep the rest from being delivered
+}
+
+// A runningLeg is a leg at work.
+type runningLeg interface {
+	visit(*Chunk)
+	save(barrier *Chunk)
+	counters() []counter
 }
 
 func newRun(ctx context.Context, p *plan) *run {
@@ -97,6 +108,9 @@ func newRun(ctx context.Context, p *plan) *run {
 	if len(p.groups) > 0 {
 		r.waker = r.newWaker()
 		r.watchPartitions()
+	}
+	if p.saves() {
+		r.saver = r.newSaver()
 	}
 	for _, s := range p.sources {
 		if s.load != nil {
@@ -122,17 +136,12 @@ func (r *run) execute() (Stats, error) {
 	defer r.cancel(nil)
 	defer flow.BeginSpan(r.ctx, "pipeline", "run "+uuid.NewString())()
 
-	err := r.prepare()
-	if err == nil && !r.noteCancellation() {
-		err = r.allocate()
-	}
-	var opened []bridge.Output
-	if err == nil && !r.noteCancellation() {
-		opened, err = openOutputs(r.plan.outputs)
-	}
+	opened, err := r.setUp()
 	finishProgress := r.reportProgress()
 	if err != nil || r.noteCancellation() {
-		r.fail(0, err)
+		if err != errStopped { //nolint:errorlint // nothing wraps it
+			r.fail(0, err)
+		}
 		closeSinks(r.plan.sinks)
 	} else {
 		r.feed()
@@ -145,6 +154,9 @@ func (r *run) execute() (Stats, error) {
 		r.verdicts.await(r.chunks)
 		close(r.delivered)
 		r.working.Wait()
+	}
+	if r.saver != nil {
+		r.saver.close()
 	}
 	if err := cmp.Or(closeOutputs(opened), closeSources(r.plan.sources)); err != nil {
 		r.fail(r.chunks, err)
@@ -165,6 +177,26 @@ func (r *run) execute() (Stats, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return stats, cmp.Or(r.err, r.loss)
+}
+
+// setUp does all that comes before reading, and changes no output until nothing else can be refused. It returns those that must be closed.
+func (r *run) setUp() (opened []*output, _ error) {
+	steps := []func() error{r.prepare, r.allocate}
+	if r.saver != nil {
+		steps = []func() error{r.saver.load, r.prepare, r.saver.restore, r.allocate}
+	}
+	for _, step := range steps {
+		if r.noteCancellation() {
+			return nil, nil
+		}
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	if r.noteCancellation() {
+		return nil, nil
+	}
+	return r.begin()
 }
 
 func (r *run) closeOperator(s *step) {
@@ -259,41 +291,6 @@ func (c *Chunk) awaitBatches(giveUp <-chan struct{}) bool {
 		}
 	}
 	return true
-}
-
-// settle tells the sources, and then the AfterSinks functions, of the chunk's fate.
-func (r *run) settle(c *Chunk) {
-	if !r.plan.settles {
-		return
-	}
-	if r.plan.acknowledges {
-		c.awaitBatches(c.ctx.Done())
-	}
-	r.settleTurn.take(c.seq)
-	defer r.settleTurn.pass(c.seq)
-	defer r.meters.after.begin(r.ctx, c)()
-	tell := func(stage string, fn func(failure error) error) {
-		c.mu.Lock()
-		failure := c.cutShort
-		c.mu.Unlock()
-		if !r.live(c) && failure == nil {
-			failure = context.Cause(c.ctx)
-		}
-		if failure != nil && r.plan.answers && c.slot.ctx.Err() != nil {
-			failure = fmt.Errorf("%w: %w", errNotServing, failure)
-		}
-		if err := call.Start(func() error { return fn(failure) }).Wait(); err != nil && c.slot.ctx.Err() == nil {
-			r.fail(c.seq, blame(stage, c, err))
-		}
-	}
-	for _, piece := range c.pieces {
-		tell(piece.inlet.name, func(failure error) error { return piece.settle(r.ctx, failure) })
-	}
-	for _, fn := range r.plan.after {
-		if c.end == 0 && !c.extra { // else there is no input to acknowledge
-			tell(r.meters.after.name, func(failure error) error { return fn(r.ctx, c, failure) })
-		}
-	}
 }
 
 func blame(stage string, c *Chunk, err error) error {

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/internal/engine"
@@ -44,6 +45,9 @@ func (w *Work) share(a *engine.Access) error {
 		c.temps[a.Memory] = me
 		return nil
 	}
+	if a.Writes() && !w.mayKeep(a.Memory.Root) {
+		return errNotSaved("it writes " + a.Memory.Name)
+	}
 	if r.plan.slots == 1 || r.plan.phases == 1 {
 		return nil
 	}
@@ -59,6 +63,16 @@ func (w *Work) share(a *engine.Access) error {
 	}
 	phases[me.phase].Record(a.Span, a.Writes(), me)
 	return nil
+}
+
+// mayKeep reports whether the current step may write a buffer that outlasts the chunk.
+func (w *Work) mayKeep(root memory) bool {
+	p := w.phase.run.plan
+	return !p.saves() || w.step.ownsBuffers || slices.ContainsFunc(p.states, func(s state) bool { return s.holds(root) })
+}
+
+func errNotSaved(what string) error {
+	return lasting{invalidf("%s, which the Checkpoint would not save; use a NewStream or a Temp within a chunk, and an Operator's State across chunks", what)}
 }
 
 // of forgets closed buffers now and then, since steps may make one for each chunk.
@@ -84,6 +98,9 @@ func (s *sharing) of(root memory) map[*phase]*hazard.Tracker[user] {
 // shareVariables is share for a program's variables.
 func (w *Work) shareVariables(space *engine.Space) error {
 	r := w.phase.run
+	if r.plan.saves() {
+		return errNotSaved("its program has variables at program scope")
+	}
 	if other, ok := r.sharing.programs[space]; ok && other.phase != w.phase && r.plan.slots > 1 {
 		return lasting{fmt.Errorf("%w: its program has variables at program scope, and is also used by step %q, in another phase; use Depth(1)",
 			clmem.ErrInvalid, other.step)}

@@ -18,6 +18,7 @@ type sink struct {
 	// deliver has returned, it closes released then.
 	deliver func(c *Chunk, done func()) (released <-chan struct{}, err error)
 	close   func()
+	output  *output // or nil
 }
 
 func addSink(st *stream, others ...Port) *sink {
@@ -123,7 +124,7 @@ func (b *Batch[T]) Release() { b.release() }
 //
 // The receiver must release each [Batch]. Until then its chunk counts against [Depth], so receive
 // while Run runs in another goroutine. Run does not wait for the last batches to be received or
-// released, unless there is a [Pipeline.AfterSinks] function.
+// released, unless there is a [Pipeline.AfterSinks] function or a [Checkpoint].
 func ToChan[T any](s *Stream[T]) <-chan *Batch[T] {
 	sink := addSink(&s.stream)
 	s.outlivesRun = s.layout == nil // records are copies

@@ -14,7 +14,7 @@ import (
 // A slot is room for one chunk on one device.
 type slot struct {
 	run       *run
-	feeder    *feeder
+	feeder    *feeder // nil for a barrier's
 	device    *clmem.Device
 	allowance *allowance         // the device's, or nil
 	number    int                // among the device's slots
@@ -69,6 +69,9 @@ func (r *run) allocate() error {
 			return fmt.Errorf("stage: %w", err)
 		}
 	}
+	if r.saver != nil {
+		r.saver.timedSlot, r.saver.lastSlot = r.newSlot(0), r.newSlot(0)
+	}
 	if !slices.ContainsFunc(r.plan.streams, (*stream).grows) {
 		return nil
 	}
@@ -86,13 +89,20 @@ func (r *run) allocate() error {
 	return nil
 }
 
-func (f *feeder) addSlot(d, number int) error {
+// newSlot returns one that has no memory, on the dth device.
+func (r *run) newSlot(d int) *slot {
 	s := &slot{
-		run: f.run, feeder: f, device: f.plan.devices[d], number: number, meter: f.meters.devices[d], pace: &f.pacer.devices[d],
-		stores: make([]store.Store, len(f.plan.streams)), streams: make(map[memory]*stream),
+		run: r, device: r.plan.devices[d], meter: r.meters.devices[d],
+		stores: make([]store.Store, len(r.plan.streams)), streams: make(map[memory]*stream),
 	}
-	s.ctx, s.abandon = context.WithCancelCause(f.running)
-	f.slots = append(f.slots, s)
+	s.ctx, s.abandon = context.WithCancelCause(r.running)
+	r.slots = append(r.slots, s)
+	return s
+}
+
+func (f *feeder) addSlot(d, number int) error {
+	s := f.newSlot(d)
+	s.feeder, s.number, s.pace = f, number, &f.pacer.devices[d]
 	for _, st := range f.plan.fixed {
 		if !f.crew.uses(st) {
 			continue

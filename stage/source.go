@@ -5,9 +5,12 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"reflect"
+	"slices"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/stage/internal/call"
+	"github.com/clflow/clflow/stage/internal/checkpoint"
 	"github.com/clflow/clflow/stage/internal/store"
 )
 
@@ -30,6 +33,12 @@ type Source[P any] struct {
 
 	// The rest is optional.
 
+	// Resume is called before anything is read or written, and lets the source be used with a [Checkpoint]. It is given the last
+	// position that is saved of each partition, by Filling.Partition, and Fill must go on from just after those. Without a Checkpoint, or
+	// at its first run, it is given none. ctx ends on Stop. The zero position of a piece that has no elements is not saved.
+	//
+	// Positions are saved with encoding/gob, so P must have only exported fields and no pointers, or else have MarshalBinary.
+	Resume func(ctx context.Context, saved map[string]P) error
 	// Settle is told the fate of each piece, as [Pipeline.AfterSinks] is, perhaps while Fill runs.
 	// A nil failure means that its results are safe, so it may be acknowledged.
 	Settle func(ctx context.Context, position P, failure error) error
@@ -85,6 +94,11 @@ type Filling struct {
 	verdict error // of a bad record, which ends the run after this piece
 	settle  func(ctx context.Context, failure error) error
 
+	// These are for a Checkpoint: where the piece leaves the source, and each of its streams.
+	position []byte
+	marks    []streamMark
+	offsets  []int64
+
 	cutShort   bool     // by a record that no row can hold, of which the position knows nothing
 	passedOver []string // the partition of each bad record that has been dropped
 }
@@ -117,6 +131,9 @@ type source struct {
 	endless, inTurn bool
 	load            *step // FromEach's Go stage
 
+	positionType string
+	resume       func(ctx context.Context, saved map[string][]byte) error
+
 	fill     func(context.Context, *Filling) error
 	buffered func() bool
 	quiet    func(partition string) bool
@@ -140,10 +157,19 @@ func AddSource[P any](p *Pipeline, from Source[P]) {
 			}
 		}
 		f.settle = func(ctx context.Context, failure error) error { return from.Settle(ctx, position, failure) }
+		if p.saves() {
+			notePosition(f, position)
+		}
 		return err
+	}
+	if from.Resume != nil {
+		addResume(p, s, from.Resume)
 	}
 	if (s.pieces == Divisible || s.pieces == Slices) && (len(s.streams) != 1 || s.settles) {
 		p.Refuse("%s: pieces that may be cut are of one stream, and cannot be settled", name)
+	}
+	if (s.pieces == Divisible || s.pieces == Slices || s.pieces == Calls) && from.Resume != nil {
+		p.Refuse("%s: pieces that may be cut, or that are calls, cannot resume", name)
 	}
 	if from.Fill == nil {
 		p.Refuse("%s: Fill is nil", name)
@@ -162,6 +188,39 @@ func AddSource[P any](p *Pipeline, from Source[P]) {
 		st.capacity, st.overlap, st.overlaps = st.capacity+from.Overlap, from.Overlap, from.Overlap > 0
 	}
 	p.sources = append(p.sources, s)
+}
+
+func addResume[P any](p *Pipeline, s *source, resume func(context.Context, map[string]P) error) {
+	s.positionType = reflect.TypeFor[P]().String()
+	if err := checkpoint.CheckType(reflect.TypeFor[P]()); err != nil && p.saves() {
+		p.Refuse("Checkpoint: the position of %s: %v", s.name, err)
+	}
+	s.resume = func(ctx context.Context, saved map[string][]byte) (err error) {
+		positions := map[string]P{}
+		for partition, data := range saved {
+			positions[partition], err = checkpoint.Unmarshal[P](data)
+			if err != nil {
+				return fmt.Errorf("its position in the checkpoint: %w", err)
+			}
+		}
+		return resume(ctx, positions)
+	}
+}
+
+// notePosition encodes it at once, since the source may go on to change what it refers to.
+func notePosition[P any](f *Filling, position P) {
+	if !f.hasElements() && reflect.ValueOf(&position).Elem().IsZero() {
+		return
+	}
+	var err error
+	f.position, err = checkpoint.Marshal(&position)
+	if err != nil {
+		f.cutShort, f.verdict = true, fmt.Errorf("saving its position: %w", err)
+	}
+}
+
+func (f *Filling) hasElements() bool {
+	return slices.ContainsFunc(f.inlet.streams, func(s *stream) bool { return f.lengths[s] > 0 })
 }
 
 // outputs returns its streams, or that of its Go stage.

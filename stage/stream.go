@@ -54,6 +54,9 @@ type stream struct {
 	count    *stream     // set by Trim
 	counted  bool        // its writer makes that count too
 
+	key       string // of its offset, in a Checkpoint
+	sharesKey bool   // with the stream that it is a Map of
+
 	layout   *record.Layout // nil unless its elements are records
 	queue    queue          // likewise, for a source
 	texts    []*text        // that its strings may point into

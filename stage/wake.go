@@ -1,7 +1,6 @@
 package stage
 
 import (
-	"context"
 	"sync"
 	"time"
 )
@@ -12,10 +11,11 @@ type waker struct {
 	*feeder
 	changed chan struct{} // has a value if due has changed since the last look
 
-	mu     sync.Mutex
-	due    time.Time // zero if no chunk is wanted
-	owing  map[*stream]bool
-	repaid chan struct{} // closed when none is left; nil while that is so
+	repaid gate // is shut while a Group owes rows, so that results do not pile up faster than they leave
+
+	mu    sync.Mutex
+	due   time.Time // zero if no chunk is wanted
+	owing map[*stream]bool
 }
 
 func (r *run) newWaker() *waker {
@@ -46,25 +46,19 @@ func (w *waker) owe(s *stream, more bool) {
 	if more {
 		w.owing[s] = true
 	}
-	switch {
-	case len(w.owing) > 0 && w.repaid == nil:
-		w.repaid = make(chan struct{})
-	case len(w.owing) == 0 && w.repaid != nil:
-		close(w.repaid)
-		w.repaid = nil
-	}
+	w.repaid.set(len(w.owing) > 0)
 }
 
-// awaitRepayment holds the sources back, so that results do not pile up faster than they leave.
-func (w *waker) awaitRepayment(ctx context.Context) {
-	w.mu.Lock()
-	repaid := w.repaid
-	w.mu.Unlock()
-	if repaid != nil {
-		select {
-		case <-repaid:
-		case <-ctx.Done():
+// repay follows tick, and starts chunks until no Group owes rows. The waker may be nil.
+func (w *waker) repay() {
+	for owes := w != nil; owes; owes = w.repaid.isShut() {
+		c := w.nextChunk(func() bool { return true })
+		if c == nil {
+			return
 		}
+		c.extra = true
+		w.start(c, nil)
+		<-c.computed
 	}
 }
 

@@ -1,10 +1,15 @@
 package stage
 
 import (
+	"fmt"
 	"math"
+	"reflect"
+	"strconv"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/stage/internal/bridge"
+	"github.com/clflow/clflow/stage/internal/checkpoint"
 )
 
 // A Window says how [Windows] divides a stream. Size, Hop and Out are at least 1. Size may pass the
@@ -43,6 +48,7 @@ func Windows[I, O any](in *Stream[I], name string, w Window, fn func(c *Chunk, n
 		op.Flush = AtEnd
 	}
 	p.Add(op)
+	bridge.Of(s.out).Keep(bridge.Keeper{Kind: "the Windows " + strconv.Quote(name), Declaration: s.declaration, Save: s.save, Restore: s.restore})
 	return s.out
 }
 
@@ -66,15 +72,32 @@ type windower[I, O any] struct {
 	in      *Stream[I]
 	out     *Stream[O]
 	history *State[I] // the elements so far from the start of the next window
+	padded  int       // the windows that had come out at the last end of the input, after which a Checkpoint may bring more
+}
+
+func (s *windower[I, O]) declaration() string {
+	return fmt.Sprintf("%+v\nresults of %s", s.Window, checkpoint.Shape(reflect.TypeFor[O]()))
+}
+
+func (s *windower[I, O]) save(bridge.Work) (bridge.Snapshot, error) {
+	return checkpoint.Snapshot(s.padded), nil
+}
+
+func (s *windower[I, O]) restore(fields [][]byte) (err error) {
+	s.padded, err = checkpoint.Restore[int](fields)
+	return err
 }
 
 func (s *windower[I, O]) step(w *Work) error {
 	c, position := w.Chunk(), int(w.Position(s.in))
-	next := s.count(position, false) * s.Hop // where the next window starts
+	next := max(s.count(position, false), s.padded) * s.Hop // where the next window starts
 	kept, fresh := max(position-next, 0), s.in.At(c)
 	fresh = fresh.Slice(min(max(next-position, 0), fresh.Len()), fresh.Len())
 	total := kept + fresh.Len()
 	n := s.count(total, s.Pad && c.EndsInput())
+	if s.Pad && c.EndsInput() {
+		s.padded = next/s.Hop + n
+	}
 	// copyFresh puts the chunk's own elements behind the place of the kept ones.
 	copyFresh := func(dst clmem.View[I]) {
 		if total > kept {

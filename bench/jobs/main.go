@@ -1,10 +1,10 @@
 // Jobs does the work on records that compare times against DuckDB, written as a user would write it.
 //
 //	jobs count stations|csv|json FILE NAME
-//	jobs group stations|csv|json FILE OUTPUT
+//	jobs group|save stations|csv|json FILE OUTPUT
 //
 // The first prints how many records have that station or host. The second sums them up by station, or by minute and host,
-// and writes that as CSV. Both print, where the system tells, their own peak memory in MB.
+// and writes that as CSV; save does so with a new checkpoint beside OUTPUT, each second. All print, where the system tells, their own peak memory in MB.
 package main
 
 import (
@@ -51,13 +51,13 @@ type minute struct {
 
 func main() {
 	if len(os.Args) != 5 {
-		log.Fatal("usage: jobs count|group stations|csv|json FILE NAME|OUTPUT")
+		log.Fatal("usage: jobs count|group|save stations|csv|json FILE NAME|OUTPUT")
 	}
 	dev, err := clmem.Open()
 	if err != nil {
 		log.Fatal(err)
 	}
-	p := stage.New(dev)
+	p := stage.New(dev, options(os.Args[1], os.Args[4])...)
 	job, format, text, last := os.Args[1], os.Args[2], files.Read(p, os.Args[3]), os.Args[4]
 	var total int
 	switch {
@@ -75,6 +75,16 @@ func main() {
 	}
 	fmt.Println("count", total)
 	printPeakMemory()
+}
+
+func options(job, output string) []stage.Option {
+	if job != "save" {
+		return nil
+	}
+	if err := os.RemoveAll(output + ".checkpoint"); err != nil {
+		log.Fatal(err)
+	}
+	return []stage.Option{stage.Checkpoint(output+".checkpoint", time.Second)}
 }
 
 func measurements(text *stage.Stream[byte]) *stage.Stream[measurement] {

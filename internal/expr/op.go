@@ -134,3 +134,17 @@ func setExtreme(v reflect.Value, greatest bool) {
 		v.SetUint(math.MaxUint64 >> (64 - v.Type().Bits()))
 	}
 }
+
+// Declaration returns what tells op from another, and is the same in every run of a program.
+func (op *Op) Declaration() string {
+	if op.builtin != "" {
+		return string(op.builtin)
+	}
+	words := append([]string{op.code.text, fmt.Sprintf("from %v", op.identity)}, op.code.helpers...)
+	for _, v := range op.code.vars {
+		if v.kind == Value {
+			words = append(words, fmt.Sprintf("%s=%v", v.name, v.value))
+		}
+	}
+	return strings.Join(words, " ")
+}

@@ -9,8 +9,9 @@ import (
 
 // clocks are those of the partitions that have not ended.
 type clocks struct {
-	idle time.Duration
-	all  map[*bridge.Partition]*clock
+	idle     time.Duration
+	all      map[*bridge.Partition]*clock
+	restored map[string]savedClock // by key, until their partitions begin
 
 	greatest instant   // of any partition so far
 	last     instant   // the time of the last record
@@ -29,8 +30,13 @@ type clock struct {
 
 // arrive takes what a chunk tells of the partitions, and returns the clock for its records.
 func (cs *clocks) arrive(a bridge.Arrival) *clock {
+	if cs.heard.IsZero() && cs.hasInput { // time does not run on for as long as no run was there
+		cs.heard = a.At
+	}
 	for _, p := range a.Begun {
-		cs.all[p] = &clock{name: p.Name, heard: a.At}
+		saved := cs.restored[p.Key]
+		delete(cs.restored, p.Key)
+		cs.all[p] = &clock{name: p.Name, time: saved.Time, last: saved.Last, heard: a.At}
 	}
 	for _, p := range a.Quiet {
 		if c := cs.all[p]; c != nil {

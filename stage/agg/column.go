@@ -22,6 +22,8 @@ type column struct {
 	isNull bool
 	valid  uintptr
 
+	gives string // the kinds of value that its codes give, for a Checkpoint
+
 	// write sets the value in a row, and reports whether there is one.
 	write func(row unsafe.Pointer, r *result) (valid bool, _ error)
 }

@@ -34,6 +34,8 @@ type design struct {
 	totals    []total
 	setKeys   strings.Builder
 	strings   []string // among the totals, in C
+	stringsAt []int    // the same, as bytes from the start of the totals
+	uses      []place  // the totals that the columns have asked for, in order, shared or not
 	sketches  []string // the last arguments of EACH_SKETCH's DO
 	questions []question
 	time      string // the record's, in C
@@ -59,6 +61,9 @@ type total struct {
 	words     int
 	set, join string
 }
+
+// A place is that of a total among the totals, in words.
+type place struct{ At, Words int }
 
 func (d *design) keysAt() int   { return 1 }
 func (d *design) tailsAt() int  { return d.keysAt() + len(d.keys) }
@@ -104,6 +109,7 @@ func (d *design) addTotal(t total) (at int, name string) {
 		i = len(d.totals)
 		d.totals = append(d.totals, t)
 	}
+	d.uses = append(d.uses, place{d.wordsBefore(i), t.words})
 	return d.wordsBefore(i), totalName(i)
 }
 
@@ -143,7 +149,9 @@ func (d *design) operand(c *column, code string, of reflect.Type) (operand, erro
 		i = len(d.parts)
 		d.parts = append(d.parts, p)
 	}
-	return operand{name: fmt.Sprint("part", i), isNull: gives.Null, of: of}, nil
+	o := operand{name: fmt.Sprint("part", i), isNull: gives.Null, of: of}
+	c.gives += ", of " + o.kind()
+	return o, nil
 }
 
 // typeInCode returns T, and whether that has a float32 for want of doubles. A sql.Null has the
@@ -194,6 +202,18 @@ func (o operand) class() class {
 	return signed
 }
 
+// kind is all that an entry's words depend on.
+func (o operand) kind() string {
+	kind := "values"
+	if zero := reflect.Zero(o.of); zero.CanFloat() || zero.CanInt() || zero.CanUint() {
+		kind = string(o.class()) + " numbers"
+	}
+	if o.isNull {
+		kind += " or nulls"
+	}
+	return kind
+}
+
 // bits returns those of a number, given its C.
 func (o operand) bits(value string) string {
 	switch o.of.Kind() {
@@ -233,7 +253,7 @@ func (d *design) plan(in *expr.Expr, pieces []bridge.Code) (*expr.Plan, error) {
 }
 
 // source returns the kernels.
-func (d *design) source(t timing, judgesClocks bool) string {
+func (d *design) source(t timing, judgesClocks bool, closed []period) string {
 	var s strings.Builder
 	define := func(name, value string) { fmt.Fprintf(&s, "#define %s %s\n", name, value) }
 	include := func(files ...string) {
@@ -251,6 +271,13 @@ func (d *design) source(t timing, judgesClocks bool) string {
 	fmt.Fprintf(&s, "#define EARLIEST (%dL)\n#define HOP %dUL\n#define LATE %dUL\n#define NONE %du\n", t.earliest, t.hop, t.late, uint32(none))
 	if d.time != "" {
 		define("TIME", d.time)
+	}
+	if len(closed) > 0 {
+		var bounds strings.Builder
+		for _, p := range closed {
+			fmt.Fprintf(&bounds, "%dUL, %dUL, ", p.From, p.To)
+		}
+		define("CLOSED_PANES", bounds.String())
 	}
 	family := "cpu.cl"
 	if d.target.GPU {
@@ -273,11 +300,14 @@ func (d *design) source(t timing, judgesClocks bool) string {
 
 // declarations returns those that kernels/entry.cl lists.
 func (d *design) declarations() string {
-	var members, set, join, tails, eachTail, eachString, eachSketch strings.Builder
+	var members, set, join, tails, eachTail, eachString, eachSketch, eachReal strings.Builder
 	for i, t := range d.totals {
 		fmt.Fprintf(&members, "%s %s; ", t.cType, totalName(i))
 		set.WriteString(strings.ReplaceAll(t.set, "$", "e.totals."+totalName(i)) + " ")
 		join.WriteString(strings.ReplaceAll(t.join, "$", totalName(i)) + " ")
+		if t.cType == "Real" {
+			fmt.Fprintf(&eachReal, "DO(totals.%s) ", totalName(i))
+		}
 	}
 	for i := range d.tails {
 		fmt.Fprintf(&tails, "uint tail%d[4]; ", i)
@@ -296,5 +326,6 @@ typedef struct { ulong hash, key[KEY_WORDS]; %sTotals totals; } Entry;
 #define EACH_TAIL(DO) %s
 #define EACH_STRING(DO) EACH_TAIL(DO) %s
 #define EACH_SKETCH(DO) %s
-`, &members, &tails, &d.setKeys, &set, &join, &eachTail, &eachString, &eachSketch)
+#define EACH_REAL(DO) %s
+`, &members, &tails, &d.setKeys, &set, &join, &eachTail, &eachString, &eachSketch, &eachReal)
 }

@@ -20,14 +20,14 @@ import (
 //
 // Rows come by window, and then by the keys in O's order, rising, with null first. A window's rows come out
 // when it closes, in one chunk unless they pass a million. The end of the input closes all windows, and so does
-// Stop. A failure or a cancellation closes none. Without a [Window], all rows come at the end.
+// Stop without a [stage.Checkpoint]. A failure or a cancellation closes none. Without a [Window], all rows come at the end.
 //
 // The open groups are on the device, and may be any number. If they outgrow it or its Budget, Run fails with
 // [clmem.ErrBudget]. Group cannot be combined with [stage.Also]. [stage.GroupStats] show how far it has come.
 func Group[O, I any](in *stage.Stream[I], fields Fields, vars ...ops.Vars) *stage.Stream[O] {
 	p, row := in.Pipeline(), reflect.TypeFor[O]()
 	out, text := stage.NewStream[O](p, stage.AnyLength), stage.NewStream[byte](p, stage.AnyLength)
-	g := &grouper{name: "Group", in: bridge.Of(in), out: bridge.Of(out), text: text}
+	g := &grouper{name: "Group", in: bridge.Of(in), out: bridge.Of(out), text: text, openAtEnd: forever}
 	if row.Name() != "" {
 		g.name += "[" + row.Name() + "]"
 	}
@@ -52,6 +52,7 @@ func Group[O, I any](in *stage.Stream[I], fields Fields, vars ...ops.Vars) *stag
 		op.Reads = append(op.Reads, port)
 	}
 	p.Add(op)
+	g.out.Keep(bridge.Keeper{Kind: "Group", OwnsBuffers: true, Declaration: func() string { return g.declare(vars) }, Save: g.save, Restore: g.restore})
 	g.textID = g.out.PointInto(text)
 	g.out.Watch(g.stats, g.windows())
 	return out

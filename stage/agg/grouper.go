@@ -45,6 +45,11 @@ type grouper struct {
 	unread uint64 // the first whose entries have not been read
 	sweep  *sweep // nil unless some of those have rows left to give
 
+	// These are for a Checkpoint.
+	restored  *contents // until they are on the device
+	openAtEnd uint64    // what open was before the input ended; forever until then
+	ahead     []period  // the panes after open whose windows have come out at an end of the input
+
 	mu       sync.Mutex
 	progress progress
 }
@@ -67,7 +72,7 @@ func (g *grouper) build(dev *clmem.Device) error {
 		return err
 	}
 	d := &device{Device: dev, design: design, name: g.name, tuning: algo.TuningOf(dev), secrets: newSecrets()}
-	d.source = design.source(g.timing, g.follows == nil)
+	d.source = design.source(g.timing, g.follows == nil, nil)
 	d.idle, err = design.plan(g.operands.Shapes(dev))
 	if err != nil {
 		return err
@@ -89,6 +94,9 @@ func (g *grouper) free() {
 }
 
 func (g *grouper) step(w *stage.Work) error {
+	if err := g.adopt(w); err != nil {
+		return g.out.Lasting(err)
+	}
 	c := w.Chunk()
 	arrival := g.in.Arrival(c)
 	if g.clocks.all == nil {
@@ -109,6 +117,7 @@ func (g *grouper) step(w *stage.Work) error {
 	g.time = max(g.time, now)
 	g.open = max(g.open, g.timing.firstOpen(g.time))
 	if arrival.Last && goOn {
+		g.openAtEnd = min(g.openAtEnd, g.open)
 		g.open = forever
 	}
 	if err := g.give(w, arrival.Failing || !goOn); err != nil {
@@ -168,6 +177,9 @@ func (g *grouper) read(w *stage.Work) error {
 		return err
 	}
 	g.sweep = newSweep(sheet, g.timing, from, g.open)
+	if g.open == forever && g.window != nil && g.in.Saves() {
+		g.noteAhead(sheet.panes)
+	}
 	for _, pane := range sheet.panes {
 		if pane < g.timing.firstPane(g.open) {
 			g.closed++

@@ -73,7 +73,7 @@ func readCounts(w *stage.Work, from clmem.Region[counts]) (size, error) {
 }
 
 // A period is the panes from one up to another.
-type period struct{ from, to uint64 }
+type period struct{ From, To uint64 }
 
 // measure returns how much of the table is of the period.
 func (t *table) measure(w *stage.Work, p period) (size, error) {
@@ -83,10 +83,10 @@ func (t *table) measure(w *stage.Work, p period) (size, error) {
 	found := clmem.Temp[counts](t.Device, 1)
 	l := t.begin("measure groups", found, t.idle)
 	stretch, n := t.stretches(t.used.entries)
-	l.Numbers(t.used.entries, stretch).Words(p.from, p.to).Uses(expr.Reads, t.entries).Uses(expr.Updates, found).Launch("measure", n)
+	l.Numbers(t.used.entries, stretch).Words(p.From, p.To).Uses(expr.Reads, t.entries).Uses(expr.Updates, found).Launch("measure", n)
 	if t.used.pairs > 0 {
 		stretch, n = t.stretches(t.pairs.Len())
-		l.Numbers(t.pairs.Len(), stretch).Words(p.from, p.to).Uses(expr.Reads, t.entries, t.pairs).Uses(expr.Updates, found).Launch("measure_pairs", n)
+		l.Numbers(t.pairs.Len(), stretch).Words(p.From, p.To).Uses(expr.Reads, t.entries, t.pairs).Uses(expr.Updates, found).Launch("measure_pairs", n)
 	}
 	w.Do(l.Command())
 	return readCounts(w, found)
@@ -104,7 +104,7 @@ func (t *table) copyTo(w *stage.Work, dst *table, p period, wanted size, searcha
 	}
 	l := t.begin("move groups", dst.counts, t.idle)
 	stretch, n := t.stretches(t.used.entries)
-	l.Params().Numbers(t.used.entries, stretch, slots).Words(p.from, p.to).Uses(expr.Reads, t.entries, t.text).Uses(expr.Writes, moved).
+	l.Params().Numbers(t.used.entries, stretch, slots).Words(p.From, p.To).Uses(expr.Reads, t.entries, t.text).Uses(expr.Writes, moved).
 		Uses(expr.Updates, dst.entries, dst.text, dst.slots, dst.counts).Launch("move", n)
 	if wanted.pairs > 0 {
 		stretch, n = t.stretches(t.pairs.Len())

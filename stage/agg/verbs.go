@@ -206,11 +206,11 @@ func (d *design) quantile(c *column, o operand) error {
 }
 
 // held returns a total that has some words of its own, then whether there is a value, and then that.
-func held(o operand, ownMembers string, ownWords int) total {
-	words := (int(o.of.Size()) + 7) / 8
+func held(valid, value string, size uintptr, ownMembers string, ownWords int) total {
+	words := (int(size) + 7) / 8
 	return total{
 		cType: fmt.Sprintf("struct { %s ulong valid; uint value[%d]; }", ownMembers, 2*words), words: ownWords + 1 + words,
-		set: fmt.Sprintf("$.valid = %s; PUT($.value, %s)", o.valid(), o.value()),
+		set: fmt.Sprintf("$.valid = %s; PUT($.value, %s)", valid, value),
 	}
 }
 
@@ -219,7 +219,11 @@ func (d *design) last(c *column, o operand) error {
 	if err != nil {
 		return err
 	}
-	t := held(o, "Turn turn;", 2)
+	isNumber, class, value, size := c.isNumber(), o.class(), o.value(), o.of.Size()
+	if isNumber { // a float has as many bits on a device without doubles
+		value, size = o.bits(value), 8
+	}
+	t := held(o.valid(), value, size, "Turn turn;", 2)
 	t.set += fmt.Sprintf(" $.turn = turn_of(%s, %s, origin + i);", by.ranks(), by.call("value_rank", by.value()))
 	t.join = "if (is_later(b.$.turn, a->$.turn)) a->$ = b.$;"
 	at, name := d.addTotal(t)
@@ -227,16 +231,14 @@ func (d *design) last(c *column, o operand) error {
 	for _, offset := range offsets {
 		if place := fmt.Sprintf("%s.value + %d", name, offset/4); !slices.Contains(d.strings, place) {
 			d.strings = append(d.strings, place)
+			d.stringsAt = append(d.stringsAt, 8*(at+3)+int(offset))
 		}
 	}
-	isNumber, class := c.isNumber(), o.class()
 	c.write = func(row unsafe.Pointer, r *result) (bool, error) {
 		valid, words := r.totals[at+2] != 0, r.totals[at+3:]
 		switch {
 		case !valid:
 			return false, nil
-		case isNumber && o.of.Kind() == reflect.Float32:
-			return true, c.setFloat(row, float64(math.Float32frombits(uint32(words[0]))))
 		case isNumber:
 			return true, c.setNumber(row, class, words[0])
 		}
@@ -267,7 +269,7 @@ func stringOffsets(t reflect.Type, at uintptr) (offsets []uintptr) {
 }
 
 func (d *design) fold(c *column, o operand) {
-	t, k := held(o, "", 0), len(d.ops)
+	t, k := held(o.valid(), o.value(), o.of.Size(), "", 0), len(d.ops)
 	d.ops = append(d.ops, c.op)
 	t.join = fmt.Sprintf("if (!a->$.valid) a->$ = b.$; "+
 		"else if (b.$.valid) { Value%[1]d both = combine%[1]d(GET(Value%[1]d, a->$.value), GET(Value%[1]d, b.$.value)); PUT(a->$.value, both) }", k)

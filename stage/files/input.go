@@ -16,8 +16,9 @@ import (
 
 // An input is the text of one file.
 type input struct {
-	name string
-	text io.Reader // nil before the first Read
+	name    string
+	text    io.Reader // nil before the first Read
+	isPlain bool      // it is a regular file, whose bytes are its text
 
 	mu     sync.Mutex // a Read may be left behind, in the middle of opening a named pipe
 	file   *os.File
@@ -40,6 +41,7 @@ func (in *input) reader() io.Reader {
 	if isGzip(head[:n]) || isZstd(head[:n]) || isUTF16(head[:n]) {
 		return in
 	}
+	in.isPlain = true
 	return in.file
 }
 

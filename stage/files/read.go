@@ -32,23 +32,31 @@ const (
 // A pipe that goes quiet has its text sent within 50 ms.
 //
 // If a file is missing, Run reads none, and its error matches both [fs.ErrNotExist] and [clmem.ErrInvalid].
+//
+// A [stage.Checkpoint] knows files by name, and needs regular ones. One that is finished may be left out, and one that is new or has
+// grown is read on. It is an error if that had ended within a line, if an unfinished one is left out, or if what was read has changed.
 func Read(p *stage.Pipeline, names ...string) *stage.Stream[byte] {
 	s := &source{out: stage.NewStream[byte](p, chunkLen), names: slices.Clone(names), length: leastLen}
+	s.saves = bridge.Of(s.out).Saves()
 	if len(names) == 0 {
 		p.Refuse(`files.Read: there is no file; "-" is standard input`)
 	}
 	used := bridge.Of(s.out).Files()
+	paths := map[string]bool{}
 	for _, name := range names {
 		info, err := inspect(name)
+		if err == nil && s.saves {
+			err = checkResumable(name, info, paths)
+		}
 		if err != nil {
 			p.Refuse("files.Read: %w", err)
 			break
 		}
 		*used = append(*used, info)
 	}
-	stage.AddSource(p, stage.Source[struct{}]{
+	stage.AddSource(p, stage.Source[position]{
 		Streams: []stage.Port{s.out}, Pieces: stage.Partitioned, Fill: s.fill, Buffered: s.buffered, Close: s.close, KeepsRoom: true,
-		InTurn: true, Quiet: s.watch.Quiet,
+		Resume: s.resume, InTurn: true, Quiet: s.watch.Quiet,
 	})
 	return s.out
 }
@@ -82,36 +90,68 @@ type source struct {
 	input  *input // nil between files
 	cutter *cut.Cutter
 	watch  cut.Watch
+
+	// These are for a Checkpoint.
+	saves   bool
+	saved   map[string]position
+	reached position // in the open file
 }
 
-func (s *source) fill(ctx context.Context, f *stage.Filling) (none struct{}, _ error) {
+func (s *source) fill(ctx context.Context, f *stage.Filling) (position, error) {
+	if len(s.names) == 0 {
+		return position{}, io.EOF
+	}
+	name := s.names[0]
 	if s.input == nil {
-		s.input = newInput(s.names[0])
-		rules := cut.Rules{ElemSize: 1, Limit: chunkLen, Lingers: true, Linger: linger}
-		if info, err := inspect(s.names[0]); err == nil && !info.Mode().IsRegular() { // a file that is slow to unpack is not quiet
-			rules.Watch = &s.watch
+		if err := s.begin(ctx, name); err != nil {
+			return position{}, named(name, err)
 		}
-		s.cutter = cut.New(cut.NewReader(s.input.reader(), chunkLen, true, true), rules)
 	}
 	s.cutter.Limit = s.length
 	piece, err := s.cutter.Next(ctx, s.out.Room(f)[:s.length])
 	if sample := piece.Data[max(len(piece.Data)-16<<10, 0):]; len(sample) > 0 {
 		s.length = min(max(linesInChunk*len(sample)/(1+bytes.Count(sample, []byte{'\n'})), leastLen), chunkLen)
 	}
-	s.out.Commit(f, len(piece.Data))
-	f.Partition, f.CaughtUp = s.names[0], piece.CaughtUp
-	if err != io.EOF { //nolint:errorlint // one that wraps it is a failure
-		if _, named := errors.AsType[*fs.PathError](err); err != nil && !named {
-			err = fmt.Errorf("%s: %w", s.names[0], err)
+	ends := err == io.EOF //nolint:errorlint // one that wraps it is a failure
+	if s.saves {
+		if err := s.reached.advance(s.input, piece.Data, ends); err != nil {
+			return position{}, named(name, err)
 		}
-		return none, err
 	}
-	f.EndsPartition = true
+	s.out.Commit(f, len(piece.Data))
+	f.Partition, f.CaughtUp, f.EndsPartition = name, piece.CaughtUp, ends
+	if !ends {
+		return s.reached, named(name, err)
+	}
 	s.names = s.names[1:]
-	if err := s.close(); err != nil || len(s.names) > 0 {
-		return none, err
+	err = s.close()
+	if err == nil && len(s.names) == 0 {
+		err = io.EOF
 	}
-	return none, io.EOF
+	return s.reached, err
+}
+
+func (s *source) begin(ctx context.Context, name string) (err error) {
+	s.input = newInput(name)
+	text := s.input.reader()
+	rules := cut.Rules{ElemSize: 1, Limit: chunkLen, Lingers: true, Linger: linger}
+	if info, err := inspect(name); err == nil && !info.Mode().IsRegular() { // a file that is slow to unpack is not quiet
+		rules.Watch = &s.watch
+	}
+	s.cutter = cut.New(cut.NewReader(text, chunkLen, true, true), rules)
+	if s.saves {
+		s.reached = s.saved[name]
+		return s.reached.seek(ctx, s.input)
+	}
+	return nil
+}
+
+// named adds the file's name to an error that lacks it.
+func named(name string, err error) error {
+	if _, hasName := errors.AsType[*fs.PathError](err); err == nil || hasName {
+		return err
+	}
+	return fmt.Errorf("%s: %w", name, err)
 }
 
 func (s *source) buffered() bool { return s.input != nil && s.cutter.Buffered() }

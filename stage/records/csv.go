@@ -44,6 +44,7 @@ type csvGrammar struct {
 	converter converter
 
 	search  headerSearch
+	header  []byte   // once it is found
 	columns []*field // nil for one that no field takes; or nil until the header is found
 	rows    rowScanner
 	lineEnd lineEnd
@@ -189,6 +190,11 @@ const rowsToFindMark = 64
 func (g *csvGrammar) steady() bool {
 	return g.seenRows > 0 && !g.skipping && (g.converter.mark != 0 || g.seenRows >= rowsToFindMark)
 }
+
+func (*csvGrammar) endMessage(*batch) {}
+
+// isSettled is false while it passes over rows in search of a header, since they may turn out to be records that have none.
+func (g *csvGrammar) isSettled() bool { return g.columns != nil || g.search.nearest == nil }
 
 func (g *csvGrammar) plan() plan {
 	p := plan{options: g.options, zeroRow: g.zeroRow, fillsRow: g.fillsRow, dialect: g.rows.dialect, mark: g.converter.mark, fields: slices.Clone(g.columns)}

@@ -64,6 +64,7 @@ func (g *csvGrammar) nextOfHeader(text []byte, end stage.End, out *batch) int {
 	case best.isHeader() && len(best.columns) > maxColumns:
 		out.abandon(best.line, best.text, fmt.Errorf("the header has %d columns, and the limit is %d", len(best.columns), maxColumns))
 	case best.isHeader():
+		g.header = bytes.Clone(best.text)
 		g.begin(best.dialect, best.columns)
 		return best.length
 	case n > g.maxRecord && !isBinary(text[:g.maxRecord]):

@@ -2,6 +2,7 @@ package records
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"reflect"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"github.com/clflow/clflow/internal/record"
 	"github.com/clflow/clflow/stage"
 	"github.com/clflow/clflow/stage/internal/bridge"
+	"github.com/clflow/clflow/stage/internal/checkpoint"
 )
 
 // A writer is a format's way to write a struct.
@@ -49,6 +51,19 @@ func formatWith[T any](in *stage.Stream[T], name string, isCSV bool, opts []Opti
 		return dst, nil
 	})
 	bridge.Of(out).JoinPartitions()
+	bridge.Of(out).Keep(bridge.Keeper{
+		Kind: name,
+		Declaration: func() string {
+			return fmt.Sprintf("the fields %q\nthe header %q", namesOf(s.fields), w.appendHeader(nil))
+		},
+		Save: func(bridge.Work) (bridge.Snapshot, error) {
+			return checkpoint.Snapshot(begun), nil
+		},
+		Restore: func(fields [][]byte) (err error) {
+			begun, err = checkpoint.Restore[bool](fields)
+			return err
+		},
+	})
 	return out
 }
 

@@ -22,6 +22,8 @@ import (
 //
 // After a syntax error, or an object that is longer than [MaxRecord], parsing goes on at the next line after the
 // record's first that has { in its first column. Within an array, either fails the run whatever [stage.OnReject] says.
+//
+// A broker's message is read on its own, and may be an array. A fault in it costs no more than the message.
 func ParseJSON[T any](text *stage.Stream[byte], opts ...Option) *stage.Stream[T] {
 	const name = "ParseJSON"
 	o := configure(text.Pipeline(), name, opts)
@@ -64,17 +66,19 @@ type jsonGrammar struct {
 	byKey     map[member]*field
 	converter converter
 
-	place   place
-	tokens  tokenizer
-	lineEnd lineEnd
-	seen    []bool // by field, in the current object
-	folded  []byte // the current key, in lower case
+	place    place
+	isFramed bool // its text is messages, each of which may be an array
+	tokens   tokenizer
+	lineEnd  lineEnd
+	seen     []bool // by field, in the current object
+	folded   []byte // the current key, in lower case
 }
 
 func (g *jsonGrammar) inArray() bool { return g.place >= afterBracket && g.place <= afterArray }
 
 func (g *jsonGrammar) next(text []byte, end stage.End, out *batch) int {
 	c := text[0]
+	g.isFramed = g.isFramed || out.messages != nil
 	switch {
 	case g.place == skippingLine || g.place == skippingFromLineStart && c != '{':
 		line, _, found := bytes.Cut(text, []byte{'\n'})
@@ -85,7 +89,7 @@ func (g *jsonGrammar) next(text []byte, end stage.End, out *batch) int {
 		return min(len(line)+1, len(text))
 	case isSpace(c):
 		return len(text) - len(bytes.TrimLeft(text, " \t\r\n"))
-	case c == '[' && g.place == atStart:
+	case c == '[' && (g.place == atStart || g.place == betweenObjects && g.isFramed):
 		g.place = afterBracket
 	case c == ']' && (g.place == afterBracket || g.place == afterElement):
 		g.place = afterArray
@@ -104,9 +108,10 @@ func (g *jsonGrammar) next(text []byte, end stage.End, out *batch) int {
 }
 
 var (
-	errNoObject = errors.New("it is no JSON object; each record must be one, from { to }")
-	errNotText  = errors.New("it is no JSON, and not UTF-8 text; unpack it, or " + saveAsUTF8)
-	errOpenJSON = fmt.Errorf("%w: the input ends within the JSON", io.ErrUnexpectedEOF)
+	errNoObject  = errors.New("it is no JSON object; each record must be one, from { to }")
+	errNotText   = errors.New("it is no JSON, and not UTF-8 text; unpack it, or " + saveAsUTF8)
+	errOpenJSON  = fmt.Errorf("%w: the input ends within the JSON", io.ErrUnexpectedEOF)
+	errOpenArray = fmt.Errorf("%w: the input ends before the ] of its array", io.ErrUnexpectedEOF)
 )
 
 func (g *jsonGrammar) nextValue(text []byte, end stage.End, out *batch) int {
@@ -144,7 +149,7 @@ func (g *jsonGrammar) fail(text []byte, end stage.End, err error, out *batch) in
 	if isBinary(line) {
 		err = errNotText
 	}
-	if g.inArray() {
+	if g.inArray() && !g.isFramed {
 		out.abandon(*out.line, line, err)
 	} else {
 		out.reject(line, nil, err)
@@ -156,9 +161,18 @@ func (g *jsonGrammar) fail(text []byte, end stage.End, err error, out *batch) in
 
 func (g *jsonGrammar) finish(end stage.End, out *batch) {
 	if g.inArray() && g.place != afterArray && end == stage.Complete {
-		out.abandon(*out.line, nil, fmt.Errorf("%w: the input ends before the ] of its array", io.ErrUnexpectedEOF))
+		out.abandon(*out.line, nil, errOpenArray)
 	}
 }
+
+func (g *jsonGrammar) endMessage(out *batch) {
+	if g.inArray() && g.place != afterArray && !out.stopped {
+		out.reject(nil, nil, errOpenArray)
+	}
+	g.place = betweenObjects
+}
+
+func (*jsonGrammar) isSettled() bool { return true }
 
 func (g *jsonGrammar) readRecord(text []byte, out *batch) {
 	clear(g.seen)
@@ -266,7 +280,9 @@ func (e *keysError) Error() string {
 	return fmt.Sprintf("the object has none of the keys %s; it has %.20q; name a field's key with a json tag", strings.Join(namesOf(e.fields), ", "), e.keys[:min(len(e.keys), 20)])
 }
 
-func (g *jsonGrammar) steady() bool { return g.place == betweenObjects || g.place == afterComma }
+func (g *jsonGrammar) steady() bool {
+	return g.place == betweenObjects || g.place == afterComma && !g.isFramed
+}
 
 func (g *jsonGrammar) plan() plan {
 	return plan{options: g.options, zeroRow: g.zeroRow, fillsRow: g.fillsRow, mark: '.', fields: g.fields, keys: g.schema, inArray: g.inArray()}

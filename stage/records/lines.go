@@ -50,5 +50,7 @@ func (g *linesGrammar) next(text []byte, end stage.End, out *batch) int {
 }
 
 func (*linesGrammar) finish(stage.End, *batch) {}
+func (*linesGrammar) endMessage(*batch)        {}
+func (*linesGrammar) isSettled() bool          { return true }
 func (g *linesGrammar) steady() bool           { return !g.skipping }
 func (g *linesGrammar) plan() plan             { return plan{options: g.options, zeroRow: stringRow} }

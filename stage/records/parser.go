@@ -2,6 +2,7 @@ package records
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -69,13 +70,15 @@ func (s *parser) step(w *stage.Work) error {
 	c := w.Chunk()
 	r, end := s.partitions.At(w)
 	if r.grammar == nil {
-		*r = reader{grammar: s.newGrammar(), line: 1, crEnds: s.crEnds}
+		if err := r.begin(s.format); err != nil {
+			return s.out.Lasting(fmt.Errorf("resuming %s: %w", cmp.Or(c.Partition(), "its text"), err))
+		}
 	}
 	text := s.in.Data(c)
 	if len(text) > record.MaxText {
 		return fmt.Errorf("%w: %w", clmem.ErrInvalid, record.ErrTooMuchText)
 	}
-	out := &batch{chunk: c, strings: record.Text{ID: s.fromGoID}, stopped: r.stopped}
+	out := &batch{chunk: c, strings: record.Text{ID: s.fromGoID}, stopped: r.stopped, messages: bridge.Of(s.in).Messages(c)}
 	if lines := bridge.Of(s.in).Dropped(c); lines > 0 { // as too long for the source's Delimiter
 		r.skip(lines, out)
 	}
@@ -94,7 +97,8 @@ func (s *parser) step(w *stage.Work) error {
 		}
 	}
 	r.feed(rest, end, out)
-	if len(r.pending) > 0 {
+	// A broker's source acknowledges whole messages only.
+	if out.messages == nil && len(r.pending) > 0 || out.messages != nil && !r.isSettled() {
 		w.Hold()
 	}
 	return s.write(w, out, inPlace)
@@ -130,7 +134,7 @@ func (s *parser) readLines(w *stage.Work, r *reader, lines span, out *batch) (in
 	}
 	inPlace = span{len(out.rows), len(out.rows) + count*s.rowSize}
 	if bytes.IndexByte(s.verdicts, oddLine) < 0 {
-		r.line += int64(count)
+		r.passOver(count, lines.to-lines.from, out)
 		return inPlace, nil
 	}
 	var fetched []byte
@@ -162,8 +166,9 @@ func (s *parser) merge(r *reader, text, rows []byte, out *batch) {
 			text = r.feedLine(text, out)
 		default:
 			out.rows = append(out.rows, rows[line*s.rowSize:][:s.rowSize]...)
-			text = text[bytes.IndexByte(text, '\n')+1:]
-			r.line++
+			length := bytes.IndexByte(text, '\n') + 1
+			text = text[length:]
+			r.passOver(1, length, out)
 		}
 	}
 }

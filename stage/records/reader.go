@@ -8,6 +8,7 @@ import (
 
 	"github.com/clflow/clflow/internal/record"
 	"github.com/clflow/clflow/stage"
+	"github.com/clflow/clflow/stage/internal/bridge"
 )
 
 // A grammar is a format's parser in Go, for one partition.
@@ -17,6 +18,13 @@ type grammar interface {
 	next(text []byte, end stage.End, out *batch) int
 	// finish is for the end of the partition, once all its text is read.
 	finish(end stage.End, out *batch)
+	// endMessage is for the end of a broker's message, once all its text is read.
+	endMessage(out *batch)
+	// isSettled reports whether a crash would lose nothing that is not pending.
+	isSettled() bool
+	// save and restore are for a Checkpoint. A scan of the pending text starts afresh.
+	save(*savedReader)
+	restore(*savedReader) error
 	// steady reports whether the kernels may read the next line.
 	steady() bool
 	// plan says how they must.
@@ -30,6 +38,10 @@ type batch struct {
 	strings record.Text
 	line    *int64 // on which the text that is being read starts
 	stopped bool   // no more is wanted of the partition
+
+	messages *bridge.Messages // if the text is a broker's
+	message  int              // the index of the one that is being read
+	read     int              // the bytes of the text so far
 }
 
 // A rejecter is a *stage.Chunk.
@@ -70,12 +82,15 @@ func errTooLong(limit int) error {
 // A reader gives a partition's text to its grammar, however that is cut.
 type reader struct {
 	grammar
+	format  string // its name
 	pending []byte // which the grammar has not taken yet
 	line    int64  // on which that starts
 	begun   bool   // any byte-order mark is behind
 	stopped bool
 	crEnds  bool // a CR alone ends a line
 	afterCR bool
+
+	restored *savedReader // until it has a grammar
 }
 
 const (
@@ -98,10 +113,49 @@ func (r *reader) feedLine(text []byte, out *batch) (rest []byte) {
 
 // feed reads more text, after which the partition may end.
 func (r *reader) feed(more []byte, end stage.End, out *batch) {
-	if r.stopped {
+	if out.messages != nil && end == 0 {
+		r.feedMessages(more, out)
 		return
 	}
 	out.line = &r.line
+	r.feedText(more, end, out)
+	if end != 0 && !out.stopped {
+		r.finish(end, out)
+	}
+	r.stopped = out.stopped
+}
+
+// feedMessages is feed for a text in which each message ends a record, and gives it its number.
+func (r *reader) feedMessages(more []byte, out *batch) {
+	for m := out.messages; len(more) > 0 && !out.stopped; {
+		for m.Ends[out.message] <= out.read {
+			out.message++
+		}
+		out.line = &m.Numbers[out.message]
+		n := min(len(more), m.Ends[out.message]-out.read)
+		out.read += n
+		if out.read < m.Ends[out.message] {
+			r.feedText(more[:n], 0, out)
+		} else {
+			r.feedText(more[:n], stage.Complete, out)
+			r.endMessage(out)
+		}
+		more = more[n:]
+		r.line = *out.line
+	}
+	r.stopped = out.stopped
+}
+
+// passOver is told of lines that the kernels have read.
+func (r *reader) passOver(lines, bytes int, out *batch) {
+	r.line += int64(lines)
+	out.read += bytes
+}
+
+func (r *reader) feedText(more []byte, end stage.End, out *batch) {
+	if r.stopped {
+		return
+	}
 	text, waited := more, len(r.pending) > 0
 	if waited {
 		r.pending = append(r.pending, more...)
@@ -120,12 +174,8 @@ func (r *reader) feed(more []byte, end stage.End, out *batch) {
 		r.countLines(text[:n])
 		text = text[n:]
 	}
-	if end != 0 && !out.stopped {
-		r.finish(end, out)
-	}
-	r.stopped = out.stopped
 	switch {
-	case r.stopped || len(text) == 0 && length > keptRoom:
+	case out.stopped || len(text) == 0 && length > keptRoom:
 		r.pending = nil
 	case waited && len(text) > 0:
 		r.pending = r.pending[length-len(text):]

@@ -23,12 +23,25 @@ typedef struct {
 
 INLINE bool is_late(const Block *b, ulong clock, ulong time) { return time / HOP < max(b->open, (clock - min(clock, LATE)) / HOP); }
 
+// were_closed reports whether any pane from first to last is of a window that came out, ahead of the clock, at the end of an earlier run.
+#ifdef CLOSED_PANES
+constant ulong closed_panes[] = {CLOSED_PANES}; // in pairs, from one up to another
+
+INLINE bool were_closed(ulong first, ulong last) {
+	bool found = false;
+	for (uint k = 0; k < sizeof(closed_panes) / 8; k += 2) found |= last >= closed_panes[k] && first < closed_panes[k + 1];
+	return found;
+}
+#else
+#define were_closed(first, last) false
+#endif
+
 // judge takes the next record's time. Now is the wall clock's, and horizon the last that counts as that.
 INLINE uint judge(Block *b, ulong time, ulong now, ulong horizon) {
 #ifndef TIME
 	return ACCEPTED;
 #endif
-	uint verdict = time == 0 ? NO_TIME : is_late(b, b->clock, time) ? IS_LATE : ACCEPTED;
+	uint verdict = time == 0 ? NO_TIME : is_late(b, b->clock, time) || were_closed(time / HOP, time / HOP) ? IS_LATE : ACCEPTED;
 	b->rejected += verdict != ACCEPTED;
 	if (verdict == ACCEPTED) b->least = min(b->least, time / HOP);
 	if (time > 0 && time <= horizon) {

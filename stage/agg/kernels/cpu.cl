@@ -29,6 +29,7 @@ INLINE bool accept_all(Block *b, const ulong *times, long length, ulong now, ulo
 	}
 	ulong earliest = least ^ SIGN, reached = max(b->clock, min(clock ^ SIGN, now));
 	if (earliest == 0 || (greatest ^ SIGN) > horizon || is_late(b, reached, earliest)) return false;
+	if (were_closed(earliest / HOP, (greatest ^ SIGN) / HOP)) return false;
 	b->first = b->first ? b->first : min(times[0], now);
 	b->last = min(times[length - 1], now);
 	b->clock = reached;

@@ -5,6 +5,7 @@
 //	EACH_TAIL(DO)        the tails of the keys
 //	EACH_STRING(DO)      those, and the strings among the Totals
 //	EACH_SKETCH(DO)      for the Quantiles: a sketch's number, whether the record counts in it, and its bucket
+//	EACH_REAL(DO)        the sums of floats
 //	TIME                 the record's, if there is a Window
 //
 // A string is three uints, as in a row. Text 0 is the table's own, in which At counts words.
@@ -47,20 +48,21 @@ INLINE ulong mix(bool quick, ulong hash, ulong word, ulong2 secrets) {
 }
 #define SECRETS ((ulong2)(secret0, secret1))
 
-INLINE ulong mix_tail(bool quick, ulong hash, __Texts texts, __string s, ulong2 secrets) {
-	global const uchar *bytes = __bytes_of(texts, s);
-	for (uint at = 0; at < s.Len; at += 8) hash = mix(quick, hash + s.Len, __first_bytes(__word(bytes + at), s.Len - at), secrets);
+INLINE ulong mix_tail(bool quick, ulong hash, global const uchar *bytes, uint length, ulong2 secrets) {
+	for (uint at = 0; at < length; at += 8) hash = mix(quick, hash + length, __first_bytes(__word(bytes + at), length - at), secrets);
 	return hash;
 }
 
-INLINE ulong hash_of(bool quick, __Texts texts, const Entry *e, ulong2 secrets) {
+// hash_in takes the table's text if the tails lie in that, and else 0.
+INLINE ulong hash_in(bool quick, __Texts texts, global const ulong *own, const Entry *e, ulong2 secrets) {
 	ulong hash = secrets.y;
 #pragma unroll
 	for (int k = 0; k < KEY_WORDS; k++) hash = mix(quick, hash, e->key[k], secrets);
-#define MIX_TAIL(s) hash = mix_tail(quick, hash, texts, STRING_OF(e->s), secrets);
+#define MIX_TAIL(s) hash = mix_tail(quick, hash, own ? bytes_of(texts, own, STRING_OF(e->s)) : __bytes_of(texts, STRING_OF(e->s)), e->s[1], secrets);
 	EACH_TAIL(MIX_TAIL)
 	return hash;
 }
+#define hash_of(quick, texts, e, secrets) hash_in(quick, texts, 0, e, secrets)
 
 INLINE bool same_keys(__Texts texts, global const ulong *own, global const Entry *a, const Entry *b) {
 	ulong differences = 0;

@@ -144,3 +144,18 @@ kernel void move(PARAMS, uint length, uint stretch, uint slot_count, ulong from,
 	}
 	CHECK_LOOPS();
 }
+
+// adopt readies entries that a checkpoint has saved for move. They have another run's hashes, and may have another family's sums.
+kernel void adopt(PARAMS, uint length, uint stretch, ulong secret0, ulong secret1, SOURCE(text), TARGET(entries)) {
+	VIEW(const ulong, text);
+	VIEW(Entry, entries);
+	FOR_STRETCH(i) {
+		Entry e = entries[i];
+		entries[i].hash = hash_in(false, TEXTS, text, &e, SECRETS);
+#ifndef FAST_DOUBLES
+#define IN_DIGITS(r) entries[i].r = in_digits(e.r);
+		EACH_REAL(IN_DIGITS)
+#endif
+	}
+	CHECK_LOOPS();
+}

@@ -88,11 +88,14 @@ INLINE Real add_digits(Real a, Real b) {
 	return (Real){add_wholes(a.digits, aligned), a.exponent, a.specials | b.specials};
 }
 
+// What rounding has taken from an infinity is NaN, and does not count.
+INLINE Real in_digits(Real r) {
+	return r.exponent ? r : add_digits(real_of(r.digits.low), real_of((r.digits.low & INFINITE) == INFINITE ? 0 : r.digits.high));
+}
+
 #ifdef FAST_DOUBLES
 INLINE Real sum_single(ulong bits) { return (Real){{bits, SIGN}, 0, 0}; }
 INLINE Real sum_float(ulong bits) { return RARELY((bits & ~SIGN) >= as_ulong(0x1p960)) ? real_of(bits) : sum_single(bits); }
-
-INLINE Real in_digits(Real r) { return r.exponent ? r : add_digits(real_of(r.digits.low), real_of(r.digits.high)); }
 
 INLINE void add_real(global Real *a, Real b) {
 	if (RARELY(a->exponent | b.exponent)) {

@@ -1,5 +1,5 @@
 // Package bridge lends the packages beside stage what users have no need of: the rows of a stream of records,
-// the clocks of its partitions, and the files of a pipeline.
+// the clocks of its partitions, and the files, outputs and saved state of a pipeline.
 package bridge
 
 import (
@@ -18,6 +18,7 @@ type Port interface{ bridged() Stream }
 type Stream interface {
 	Grouping
 	Grouped
+	Saving
 	// ResizeRows is Resize for any stream, and returns the bytes of the rows.
 	ResizeRows(c Chunk, n int) clmem.View[byte]
 	// Len is that of the Port.
@@ -31,13 +32,17 @@ type Stream interface {
 	JoinPartitions()
 	// Files returns the files that the pipeline uses, to which the caller may add.
 	Files() *[]fs.FileInfo
-	// AddOutput has the run open and close something.
-	AddOutput(Output)
+	// Messages returns those that the chunk has of a source's stream, or nil if it has other input.
+	Messages(c Chunk) *Messages
+	// SetMessages is for the source's Fill.
+	SetMessages(c Chunk, m *Messages)
 }
 
-// An Output is what a sink writes to, such as a file. Once all else is ready, and before anything is read, Run opens
-// every Output, and only then begins them. So one that is refused leaves the others as they were. Run closes those that it has opened.
-type Output struct{ Open, Begin, Close func() error }
+// Messages are those of a broker. The first may have begun in an earlier chunk.
+type Messages struct {
+	Numbers []int64 // their offsets or sequences
+	Ends    []int   // in a text; the last is beyond it if the message goes on
+}
 
 // Handle is embedded by a stage.Stream, which makes that a Port.
 type Handle struct{ stream Stream }

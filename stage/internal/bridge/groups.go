@@ -55,6 +55,7 @@ type Operands struct {
 // A Partition is known by its address.
 type Partition struct {
 	Name string
+	Key  string // by which a Checkpoint knows it
 	// IsQuiet reports whether all of its input that has arrived is in chunks. Any goroutine may call it.
 	IsQuiet func() bool
 }
