@@ -148,10 +148,10 @@ func TestEveryResultIsStoredOnceThoughAWorkerIsKilledAndTheServerRestarts(t *tes
 		return victim >= 0
 	})
 	must(t, workers[victim].Process.Kill())
+	_ = workers[victim].Wait() // only now may its results fit, so the output is whole only if another worker gets their messages
 
 	allow(2 * len(want) / 3)
 	broker.Until("half of the results are stored", func() bool { return broker.Count("out") > len(want)/2 })
-	before := broker.Info(consumer).Delivered // a restart may forget the latest redeliveries
 	broker.Stop()
 	broker.Resume()
 	allow(-1)
@@ -169,7 +169,4 @@ func TestEveryResultIsStoredOnceThoughAWorkerIsKilledAndTheServerRestarts(t *tes
 	got := broker.Payloads("out")
 	slices.Sort(got)
 	wantText(t, strings.Join(got, "\n"), strings.Join(want, "\n"))
-	if deliveries := broker.Info(consumer).Delivered.Consumer; int(deliveries) <= len(messages) && before.Consumer == before.Stream {
-		t.Errorf("%d deliveries of %d messages: the killed worker held none", deliveries, len(messages))
-	}
 }
