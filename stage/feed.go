@@ -59,7 +59,7 @@ func (r *run) feed() {
 	r.endIntake()
 	waking.Wait()
 	switch closes := r.plan.flush != 0 && r.hasOpenGroup(); {
-	case slices.ContainsFunc(r.feeders, (*feeder).pauses):
+	case r.saver != nil && r.stopped():
 		r.waker.repay()
 	case closes || r.plan.endsPartitions && !r.hadEnded:
 		r.feeders[0].sendLast(closes)

@@ -57,7 +57,7 @@ var experiments = []experiment{
 		},
 	},
 	ingestAgainstGrep,
-	recordsAgainstDuckDB, groupsAgainstDuckDB,
+	recordsAgainstDuckDB, groupsAgainstDuckDB, saving,
 	{
 		name: "sobel", rounds: 3,
 		contenders: []contender{{name: clflow, measure: sobelOfPipeline}, {name: "ffmpeg", measure: sobelOfFFmpeg}},

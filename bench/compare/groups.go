@@ -32,6 +32,18 @@ var groupsAgainstDuckDB = experiment{
 	},
 }
 
+var saving = experiment{
+	name: "saving", rounds: 7,
+	contenders: []contender{{name: clflow, measure: saveWithJobs("save")}, {name: unsaved, measure: saveWithJobs("group")}},
+	rows: []row{
+		{"6 million rows of CSV by host and minute, with a Checkpoint each second", "M/s", ours("csv"), ref{unsaved, "csv"}, atLeast(1 / 1.1)},
+		{"40 million `station;temperature`, the same", "M/s", ours("stations"), ref{unsaved, "stations"}, target{}},
+		{"A million stations of one line each, the same", "M/s", ours("tenth-keys"), ref{unsaved, "tenth-keys"}, target{}},
+	},
+}
+
+const unsaved = "no Checkpoint"
+
 // writeKeys gives each line a station of its own, in no order.
 func (f *recordFile) writeKeys(w io.Writer, random *rand.Rand) {
 	for _, k := range random.Perm(f.rows) {
@@ -99,10 +111,32 @@ func digestOf(path string) (d digest, _ error) {
 
 func groupWithJobs(ctx context.Context, s *session) (figures, error) {
 	inputs, err := s.groupInputs()
+	if err != nil {
+		return nil, err
+	}
+	all, err := s.timeJobs(ctx, "group", inputs)
+	if err != nil {
+		return nil, err
+	}
+	all["memory"] = max(all["stations-memory"], all["csv-memory"], all["json-memory"])
+	return all, nil
+}
+
+func saveWithJobs(job string) func(context.Context, *session) (figures, error) {
+	return func(ctx context.Context, s *session) (figures, error) {
+		inputs, err := s.recordFiles("csv", "stations", "tenth-keys")
+		if err != nil {
+			return nil, err
+		}
+		return s.timeJobs(ctx, job, inputs)
+	}
+}
+
+func (s *session) timeJobs(ctx context.Context, job string, inputs []*recordFile) (figures, error) {
 	all, output := figures{}, filepath.Join(s.scratch, "rows.csv")
 	for _, f := range inputs {
 		run := func() error {
-			return s.timeGroups(ctx, f, all, output, s.program("jobs"), "group", f.format, f.path, output)
+			return s.timeGroups(ctx, f, all, output, s.program("jobs"), job, f.format, f.path, output)
 		}
 		if f.digest.exact == 0 { // this fills the driver's cache of compiled kernels
 			_ = run()
@@ -111,8 +145,7 @@ func groupWithJobs(ctx context.Context, s *session) (figures, error) {
 			return nil, err
 		}
 	}
-	all["memory"] = max(all["stations-memory"], all["csv-memory"], all["json-memory"])
-	return all, err
+	return all, nil
 }
 
 func groupWithDuckDB(ctx context.Context, s *session) (figures, error) {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +17,7 @@ import (
 	"github.com/clflow/clflow/internal/record"
 	"github.com/clflow/clflow/stage"
 	"github.com/clflow/clflow/stage/agg"
+	"github.com/clflow/clflow/stage/internal/resumetest"
 )
 
 type benchRecord struct {
@@ -28,6 +31,13 @@ type benchRow struct {
 	Key   string
 	Count int64
 	Mean  float64
+}
+
+func benchFields(panes int) agg.Fields {
+	return agg.Fields{
+		"Start": agg.Window{Time: "x.Time", Size: time.Duration(panes) * time.Second, Hop: time.Second, Late: 10 * time.Second},
+		"Key":   agg.Key("x.Key"), "Count": agg.Count(), "Mean": agg.Mean("x.Value"),
+	}
 }
 
 // A load is n records, which go round the keys, and are spread evenly over some hops of a second.
@@ -73,10 +83,7 @@ func (l load) run(b *testing.B, dev *clmem.Device) (_ time.Duration, bytes int64
 		}
 		return len(dst), nil
 	})
-	rows := agg.Group[benchRow](in, agg.Fields{
-		"Start": agg.Window{Time: "x.Time", Size: time.Duration(max(l.panes, 1)) * time.Second, Hop: time.Second, Late: 10 * time.Second},
-		"Key":   agg.Key("x.Key"), "Count": agg.Count(), "Mean": agg.Mean("x.Value"),
-	})
+	rows := agg.Group[benchRow](in, benchFields(max(l.panes, 1)))
 	var counted int64
 	stage.ToFunc(stage.Map[int64](rows, "x.Count"), func(_ context.Context, _ *stage.Chunk, counts []int64) error {
 		bytes = max(bytes, dev.Usage().Live)
@@ -134,6 +141,63 @@ func BenchmarkCliffs(b *testing.B) {
 			b.ReportMetric(float64(times[0])/float64(one.n), "ns/record")
 			b.ReportMetric(float64(times[0])/float64(times[1]), "x-time")
 			b.ReportMetric(float64(bytes[0])/float64(bytes[1]), "x-memory")
+		})
+	}
+}
+
+// saveAndResume returns the time from Stop until a run with so many groups has ended, and that from the start of the next until its first chunk is through.
+func saveAndResume(b *testing.B, dev *clmem.Device, groups int) (save, resume time.Duration) {
+	var pieces []resumetest.Piece[benchRecord]
+	for keys := range slices.Chunk(append(plainKeys(groups), "one more"), 1<<17) {
+		var records []benchRecord
+		for _, key := range keys {
+			records = append(records, benchRecord{1e9, key, 1})
+		}
+		pieces = append(pieces, resumetest.Piece[benchRecord]{Elements: records})
+	}
+	folder := b.TempDir()
+	runUntil := func(isThere func(stage.Stats) bool) (there, end time.Duration) {
+		runtime.GC()
+		p, start := stage.New(dev, stage.Checkpoint(folder, time.Hour)), time.Now()
+		rows := agg.Group[benchRow](resumetest.Source(p, pieces, resumetest.End{Waits: true}), benchFields(1))
+		stage.ToFunc(rows, func(context.Context, *stage.Chunk, []benchRow) error {
+			if there == 0 && isThere(p.Stats()) {
+				there = time.Since(start)
+				p.Stop()
+			}
+			return nil
+		})
+		if _, err := p.Run(b.Context()); err != nil || there == 0 {
+			b.Fatalf("the run ended with %v before it had its groups", err)
+		}
+		return there, time.Since(start)
+	}
+	hasAll := func(s stage.Stats) bool { return s.Groups[0].Open > int64(groups) }
+	filled, ended := runUntil(hasAll)
+	resume, _ = runUntil(hasAll)
+	return ended - filled, resume
+}
+
+// BenchmarkCheckpoint reports the times of a save and of a resume, and each over that for a tenth of the groups.
+func BenchmarkCheckpoint(b *testing.B) {
+	dev := cltest.Open(b)
+	saveAndResume(b, dev, 1) // which compiles
+	var tenth [2]time.Duration
+	for groups := 100_000; groups <= 10_000_000; groups *= 10 {
+		b.Run(fmt.Sprint(groups, " groups"), func(b *testing.B) {
+			best := [2]time.Duration{math.MaxInt64, math.MaxInt64}
+			for b.Loop() {
+				save, resume := saveAndResume(b, dev, groups)
+				best = [2]time.Duration{min(best[0], save), min(best[1], resume)}
+			}
+			b.ReportMetric(0, "ns/op")
+			for i, what := range []string{"save", "resume"} {
+				b.ReportMetric(best[i].Seconds()*1e3, "ms/"+what)
+				if tenth[i] > 0 {
+					b.ReportMetric(float64(best[i])/float64(tenth[i]), "x-"+what)
+				}
+			}
+			tenth = best
 		})
 	}
 }

@@ -1,7 +1,6 @@
 package agg_test
 
 import (
-	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -213,8 +212,7 @@ func TestTimeRunsOnInARunThatResumesWithNoInput(t *testing.T) {
 	s := newShop(t, openFamily(t, false), w)
 	s.add(true, salesAt("a", 1-1e-5, 1-1e-5))
 	s.Run(s.dev, func(p *stage.Pipeline) {
-		in := stage.NewStream[sale](p, 1)
-		stage.AddSource(p, quietSource(in))
+		in := resumetest.Source(p, s.pieces, resumetest.End{Waits: true})
 		files.Write(records.FormatCSV(tallies(in, w)), s.Output)
 		go func() {
 			for s.Results() == "" && t.Context().Err() == nil {
@@ -224,16 +222,6 @@ func TestTimeRunsOnInARunThatResumesWithNoInput(t *testing.T) {
 		}()
 	})
 	s.want(t, "00=2 ")
-}
-
-func quietSource(in stage.Port) stage.Source[int] {
-	return stage.Source[int]{
-		Streams: []stage.Port{in}, Resume: func(context.Context, map[string]int) error { return nil },
-		Fill: func(ctx context.Context, _ *stage.Filling) (int, error) {
-			<-ctx.Done()
-			return 0, ctx.Err()
-		},
-	}
 }
 
 func TestAGroupThatIsDeclaredOtherwiseIsRefused(t *testing.T) {

@@ -40,6 +40,7 @@ type End struct {
 	Saved int  // the pieces from the start that are saved by then
 	More  int  // that it reads after those, which may be saved or not
 	Stops bool // it calls Stop. Otherwise it fails with ErrCrash
+	Waits bool // after the last piece, for Stop. It is set alone
 }
 
 // Source adds the source. Its position is the number of pieces.
@@ -78,7 +79,11 @@ func Source[T any](p *stage.Pipeline, pieces []Piece[T], end End) *stage.Stream[
 				f.Partition, f.BeginsPartition, toBegin = toBegin[0], true, toBegin[1:]
 				return 0, nil
 			}
-			if end != (End{}) && next >= end.Saved {
+			if end.Waits && next == len(pieces) {
+				<-ctx.Done()
+				return 0, ctx.Err()
+			}
+			if end.Saved > 0 && next >= end.Saved {
 				if err := end.reach(ctx, p, isSaved, next >= min(end.Saved+end.More, len(pieces))); err != nil {
 					return 0, err
 				}
