@@ -62,7 +62,7 @@ func (s *Source) fill(ctx context.Context, f *stage.Filling) (*batch, error) {
 
 // fetch gives an empty batch at least one message.
 func (s *Source) fetch(ctx context.Context, b *batch, dst []byte) error {
-	retry := retrier{source: s, doing: "fetching from consumer " + s.info.Name, probe: func(ctx context.Context) error {
+	retry := retrier{conn: s.js.Conn(), report: s.report, doing: "fetching from consumer " + s.info.Name, probe: func(ctx context.Context) error {
 		_, err := s.consumer.Info(ctx)
 		return err
 	}}

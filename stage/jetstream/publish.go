@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
@@ -16,15 +15,8 @@ import (
 	"github.com/clflow/clflow/stage"
 )
 
-// storeWait is how long the stream may take to confirm a result before it is sent again.
-const storeWait = 5 * time.Second
-
 // headerSize is what an empty ID adds to a message on the wire.
 const headerSize = len("NATS/1.0\r\n" + natsjs.MsgIDHeader + ": \r\n\r\n")
-
-// errOnlyNoted is a duplicate of nothing. A replicated stream of nats-server 2.10 notes a result's ID
-// before it stores the result, and keeps the ID for the duplicate window even if it refuses the result.
-var errOnlyNoted = errors.New("the stream has noted a result's ID, but has not stored the result")
 
 var errNoInterest = fmt.Errorf("%w: its stream keeps only what a consumer reads, and none reads that subject; "+
 	"create one first, or give the stream LimitsPolicy", clmem.ErrInvalid)
@@ -116,10 +108,11 @@ func (p *publisher) publish(ctx context.Context, b *batch, data []byte, ends []u
 	if err != nil {
 		return err
 	}
-	retry := retrier{source: p.source, doing: "publishing on " + p.subject, probe: func(ctx context.Context) error {
+	retry := retrier{conn: p.source.js.Conn(), report: p.source.report, doing: "publishing on " + p.subject}
+	retry.probe = func(ctx context.Context) error {
 		_, err := p.lookUp(ctx)
 		return err
-	}}
+	}
 	for len(results) > 0 {
 		results, err = p.store(ctx, results)
 		err = retry.after(ctx, err)
@@ -185,41 +178,10 @@ func (p *publisher) store(ctx context.Context, results []*nats.Msg) (left []*nat
 	if err := p.checkInterest(ctx); err != nil {
 		return results, err
 	}
-	// A publisher for this attempt alone, so that answers that never come leave nothing behind.
-	js, err := natsjs.New(conn, natsjs.WithPublishAsyncMaxPending(len(results)))
-	if err != nil {
-		return results, err
-	}
-	defer js.CleanupPublisher()
-
-	answers := make([]natsjs.PubAckFuture, 0, len(results))
-	for _, result := range results {
-		var answer natsjs.PubAckFuture
-		answer, err = js.PublishMsgAsync(result, natsjs.WithRetryAttempts(0))
-		if err != nil {
-			break
-		}
-		answers = append(answers, answer)
-	}
-
-	patience := time.NewTimer(storeWait)
-	defer patience.Stop()
-	for i, answer := range answers {
-		select {
-		case ack := <-answer.Ok():
-			patience.Reset(storeWait)
-			if ack.Duplicate && ack.Sequence == 0 {
-				left = append(left, results[i])
-				err = cmp.Or(err, errOnlyNoted)
-			}
-		case failure := <-answer.Err():
-			left = append(left, results[i])
-			err = cmp.Or(err, failure)
-		case <-patience.C:
-			return append(left, results[i:]...), nats.ErrTimeout
-		case <-ctx.Done():
-			return append(left, results[i:]...), ctx.Err()
+	for i, failure := range store(ctx, conn, "", results) {
+		if failure != nil {
+			left, err = append(left, results[i]), cmp.Or(err, failure)
 		}
 	}
-	return append(left, results[len(answers):]...), err
+	return left, err
 }

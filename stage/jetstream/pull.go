@@ -81,11 +81,15 @@ func (s *Source) findPullSubject(ctx context.Context) {
 		}
 		return
 	}
-	prefix := natsjs.DefaultAPIPrefix
-	if opts := s.js.Options(); opts.Domain != "" {
+	s.pullSubject = pullSubject(s.js, s.info.Stream, s.info.Name)
+}
+
+func pullSubject(js natsjs.JetStream, stream, consumer string) string {
+	prefix, opts := natsjs.DefaultAPIPrefix, js.Options()
+	if opts.Domain != "" {
 		prefix = "$JS." + opts.Domain + ".API."
 	} else if opts.APIPrefix != "" {
 		prefix = strings.TrimSuffix(opts.APIPrefix, ".") + "."
 	}
-	s.pullSubject = prefix + "CONSUMER.MSG.NEXT." + s.info.Stream + "." + s.info.Name
+	return prefix + "CONSUMER.MSG.NEXT." + stream + "." + consumer
 }

@@ -4,24 +4,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
+
+	"github.com/clflow/clflow/clmem"
 )
 
 const (
 	firstPause = 25 * time.Millisecond
 	lastPause  = 500 * time.Millisecond
 	probeWait  = 2 * time.Second
-	// missingFor is how long a stream or a consumer must stay missing to count as deleted. A server
-	// that is shutting down or catching up may deny one that exists.
+	answerWait = 5 * time.Second
+	// missingFor is how long a stream or a consumer must stay missing to count as deleted, or changed to count as that.
+	// A server that is shutting down or catching up may deny one that exists, or report an old state.
 	missingFor = time.Second
 )
 
 // A retrier decides whether to try something again, and paces the attempts.
 type retrier struct {
-	source *Source
+	conn   *nats.Conn
+	report func(error)
 	doing  string
 	probe  func(context.Context) error // looks up the stream or the consumer that the attempts need
 
@@ -45,7 +50,7 @@ func (r *retrier) after(ctx context.Context, failure error) error {
 		return ctx.Err()
 	}
 	if r.pause == 0 {
-		r.source.report(fmt.Errorf("jetstream: %s: %w; retrying", r.doing, failure))
+		r.report(fmt.Errorf("jetstream: %s: %w; retrying", r.doing, failure))
 	}
 	r.pause = min(max(2*r.pause, firstPause), lastPause)
 	select {
@@ -53,6 +58,20 @@ func (r *retrier) after(ctx context.Context, failure error) error {
 		return ctx.Err()
 	case <-time.After(r.pause):
 		return nil
+	}
+}
+
+// until repeats an attempt until it succeeds, or cannot.
+func (r *retrier) until(ctx context.Context, attempt func(context.Context) error) error {
+	r.pause, r.missingSince = 0, time.Time{}
+	for {
+		failure := attempt(ctx)
+		if failure == nil {
+			return nil
+		}
+		if err := r.after(ctx, failure); err != nil {
+			return err
+		}
 	}
 }
 
@@ -64,7 +83,7 @@ func (r *retrier) hopeless(ctx context.Context, failure error) error {
 	switch err := r.look(ctx); {
 	case errors.Is(err, nats.ErrConnectionClosed):
 		return err
-	case !errors.Is(err, natsjs.ErrConsumerNotFound) && !errors.Is(err, natsjs.ErrStreamNotFound):
+	case !errors.Is(err, natsjs.ErrConsumerNotFound) && !errors.Is(err, natsjs.ErrStreamNotFound) && !errors.Is(err, errChanged):
 		r.missingSince = time.Time{}
 	case r.missingSince.IsZero():
 		r.missingSince = time.Now()
@@ -75,7 +94,7 @@ func (r *retrier) hopeless(ctx context.Context, failure error) error {
 }
 
 func (r *retrier) look(ctx context.Context) error {
-	if err := connected(r.source.js.Conn()); err != nil {
+	if err := connected(r.conn); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeWait)
@@ -83,16 +102,39 @@ func (r *retrier) look(ctx context.Context) error {
 	return r.probe(ctx)
 }
 
-// accountFull has the code of a bad request, but passes as a full stream does.
-const accountFull natsjs.ErrorCode = 10002
+const (
+	accountFull   natsjs.ErrorCode = 10002 // has the code of a bad request, but passes as a full stream does
+	rollupRefused natsjs.ErrorCode = 10111 // is a bad request, but has the code of a fault in the server
+)
+
+// A refusal is a failure of our own finding that no further attempt can mend.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
 
 // isRefusal reports whether the request itself is at fault. The server's codes are HTTP's.
 func isRefusal(err error) bool {
-	if api, ok := errors.AsType[*natsjs.APIError](err); ok && api != nil && api.Code == 400 {
-		return api.ErrorCode != accountFull
+	if api, ok := errors.AsType[*natsjs.APIError](err); ok && api != nil {
+		return api.Code == 400 && api.ErrorCode != accountFull || api.ErrorCode == rollupRefused
 	}
 	return errors.Is(err, natsjs.ErrBadRequest) || errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrBadSubject) ||
-		errors.Is(err, errNoInterest)
+		errors.Is(err, clmem.ErrInvalid) || errors.As(err, new(refusal))
+}
+
+func warn(trouble error) { slog.Warn(trouble.Error()) }
+
+// ask makes a request. Its timeout is not the context's, which a retrier takes for a quiet stream's.
+func ask[T any](ctx context.Context, conn *nats.Conn, request func(context.Context) (T, error)) (answer T, err error) {
+	if err := connected(conn); err != nil {
+		return answer, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	defer cancel()
+	answer, err = request(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = nats.ErrTimeout
+	}
+	return answer, err
 }
 
 // connected keeps requests out of the client's buffer, where they would pile up during an outage.

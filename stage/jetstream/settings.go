@@ -114,20 +114,5 @@ func passes(consumer natsjs.ConsumerConfig, subject string) bool {
 	if consumer.FilterSubject != "" {
 		filters = []string{consumer.FilterSubject}
 	}
-	return len(filters) == 0 || slices.ContainsFunc(filters, func(filter string) bool { return matches(filter, subject) })
-}
-
-func matches(filter, subject string) bool {
-	want, got := strings.Split(filter, "."), strings.Split(subject, ".")
-	if n := len(want); want[n-1] == ">" && len(got) >= n {
-		want, got = want[:n-1], got[:n-1]
-	}
-	return slices.EqualFunc(want, got, func(w, g string) bool { return w == "*" || w == g })
-}
-
-// isLiteral reports whether one can publish on the subject.
-func isLiteral(subject string) bool {
-	return !strings.ContainsAny(subject, " \t\r\n") && !slices.ContainsFunc(strings.Split(subject, "."), func(token string) bool {
-		return token == "" || token == "*" || token == ">"
-	})
+	return len(filters) == 0 || overlapsAny(filters, subject)
 }

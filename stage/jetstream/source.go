@@ -3,7 +3,6 @@ package jetstream
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"math"
 	"reflect"
 	"slices"
@@ -105,7 +104,7 @@ func (e *TooLargeError) Error() string {
 func FromConsumer(ctx context.Context, p *stage.Pipeline, js natsjs.JetStream, consumer natsjs.Consumer, chunkLen int, opts ...Option) (*Source, error) {
 	s := &Source{js: js, consumer: consumer, options: options{
 		maxMessages: 4096,
-		onTrouble:   func(err error) { slog.Warn(err.Error()) },
+		onTrouble:   warn,
 	}}
 	if slices.ContainsFunc(opts, func(opt Option) bool { return opt == nil }) {
 		return nil, invalid("an option is nil")
