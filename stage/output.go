@@ -69,7 +69,7 @@ func (r *run) openOutputs(ctx context.Context) ([]*output, error) {
 	}
 	for _, o := range outputs {
 		err := o.call(func() error { return o.Begin(ctx) })
-		if err == nil && r.saver != nil && !r.saver.resumes {
+		if err == nil && r.saver != nil && sizeOf(o.owed) == 0 {
 			err = o.notePosition()
 		}
 		if err != nil {

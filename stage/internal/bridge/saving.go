@@ -47,7 +47,7 @@ type Output struct {
 	// Write gets the Results of some chunks. With a Checkpoint they must be safe when it returns.
 	// The first call after a Start that Owes has the same results as the last call of an earlier run, which may have written any part of them.
 	Write func(ctx context.Context, results [][]byte) error
-	// Position is asked, with a Checkpoint, after Begin and after each Write.
+	// Position is asked, with a Checkpoint, after Begin unless results are owed, and after each Write.
 	Position func() ([]byte, error)
 	Close    func() error
 }
