@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,14 +18,16 @@ import (
 
 const chunkLen = 1 << 20 // bytes; files.Read chooses its own
 
-// An input is where the log comes from: files, a port or the demo.
+// An input is where the log comes from: files, a port, a broker or the demo.
 type input struct {
 	names      []string
 	host, port string
 	isDemo     bool
+	broker     *broker // if the only name is a URL
+	untilEnd   bool
 	format     format
 
-	isLive   bool         // it is a pipe or a port, whose end may never come
+	isLive   bool         // it is a pipe, a port or a broker, whose end may never come
 	listener net.Listener // on the port
 }
 
@@ -39,6 +42,8 @@ func (in input) text(p *stage.Pipeline) *stage.Stream[byte] {
 	switch {
 	case in.isDemo:
 		return stage.FromReader[byte](p, demoLog(), chunkLen)
+	case in.broker != nil:
+		return in.broker.read(p, in.untilEnd)
 	case in.listener != nil:
 		return stage.FromListener[byte](p, in.listener, chunkLen)
 	}
@@ -62,6 +67,9 @@ func (in *input) settle() (infos []fs.FileInfo, err error) {
 	case !hasFiles && !hasPort:
 		in.names = []string{standard}
 	}
+	if err := in.findBroker(); err != nil || in.broker != nil {
+		return nil, err
+	}
 	for _, name := range in.names {
 		info, err := stat(name)
 		if err != nil {
@@ -76,10 +84,37 @@ func (in *input) settle() (infos []fs.FileInfo, err error) {
 	return infos, err
 }
 
+func (in *input) findBroker() (err error) {
+	for _, name := range in.names {
+		in.broker, err = parseBroker(name)
+		if err != nil {
+			return err
+		}
+		if in.broker != nil && len(in.names) > 1 {
+			return errors.New("a broker must be the only input")
+		}
+	}
+	if in.broker == nil && in.untilEnd {
+		return errors.New("-until-end is for a broker")
+	}
+	if in.broker != nil {
+		in.isLive, in.format = !in.untilEnd, cmp.Or(in.format, jsonFormat)
+	}
+	return nil
+}
+
+// isEndless reports whether only Ctrl-C ends it.
+func (in input) isEndless() bool { return in.port != "" || in.broker != nil && !in.untilEnd }
+
+// canResume reports whether a checkpoint can.
+func (in input) canResume() bool {
+	return in.broker != nil || !in.isLive && !in.isDemo && !slices.Contains(in.names, standard)
+}
+
 // isNoJSON reports whether a text that is read as JSON starts as something else.
 func (in input) isNoJSON(e *stage.RecordError) bool {
 	text, _ := e.Record.(string)
-	return in.format == jsonFormat && e.Line == 1 && !strings.ContainsAny(text, "{}[")
+	return in.format == jsonFormat && in.broker == nil && e.Line == 1 && !strings.ContainsAny(text, "{}[")
 }
 
 // explain adds a hint to an error of Run that is about the text. Only a text that cannot be read at all gives one.

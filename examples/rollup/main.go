@@ -3,6 +3,7 @@
 //	rollup access.csv access.csv.1.gz -o minutes.csv
 //	tail -F access.jsonl | rollup -from json
 //	rollup -port 7000 -from json -rejects rejects.jsonl
+//	rollup kafka://localhost:9092/access -o minutes.csv -checkpoint state
 //
 // The dataflow is in rollup.go: start reading there. The manual is docs/examples.md.
 package main
@@ -14,6 +15,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"time"
 
 	"github.com/clflow/clflow/examples/internal/cli"
 	"github.com/clflow/clflow/stage"
@@ -69,7 +71,14 @@ func execute(interrupt context.Context, opts *options, screen *console, bad *rej
 		defer in.listener.Close()
 		screen.say("listening on %s for %s", in.listener.Addr(), in.format)
 	}
-	err = bad.open(opts.rejects, in)
+	for _, b := range []*broker{in.broker, opts.output.broker} {
+		disconnect, err := b.connect()
+		if err != nil {
+			return err
+		}
+		defer disconnect()
+	}
+	err = bad.open(opts.rejects, in, opts.folder != "")
 	if err != nil {
 		return err
 	}
@@ -78,14 +87,21 @@ func execute(interrupt context.Context, opts *options, screen *console, bad *rej
 	out := opts.output
 	out.terminal = screen.rows()
 	showProgress := func(s stage.Stats) { screen.show(progress(s, in.format, opts.timing)) }
-	p := stage.New(dev, stage.OnReject(bad.add), stage.Progress(showProgress))
+	options := []stage.Option{stage.OnReject(bad.add), stage.Progress(showProgress)}
+	if opts.folder != "" {
+		options = append(options, stage.Checkpoint(opts.folder, time.Second))
+	}
+	p := stage.New(dev, options...)
 	rollUp(p, in, opts.timing, out)
 
-	// Stop closes the open windows, whereas cancelling would drop them.
+	// Stop closes the open windows, or saves them, whereas cancelling would drop them.
 	defer context.AfterFunc(interrupt, p.Stop)()
 	_, err = p.Run(opts.Context(context.Background()))
 	if err == nil && interrupt.Err() != nil && !in.isLive {
 		err = errors.New("interrupted: the rows cover only what had been read")
+		if opts.folder != "" {
+			err = errors.New("interrupted: the same command goes on from here")
+		}
 	}
 	return cmp.Or(in.explain(err), opts.WriteTrace())
 }

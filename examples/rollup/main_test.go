@@ -70,8 +70,8 @@ func TestRejectsAreCountedAndKept(t *testing.T) {
 		got[i].Reason = ""
 	}
 	want := []reject{
-		{Source: "log.csv", Line: 202, Field: "status", Text: wrong},
-		{Source: "log.csv", Line: 203, Field: "host", Text: strings.ToValidUTF8(latin1, "\uFFFD"), Base64: []byte(latin1)},
+		{Source: "log.csv", Line: new(int64(202)), Field: "status", Text: wrong},
+		{Source: "log.csv", Line: new(int64(203)), Field: "host", Text: strings.ToValidUTF8(latin1, "\uFFFD"), Base64: []byte(latin1)},
 	}
 	want = append(want, slices.Repeat([]reject{{Source: "log.csv", Text: late}}, 20)...)
 	if !reflect.DeepEqual(got, want) {
@@ -87,22 +87,31 @@ func TestMistakesFailAndNameTheCure(t *testing.T) {
 	writeFile(t, "b.json", asJSON(hits))
 	check(t, os.Link("a.csv", "link"))
 	for args, want := range map[string]string{
-		"a.csv b.json":                 "a.csv is CSV and b.json is JSON",
-		"-from json b.json a.csv -o x": "read as JSON; -from",
-		"-from csv b.json -o x":        "read as CSV; -from",
-		"-from xml a.csv":              "csv or json",
-		"a.csv -o link":                "is the input",
-		"a.csv -rejects ./a.csv":       "is the input",
-		"a.csv -trace a.csv":           "is the input",
-		"a.csv -o x -rejects x":        "two outputs",
-		"a.csv -rejects -":             "name of a file",
-		"a.csv -o rows.csv.gz":         "not packed",
-		"missing.csv -rejects a.csv":   "missing.csv",
-		"a.csv -demo":                  "only one",
-		"a.csv -late 0":                "above zero",
-		"a.csv -window 0":              "-window",
-		"a.csv -idle -1s":              "-idle",
-		"-port 0 -late end":            "no end",
+		"a.csv b.json":                          "a.csv is CSV and b.json is JSON",
+		"-from json b.json a.csv -o x":          "read as JSON; -from",
+		"-from csv b.json -o x":                 "read as CSV; -from",
+		"-from xml a.csv":                       "csv or json",
+		"a.csv -o link":                         "is the input",
+		"a.csv -rejects ./a.csv":                "is the input",
+		"a.csv -trace a.csv":                    "is the input",
+		"a.csv -o x -rejects x":                 "two outputs",
+		"a.csv -rejects -":                      "name of a file",
+		"a.csv -o rows.csv.gz":                  "not packed",
+		"missing.csv -rejects a.csv":            "missing.csv",
+		"a.csv -demo":                           "only one",
+		"a.csv -late 0":                         "above zero",
+		"a.csv -window 0":                       "-window",
+		"a.csv -idle -1s":                       "-idle",
+		"-demo -checkpoint state -o x":          "read again",
+		"a.csv -checkpoint state":               "needs -o",
+		"a.csv -until-end":                      "for a broker",
+		"a.csv kafka://127.0.0.1:1/t":           "only input",
+		"kafka://127.0.0.1:1":                   "kafka://HOST:PORT/TOPIC",
+		"kafka://127.0.0.1:1/t?group=g":         "needs -checkpoint",
+		"kafka://127.0.0.1:1/t?partitions=0":    "only partition and group",
+		"kafka://127.0.0.1:1/t?partition=0,1":   "partition=0&partition=1",
+		"a.csv -to csv -o nats://127.0.0.1:1/s": "as JSON",
+		"-port 0 -late end":                     "no end",
 	} {
 		t.Run(args, func(t *testing.T) { start(t, strings.Fields(args)...).wantExit(t, exitFailed, want) })
 	}

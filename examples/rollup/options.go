@@ -13,10 +13,15 @@ import (
 	"github.com/clflow/clflow/examples/internal/cli"
 )
 
-const usage = `Usage: rollup [flags] [FILE...]
+const usage = `Usage: rollup [flags] [FILE... | URL]
 
 Sums up an access log by host and minute. The log is CSV with a header, or JSON Lines, and may be packed with
 gzip or zstd. It has time, host, status, bytes and latency. With no FILE, or with -, it is standard input.
+
+A URL, here or for -o, is a Kafka topic or a JetStream stream, whose messages are JSON:
+
+  kafka://HOST:PORT/TOPIC    and to read, perhaps ?partition=0&partition=1&group=NAME
+  nats://HOST:PORT/STREAM    and perhaps ?subject=logs.web
 
 The exit status is 0 if every record was counted, 3 if some were rejected, and 1 after a failure.
 
@@ -31,21 +36,24 @@ type options struct {
 	output  output
 	timing  timing
 	rejects string
+	folder  string // of the checkpoint
 }
 
 // parseOptions reports that the command is done if there is nothing to run, as after -h or an error.
 func parseOptions(args []string, stdout io.Writer) (_ *options, done bool, err error) {
 	o := new(options)
 	set := flag.NewFlagSet("rollup", flag.ContinueOnError)
-	set.Var(&o.input.format, "from", "the log's `FORMAT`, csv or json (default: by the files' names, else csv)")
+	set.Var(&o.input.format, "from", "the log's `FORMAT`, csv or json (default: json for a URL, or by the files' names, else csv)")
 	set.StringVar(&o.input.port, "port", "", "read from all that connect to this TCP `PORT`")
 	set.StringVar(&o.input.host, "host", "127.0.0.1", "the `ADDRESS` that -port is on")
 	set.BoolVar(&o.input.isDemo, "demo", false, "make up five minutes of a log")
-	set.StringVar(&o.output.name, "o", standard, "write the rows to `FILE`")
+	set.BoolVar(&o.input.untilEnd, "until-end", false, "read only what the broker has at the start")
+	set.StringVar(&o.folder, "checkpoint", "", "save to `DIR` each second, and go on from there when started again")
+	set.StringVar(&o.output.name, "o", standard, "write the rows to `FILE`, or to a URL")
 	set.Var(&o.output.format, "to", "the rows' `FORMAT`, csv or json (default: by the name of -o, else csv)")
 	set.StringVar(&o.rejects, "rejects", "", "write each rejected record to `FILE`, with where and why, as JSON Lines")
 	set.DurationVar(&o.timing.window, "window", time.Minute, "the `TIME` that a row covers")
-	late := set.String("late", "", "wait this `TIME` for stragglers, or \"end\" for all (default: end for files, else "+liveLate+")")
+	late := set.String("late", "", "wait this `TIME` for stragglers, or \"end\" for all (default: end for files and -until-end, else "+liveLate+")")
 	set.DurationVar(&o.timing.idle, "idle", 30*time.Second, "stop waiting for an input that is quiet for this `TIME`; 0 is never")
 
 	o.input.names, done, err = o.Parse(set, args, usage, stdout)
@@ -56,8 +64,22 @@ func parseOptions(args []string, stdout io.Writer) (_ *options, done bool, err e
 	if err != nil {
 		return nil, true, err
 	}
-	err = cmp.Or(o.timing.settle(*late, o.input), o.output.settle(), o.checkOutputs(inputs, stdout))
+	err = cmp.Or(o.timing.settle(*late, o.input), o.output.settle(), o.checkOutputs(inputs, stdout), o.checkResuming())
 	return o, err != nil, err
+}
+
+func (o *options) checkResuming() error {
+	switch {
+	case o.folder == "" && o.input.broker != nil && o.input.broker.topic.Group != "":
+		return errors.New("a group needs -checkpoint, and then shows the lag; to share a topic, give each process its own partitions")
+	case o.folder == "":
+		return nil
+	case !o.input.canResume():
+		return errors.New("-checkpoint needs an input that can be read again: files or a broker")
+	case o.output.name == standard:
+		return errors.New("-checkpoint needs -o, since standard output could get a row twice")
+	}
+	return nil
 }
 
 // checkOutputs refuses to write over an input, or to one file twice.
@@ -66,10 +88,11 @@ func (o *options) checkOutputs(inputs []fs.FileInfo, stdout io.Writer) error {
 		return errors.New("-rejects needs the name of a file")
 	}
 	paths := []string{o.rejects, o.Trace}
-	if o.output.name != standard {
-		paths = append(paths, o.output.name)
-	} else if isSameFile(o.rejects, cli.Stat(stdout)) {
+	if o.output.name == standard && isSameFile(o.rejects, cli.Stat(stdout)) {
 		return fmt.Errorf("the rows and the rejects would both go to %s", o.rejects)
+	}
+	if o.output.name != standard && o.output.broker == nil {
+		paths = append(paths, o.output.name)
 	}
 	err := cli.CheckOutputs(nil, paths...)
 	for _, input := range inputs {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -16,10 +17,15 @@ import (
 type output struct {
 	name     string
 	format   format
+	broker   *broker   // if the name is a URL
 	terminal io.Writer // stands for standard output if the progress line is there too
 }
 
 func (out output) write(rows *stage.Stream[row]) {
+	if out.broker != nil {
+		out.broker.write(rows)
+		return
+	}
 	if out.name == standard && out.terminal != nil {
 		stage.ToWriter(out.text(rows), out.terminal)
 		return
@@ -38,7 +44,16 @@ func (out output) text(rows *stage.Stream[row]) *stage.Stream[byte] {
 }
 
 // settle checks the flags and fills in what they leave open.
-func (out *output) settle() error {
+func (out *output) settle() (err error) {
+	out.broker, err = parseBroker(out.name)
+	switch {
+	case err != nil:
+		return fmt.Errorf("-o: %w", err)
+	case out.broker != nil && out.format == csvFormat:
+		return errors.New("-to csv is for files: a broker gets each row as JSON")
+	case out.broker != nil:
+		return nil
+	}
 	if out.extension() == ".gz" || out.extension() == ".zst" {
 		return fmt.Errorf("-o %s: the rows are not packed; pipe them to gzip or zstd", out.name)
 	}

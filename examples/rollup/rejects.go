@@ -32,17 +32,22 @@ type rejects struct {
 // A reject is a line of the rejects file.
 type reject struct {
 	Source string `json:"source,omitempty"`
-	Line   int64  `json:"line,omitempty"`
+	Line   *int64 `json:"line,omitempty"` // or the offset or sequence of its message
 	Field  string `json:"field,omitempty"`
 	Reason string `json:"reason"`
 	Text   string `json:"text"`
 	Base64 []byte `json:"base64,omitempty"` // of text that is not UTF-8, which JSON cannot hold
 }
 
-func (r *rejects) open(name string, in input) (err error) {
+// open adds to the file of a run that may resume, since that does not reject the earlier records again.
+func (r *rejects) open(name string, in input, resumes bool) (err error) {
 	r.input = in
+	flags := os.O_WRONLY | os.O_CREATE | os.O_TRUNC
+	if resumes {
+		flags = os.O_WRONLY | os.O_CREATE | os.O_APPEND
+	}
 	if name != "" {
-		r.file, err = os.Create(name)
+		r.file, err = os.OpenFile(name, flags, 0o666)
 	}
 	return err
 }
@@ -81,10 +86,12 @@ func (r *rejects) save(e *stage.RecordError) error {
 	}
 	line := reject{
 		Source: e.Partition,
-		Line:   max(e.Line, 0),
 		Field:  strings.ToLower(e.Field),
 		Reason: e.Err.Error(),
 		Text:   textOf(e.Record),
+	}
+	if e.Line >= 0 {
+		line.Line = &e.Line
 	}
 	if !utf8.ValidString(line.Text) {
 		line.Base64 = []byte(line.Text)

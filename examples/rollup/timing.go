@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	liveLate = "10s" // the default -late for a pipe or a port
+	liveLate = "10s" // the default -late for a pipe, a port or a broker
 	untilEnd = "end"
 )
 
@@ -23,8 +23,8 @@ func (t *timing) settle(late string, in input) (err error) {
 		return errors.New("-window must be above zero")
 	case t.idle < 0:
 		return errors.New("-idle cannot be negative")
-	case late == untilEnd && in.port != "":
-		return errors.New("a port has no end: give -late a time, such as 5m")
+	case late == untilEnd && in.isEndless():
+		return errors.New("the input has no end: give -late a time, such as 5m")
 	case late == untilEnd:
 		return nil
 	case late == "" && !in.isLive:

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	natsjs "github.com/nats-io/nats.go/jetstream"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/clflow/clflow/stage"
+	"github.com/clflow/clflow/stage/jetstream"
+	"github.com/clflow/clflow/stage/kafka"
+	"github.com/clflow/clflow/stage/records"
+)
+
+// A broker is a Kafka topic or a JetStream stream, as a URL names it.
+type broker struct {
+	url    *url.URL
+	topic  kafka.Topic
+	stream jetstream.Stream
+}
+
+// settings are what each kind of URL may have after its "?".
+var settings = map[string][]string{"kafka": {"partition", "group"}, "nats": {"subject"}}
+
+// parseBroker returns nil for the name of a file.
+func parseBroker(name string) (*broker, error) {
+	scheme, _, isURL := strings.Cut(name, "://")
+	if !isURL {
+		return nil, nil
+	}
+	u, err := url.Parse(name)
+	if err != nil || settings[scheme] == nil || u.Host == "" || len(u.Path) < 2 || scheme == "kafka" && u.User != nil {
+		return nil, fmt.Errorf("a URL that begins %s:// is neither kafka://HOST:PORT/TOPIC nor nats://HOST:PORT/STREAM", scheme)
+	}
+	query, err := url.ParseQuery(u.RawQuery)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", u.Redacted(), err)
+	}
+	for key := range maps.Keys(query) {
+		if !slices.Contains(settings[scheme], key) {
+			return nil, fmt.Errorf("%s: there is no setting %s, only %s", u.Redacted(), key, strings.Join(settings[scheme], " and "))
+		}
+	}
+	b := &broker{
+		url:    u,
+		topic:  kafka.Topic{Name: u.Path[1:], Group: query.Get("group"), Client: []kgo.Opt{kgo.SeedBrokers(u.Host)}},
+		stream: jetstream.Stream{Name: u.Path[1:], Subjects: query["subject"]},
+	}
+	for _, partition := range query["partition"] {
+		number, err := strconv.ParseInt(partition, 10, 32)
+		if err != nil {
+			return nil, fmt.Errorf("%s: for several partitions, write partition=0&partition=1: %w", u.Redacted(), err)
+		}
+		b.topic.Partitions = append(b.topic.Partitions, int32(number))
+	}
+	return b, nil
+}
+
+func (b *broker) isKafka() bool { return b.url.Scheme == "kafka" }
+
+// connect may be called on nil. Package kafka makes its own connections.
+func (b *broker) connect() (disconnect func(), _ error) {
+	if b == nil || b.isKafka() {
+		return func() {}, nil
+	}
+	server := url.URL{Scheme: "nats", User: b.url.User, Host: b.url.Host}
+	conn, err := nats.Connect(server.String(), nats.Name("rollup"), nats.MaxReconnects(-1))
+	if err != nil {
+		return nil, fmt.Errorf("cannot connect to %s: %w", server.Redacted(), err)
+	}
+	b.stream.JS, err = natsjs.New(conn)
+	if err != nil {
+		conn.Close()
+	}
+	return conn.Close, err
+}
+
+func (b *broker) read(p *stage.Pipeline, untilEnd bool) *stage.Stream[byte] {
+	b.topic.UntilEnd, b.stream.UntilEnd = untilEnd, untilEnd
+	if b.isKafka() {
+		return kafka.ReadText(p, b.topic)
+	}
+	return jetstream.ReadText(p, b.stream)
+}
+
+// write sends each row as a message, in the JSON that a file would get.
+func (b *broker) write(rows *stage.Stream[row]) {
+	lines := records.Lines(records.FormatJSON(rows))
+	if !b.isKafka() {
+		jetstream.Write(lines, b.stream, func(line string) (*nats.Msg, error) { return &nats.Msg{Data: []byte(line)}, nil })
+		return
+	}
+	kafka.Write(lines, b.topic, func(line string) (*kgo.Record, error) {
+		var key struct{ Host string } // which keeps a host's rows in order
+		err := json.Unmarshal([]byte(line), &key)
+		return &kgo.Record{Key: []byte(key.Host), Value: []byte(line)}, err
+	})
+}

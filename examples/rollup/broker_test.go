@@ -1,0 +1,73 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	natsjs "github.com/nats-io/nats.go/jetstream"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/clflow/clflow/internal/kafkatest"
+	"github.com/clflow/clflow/internal/natstest"
+)
+
+func asMessages(hits []hit) []string { return strings.Split(strings.TrimSpace(asJSON(hits)), "\n") }
+
+func rowsIn(t *testing.T, messages []string) []row {
+	writeFile(t, "messages", strings.Join(messages, "\n"))
+	return readJSON[row](t, "messages")
+}
+
+func TestKafkaToJetStreamGoesOnAfterAnInterrupt(t *testing.T) {
+	t.Chdir(t.TempDir())
+	kafka, nats, hits := kafkatest.New(t), natstest.New(t), randomHits(400)
+	topic, group := kafka.Topic("access", 2), kafka.Name("rollup")
+	nats.Stream(natsjs.StreamConfig{Name: "minutes"})
+	host, _, _ := strings.Cut(kafka.Addr, ",")
+	args := []string{"kafka://" + host + "/" + topic + "?partition=1&group=" + group, "-o", nats.URL() + "/minutes", "-checkpoint", "state", "-rejects", "bad"}
+
+	kafka.Produce(topic, 0, "of another process")
+	kafka.Produce(topic, 1, slices.Concat([]string{"{oops"}, asMessages(hits[:150]))...)
+	p := start(t, slices.Concat(args, []string{"-idle", "0"})...)
+	p.waitFor(t, "the lag to be gone", func() bool { return kafka.Committed(group, topic)[1] == 151 })
+	p.interrupt()
+	p.wantExit(t, exitRejected)
+	wantRows(t, rowsIn(t, nats.Payloads("minutes")), plainRows(hits[:120], time.Minute))
+
+	kafka.Produce(topic, 1, asMessages(hits[150:])...)
+	start(t, slices.Concat(args, []string{"-idle", "0", "-until-end", "-late", liveLate})...).wantExit(t, exitOK)
+	wantRows(t, rowsIn(t, nats.Payloads("minutes")), plainRows(hits, time.Minute))
+	if bad := readJSON[reject](t, "bad"); len(bad) != 1 || bad[0].Source != topic+"/1" || *bad[0].Line != 0 {
+		t.Errorf("the rejects are %+v", bad)
+	}
+}
+
+func TestJetStreamToKafkaKeysRowsByHost(t *testing.T) {
+	t.Chdir(t.TempDir())
+	kafka, nats, hits := kafkatest.New(t), natstest.New(t), randomHits(200)
+	topic := kafka.Topic("minutes", 1)
+	nats.Stream(natsjs.StreamConfig{Name: "logs", Subjects: []string{"logs.*"}})
+	nats.Publish("logs.web", asMessages(hits)...)
+	nats.Publish("logs.other", "not for it")
+	host, _, _ := strings.Cut(kafka.Addr, ",")
+
+	start(t, nats.URL()+"/logs?subject=logs.web", "-until-end", "-o", "kafka://"+host+"/"+topic).wantExit(t, exitOK)
+	want := plainRows(hits, time.Minute)
+	wantRows(t, rowsIn(t, kafka.Values(topic)), want)
+	if !slices.EqualFunc(kafka.Records(topic), want, func(got *kgo.Record, want row) bool { return string(got.Key) == want.Host }) {
+		t.Error("the keys are not the hosts")
+	}
+}
+
+func TestFilesWithACheckpointAreReadOnce(t *testing.T) {
+	t.Chdir(t.TempDir())
+	hits := randomHits(240)
+	writeFile(t, "1.csv", asCSV(hits[:120]))
+	writeFile(t, "2.csv", asCSV(hits[120:]))
+	start(t, "1.csv", "-o", "rows.csv", "-checkpoint", "state").wantExit(t, exitOK)
+	start(t, "1.csv", "2.csv", "-o", "rows.csv", "-checkpoint", "state").wantExit(t, exitOK)
+	start(t, "2.csv", "-o", "rows.csv", "-checkpoint", "state", "-window", "5m").wantExit(t, exitFailed, "Size 1m0s", "Size 5m0s")
+	wantRows(t, readCSV(t, "rows.csv"), plainRows(hits, time.Minute))
+}
