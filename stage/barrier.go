@@ -52,6 +52,7 @@ func (s *saver) carryBarrier(c *Chunk) {
 	for _, l := range s.legs {
 		l.save(c)
 	}
+	s.setGate(b)
 	for i, sink := range s.plan.sinks {
 		s.sinkTurns[i].take(c.seq)
 		if o := sink.output; o != nil && len(o.pile) > 0 && !b.isPutOff {
@@ -63,16 +64,18 @@ func (s *saver) carryBarrier(c *Chunk) {
 	s.verdicts.pass(c.seq)
 	s.settleTurn.take(c.seq)
 	defer s.settleTurn.pass(c.seq)
-	switch {
-	case !s.live(c) || !s.isSound:
-		s.mu.Lock()
-		s.isDirty = false // the run is about to fail
-		s.mu.Unlock()
-		s.gate.set(false)
-	case b.isPutOff: // the next would fare no better behind more input
-		s.gate.set(true)
-	default:
+	if s.live(c) && s.isSound && !b.isPutOff {
 		s.complete(b)
+	}
+}
+
+// setGate does not wait for the sinks: the receiver of a Batch may keep it until it has the next.
+func (s *saver) setGate(b *barrier) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.gate.set(b.isPutOff) // the next would fare no better behind more input
+	if !b.isPutOff {
+		s.piled = 0
 	}
 }
 
@@ -87,8 +90,6 @@ func (s *saver) complete(b *barrier) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	b.isDirty, s.isDirty = s.isDirty, false
-	s.piled = 0
-	s.gate.set(false)
 }
 
 // take has a stage save its state.
