@@ -111,3 +111,37 @@ func ask[T any](b *Broker, request func(context.Context) (T, error)) T {
 		}
 	}
 }
+
+// Leader returns the node that leads a stream.
+func (b *Broker) Leader(stream string) *Server {
+	b.t.Helper()
+	return b.leaderOf(func() *natsjs.ClusterInfo { return b.stream(stream).CachedInfo().Cluster })
+}
+
+// ConsumerNode returns the node that leads a stream's only consumer.
+func (b *Broker) ConsumerNode(stream string) *Server {
+	b.t.Helper()
+	return b.leaderOf(func() (cluster *natsjs.ClusterInfo) {
+		for consumer := range b.stream(stream).ListConsumers(b.ctx).Info() {
+			cluster = consumer.Cluster
+		}
+		return cluster
+	})
+}
+
+func (b *Broker) leaderOf(group func() *natsjs.ClusterInfo) (leader *Server) {
+	b.t.Helper()
+	if len(b.Nodes) == 1 {
+		return b.Server
+	}
+	b.Until("there is a leader", func() bool {
+		cluster := group()
+		for i, node := range b.Nodes {
+			if cluster != nil && cluster.Leader == fmt.Sprint("node", i) {
+				leader = node
+			}
+		}
+		return leader != nil
+	})
+	return leader
+}

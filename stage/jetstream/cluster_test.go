@@ -4,9 +4,11 @@ import (
 	"context"
 	"flag"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
 	"github.com/clflow/clflow/internal/natstest"
@@ -51,6 +53,72 @@ func TestClusterLosesNothingToAFullStream(t *testing.T) {
 	f.Stream(out)
 	w.finish()
 	f.wantOutput(numbers(30)...)
+}
+
+func TestClusterCopiesExactlyOnceThoughEachLeaderIsKilled(t *testing.T) {
+	const stride = 2000
+	t.Parallel()
+	f := streamsOn(t, natstest.NewCluster(t, *nodes))
+	f.Stream(natsjs.StreamConfig{Name: "out", Duplicates: shortWindow})
+	sent, saving := numbers(5*stride), f.saving()
+	deliveries := make(chan *nats.Msg, 1<<16)
+	_, err := f.JS.Conn().ChanSubscribe("out", deliveries)
+	must(t, err)
+	f.Publish("in", sent[:stride]...)
+	var holding sync.RWMutex
+	j := f.job(saving)
+	jetstream.Write(jetstream.Read(j.Pipeline, f.live(), payload), f.out(), func(text string) (*nats.Msg, error) {
+		holding.RLock()
+		defer holding.RUnlock()
+		return plain(text)
+	})
+	j.start()
+	for i, stream := range []string{"in", "out"} {
+		from := (2*i + 1) * stride
+		j.untilWritten(from)
+		f.UntilReplicated("in", "out")
+		leader := f.Leader(stream)
+		// It is killed when the first results of a backlog have arrived.
+		holding.Lock()
+		f.Publish("in", sent[from:from+stride]...)
+		holding.Unlock()
+		for last := ""; last != sent[from+100]; {
+			last = string(receive(f, deliveries).Data)
+		}
+		leader.Kill()
+		if *nodes == 1 {
+			f.Resume()
+		} else {
+			j.untilWritten(from + stride) // the others carry on without it
+			must(t, leader.Resume())
+			f.UntilReplicated("in", "out")
+		}
+		f.Publish("in", sent[from+stride:from+2*stride]...)
+	}
+	j.untilWritten(len(sent)).stop()
+	f.copying(f.all(), saving).run() // both streams are still known
+	f.wantStored(sent...)
+}
+
+func TestClusterReadsOnThoughANodeIsKilledAmidABacklog(t *testing.T) {
+	for name, victim := range map[string]func(*natstest.Broker, string) *natstest.Server{
+		"the stream's leader": (*natstest.Broker).Leader,
+		"the consumer's":      (*natstest.Broker).ConsumerNode,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := streamsOn(t, natstest.NewCluster(t, *nodes))
+			j, release := f.held(f.all(), f.saving())
+			f.UntilReplicated("in")
+			victim(f.Broker, "in").Kill()
+			release()
+			if *nodes == 1 {
+				f.Resume()
+			}
+			must(t, j.wait())
+			j.want(numbers(16)...)
+		})
+	}
 }
 
 func TestClusterStoresEachResultOnceThoughEachNodeIsKilled(t *testing.T) {

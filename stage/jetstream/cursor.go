@@ -38,6 +38,7 @@ type cursor struct {
 	reconnects uint64 // of the connection, when it began
 	inbox      *nats.Subscription
 	answers    chan *nats.Msg
+	timer      *time.Timer
 
 	count, bytes int           // of a request
 	wait         time.Duration // of the next request, if there is no backlog
@@ -52,6 +53,7 @@ type cursor struct {
 func (s Stream) openCursor(ctx context.Context, config natsjs.ConsumerConfig, limits natsjs.StreamConsumerLimits) (_ *cursor, err error) {
 	conn := s.JS.Conn()
 	c := &cursor{of: s, name: uuid.NewString()[:8], reconnects: conn.Stats().Reconnects, bytes: cursorBytes, wait: shortWait}
+	c.timer = time.NewTimer(shortWait)
 	config.Name, config.Description = c.name, "clflow"
 	config.AckPolicy, config.Replicas, config.MemoryStorage = natsjs.AckNonePolicy, 1, true
 	config.InactiveThreshold = within(cursorLife, limits.InactiveThreshold)
@@ -137,28 +139,12 @@ func (c *cursor) read(ctx context.Context, got []delivery) (_ []delivery, isDrai
 	return got, isFresh && ranOut, nil
 }
 
-// collect reports whether the request ended for want of messages. It takes a long silence for the
-// end too, since nats-server 2.9.10 does not announce that of a request which expires just as a message comes.
+// collect reports whether the request ended for want of messages.
 func (c *cursor) collect(ctx context.Context, got []delivery) (_ []delivery, ranOut bool, _ error) {
-	silence := time.NewTicker(longWait + lateWait)
-	defer silence.Stop()
-	heard := c.received
 	for due, room := c.count, c.bytes; due > 0 && room > 0; {
-		var answer *nats.Msg
-		select {
-		case answer = <-c.answers: // far cheaper than the choice below
-		default:
-			select {
-			case answer = <-c.answers:
-			case <-ctx.Done():
-				return nil, false, ctx.Err()
-			case <-silence.C:
-				if heard == c.received {
-					return got, false, nil
-				}
-				heard = c.received
-				continue
-			}
+		answer, err := c.await(ctx)
+		if answer == nil {
+			return got, false, err
 		}
 		if answer.Reply == "" {
 			if answer.Subject != c.reply {
@@ -179,6 +165,30 @@ func (c *cursor) collect(ctx context.Context, got []delivery) (_ []delivery, ran
 		due, room = due-1, room-answer.Size()
 	}
 	return got, false, nil
+}
+
+// await returns the next answer, or none if the request must have ended: nats-server 2.9.10
+// does not announce the end of one that expires just as a message comes.
+func (c *cursor) await(ctx context.Context) (*nats.Msg, error) {
+	select {
+	case answer := <-c.answers: // far cheaper than the choice below
+		return answer, nil
+	default:
+	}
+	for range (longWait + lateWait) / shortWait {
+		c.timer.Reset(shortWait)
+		select {
+		case answer := <-c.answers:
+			return answer, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-c.timer.C:
+		}
+		if err := c.intact(); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil //nolint:nilnil // silence is no failure
 }
 
 // ending reads the status that ends a request.

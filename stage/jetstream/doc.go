@@ -1,10 +1,16 @@
-// Package jetstream connects a [stage.Pipeline] to NATS JetStream, so that any number of workers, on
-// any number of machines, can share one stream of messages.
+// Package jetstream connects a [stage.Pipeline] to NATS JetStream, in two ways.
 //
-// [FromConsumer] packs a durable consumer's messages into chunks, and [Source.Publish] publishes a
-// result for each. Workers scale by using the same consumer: there is nothing else to coordinate.
+// Use [ReadText], [Read] and [Write] for records, windows and anything else that needs order or keeps state. One process reads a
+// [Stream] from its oldest message, and acknowledges nothing. With a [stage.Checkpoint] it resumes where it was, and each
+// result is stored exactly once. To scale, give each process its own Subjects, folder and output stream.
 //
-// # Guarantees
+// Use [FromConsumer] and [Source.Publish] where each message is a job of its own, for any number of workers on any
+// number of machines. They share a durable consumer, and need no disk. There is no order, and no Checkpoint.
+//
+// Either way, the source and the sinks wait for a server that is away, and only cancelling the run makes a sink give up. The
+// run fails if the connection is closed, so connect with nats.MaxReconnects(-1). It fails too if a stream or the durable consumer is deleted.
+//
+// # Guarantees of FromConsumer
 //
 // A message is acknowledged only after every sink of the pipeline has finished its chunk, so each is
 // processed at least once, whichever worker dies. A result carries an ID made from its message, so
@@ -18,10 +24,6 @@
 // The messages of a chunk that [stage.OnError] drops come again after a delay, in smaller chunks, until
 // a bad one fails alone. No message is ever terminated: one that is too large fails its chunk with a
 // [*TooLargeError], and stays in its stream.
-//
-// While the connection is down, the source and the sinks wait for it, and only cancelling the run
-// makes a sink give up. The run fails if the connection is closed, so connect with
-// nats.MaxReconnects(-1). It fails too if the consumer or a stream is deleted.
 //
 // This package shares its name with the client that it builds on. The examples import that one,
 // github.com/nats-io/nats.go/jetstream, as natsjs.

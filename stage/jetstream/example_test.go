@@ -14,6 +14,7 @@ import (
 	"github.com/clflow/clflow/internal/natstest"
 	"github.com/clflow/clflow/stage"
 	"github.com/clflow/clflow/stage/jetstream"
+	"github.com/clflow/clflow/stage/records"
 )
 
 // shout publishes the consumer's messages in upper case, until stop ends. Run it in as many
@@ -77,6 +78,23 @@ func Example() {
 	// Output:
 	// HELLO
 	// WORLD
+}
+
+// However often this is killed and started again, LONG ends up with each long word once, in order.
+func ExampleWrite() {
+	conn := check(nats.Connect(nats.DefaultURL, nats.MaxReconnects(-1)))
+	defer conn.Close()
+	js := check(natsjs.New(conn))
+	dev := check(clmem.Open())
+	defer dev.Close()
+
+	p := stage.New(dev, stage.Checkpoint("state", time.Second))
+	words := records.Lines(jetstream.ReadText(p, jetstream.Stream{JS: js, Name: "WORDS", UntilEnd: true}))
+	long := stage.Filter(words, "len(x) > 10")
+	jetstream.Write(long, jetstream.Stream{JS: js, Name: "LONG"}, func(word string) (*nats.Msg, error) {
+		return &nats.Msg{Subject: "long", Data: []byte(word)}, nil
+	})
+	check(p.Run(context.Background()))
 }
 
 func check[T any](value T, err error) T {

@@ -2,6 +2,7 @@ package jetstream_test
 
 import (
 	"context"
+	"flag"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,10 +15,15 @@ import (
 	"github.com/clflow/clflow/internal/cltest"
 	"github.com/clflow/clflow/internal/natstest"
 	"github.com/clflow/clflow/stage"
+	"github.com/clflow/clflow/stage/internal/disk"
 	"github.com/clflow/clflow/stage/jetstream"
 )
 
-func TestMain(m *testing.M) { cltest.Main(m) }
+func TestMain(m *testing.M) {
+	disk.Intercept = interceptSaves
+	_ = flag.Set("test.parallel", "8") // by default; most tests only wait for their servers
+	cltest.Main(m)
+}
 
 // A fixture has the streams "in" and "out", and a consumer of the first.
 type fixture struct {

@@ -62,11 +62,10 @@ func (f *fixture) remake(name string, payloads ...string) {
 	f.Publish(name, payloads...)
 }
 
-// saving returns a Checkpoint, for any number of runs.
-func (f *fixture) saving() stage.Option { return stage.Checkpoint(f.t.TempDir(), 5*time.Millisecond) }
+const everySoon = 5 * time.Millisecond
 
-// savingAtEnd returns one that saves, and so delivers, only when a run ends.
-func (f *fixture) savingAtEnd() stage.Option { return stage.Checkpoint(f.t.TempDir(), time.Hour) }
+// saving returns a Checkpoint, for any number of runs.
+func (f *fixture) saving() stage.Option { return stage.Checkpoint(f.t.TempDir(), everySoon) }
 
 // A job is one run of a pipeline.
 type job struct {
@@ -194,7 +193,24 @@ func (j *job) wantError(want error) {
 	}
 }
 
-func (f *fixture) wantStored(want ...string) { f.t.Helper(); wantSame(f.t, f.Payloads("out"), want) }
+// stored is as Payloads of "out", but quick for thousands.
+func (f *fixture) stored() (payloads []string) {
+	f.t.Helper()
+	count := f.Count("out")
+	consumer := f.Consumer("out", natsjs.ConsumerConfig{AckPolicy: natsjs.AckNonePolicy, Replicas: 1, InactiveThreshold: time.Minute})
+	for len(payloads) < count {
+		fetched, err := consumer.Fetch(count-len(payloads), natsjs.FetchContext(f.ctx))
+		must(f.t, err)
+		for msg := range fetched.Messages() {
+			payloads = append(payloads, string(msg.Data()))
+		}
+		must(f.t, fetched.Error())
+	}
+	must(f.t, f.JS.DeleteConsumer(f.ctx, "out", consumer.CachedInfo().Name))
+	return payloads
+}
+
+func (f *fixture) wantStored(want ...string) { f.t.Helper(); wantSame(f.t, f.stored(), want) }
 
 func wantSame(t testing.TB, got, want []string) {
 	t.Helper()
