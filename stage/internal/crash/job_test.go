@@ -88,7 +88,7 @@ func (l *life) run(ctx context.Context, dev *clmem.Device) (err error) {
 }
 
 func (l *life) close() {
-	_ = l.journal.file.Close() // its writes have reported their errors
+	_ = l.file.Close() // its writes have reported their errors
 	for _, conn := range l.conns {
 		conn.Close()
 	}

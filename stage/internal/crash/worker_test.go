@@ -106,7 +106,8 @@ func (w *worker) wait() error {
 	for w.step() != "" {
 	}
 	if err := w.cmd.Wait(); err != nil {
-		return fmt.Errorf("after %q, the worker has ended with %w: %s", w.past[max(len(w.past)-3, 0):], errors.Join(err, w.ctx.Err()), &w.stderr)
+		last := w.past[max(len(w.past)-3, 0):]
+		return fmt.Errorf("after %q, the worker has ended with %w: %s", last, errors.Join(err, w.ctx.Err()), &w.stderr)
 	}
 	return nil
 }
