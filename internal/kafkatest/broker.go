@@ -21,7 +21,7 @@ type Broker struct {
 
 	t      testing.TB
 	ctx    context.Context
-	server *server // nil with CLFLOW_KAFKA
+	server *server // nil if it is not its own
 	client *kgo.Client
 	suffix string
 }
@@ -29,21 +29,29 @@ type Broker struct {
 // New starts a server that ends with the test.
 func New(t testing.TB) *Broker {
 	t.Helper()
-	b := &Broker{t: t, ctx: cltest.Context(t), Addr: os.Getenv(brokersVariable)}
-	if b.Addr == "" {
-		b.server = &server{addr: "127.0.0.1:0", store: t.TempDir()}
-		b.check(b.server.start())
-		t.Cleanup(b.server.kill)
-		b.Addr = b.server.addr
-	} else {
-		b.suffix = "-" + rand.Text()
+	if addr := os.Getenv(brokersVariable); addr != "" {
+		return At(t, addr)
 	}
+	s := &server{addr: "127.0.0.1:0", store: t.TempDir()}
+	if err := s.start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(s.kill)
+	b := At(t, s.addr)
+	b.server, b.suffix = s, ""
+	return b
+}
+
+// At uses brokers that are running. It deletes its topics when the test ends.
+func At(t testing.TB, addr string) *Broker {
+	t.Helper()
+	b := &Broker{Addr: addr, t: t, ctx: cltest.Context(t), suffix: "-" + rand.Text()}
 	b.client = b.Connect()
 	b.Admin = kadm.NewClient(b.client)
 	return b
 }
 
-// NewKillable is New for a test that calls Kill, which it skips if the brokers are not the test's own.
+// NewKillable is New for a test that calls Kill or Stop, which it skips if the brokers are not the test's own.
 func NewKillable(t testing.TB) *Broker {
 	t.Helper()
 	if os.Getenv(brokersVariable) != "" {
@@ -60,7 +68,16 @@ func (b *Broker) check(err error) {
 }
 
 // Kill ends the server of NewKillable with no warning, and keeps its store.
+//
+// Unlike Kafka, kfake does not recover a transaction that is open then. It writes no marker for it, so it may later show
+// those messages, or hide the same producer's next ones. Where one may be open, use Stop.
 func (b *Broker) Kill() { b.server.kill() }
+
+// Stop is Kill for a server that first saves its transactions. Its clients cannot tell the difference.
+func (b *Broker) Stop() {
+	b.t.Helper()
+	b.check(b.server.stop())
+}
 
 // Resume starts it again, with the same port and store.
 func (b *Broker) Resume() {

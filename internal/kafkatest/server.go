@@ -6,6 +6,7 @@ package kafkatest
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -45,6 +46,7 @@ func serve(addr, store string) error {
 	if err != nil {
 		return err
 	}
+	defer cluster.Close()
 	fmt.Println(cluster.ListenAddrs()[0])
 	_, err = io.Copy(io.Discard, os.Stdin)
 	return err
@@ -54,6 +56,7 @@ func serve(addr, store string) error {
 type server struct {
 	addr, store string
 	cmd         *exec.Cmd // nil while it is down
+	stdin       io.Closer
 }
 
 // start returns once the server listens.
@@ -65,7 +68,8 @@ func (s *server) start() error {
 	cmd := exec.Command(program)
 	cmd.Env = append(os.Environ(), storeVariable+"="+s.store, addrVariable+"="+s.addr)
 	cmd.Stderr = os.Stderr
-	if _, err := cmd.StdinPipe(); err != nil { // cmd keeps it open
+	s.stdin, err = cmd.StdinPipe()
+	if err != nil {
 		return err
 	}
 	out, err := cmd.StdoutPipe()
@@ -83,6 +87,12 @@ func (s *server) start() error {
 	}
 	s.addr = strings.TrimSpace(addr)
 	return nil
+}
+
+func (s *server) stop() error {
+	cmd := s.cmd
+	s.cmd = nil
+	return errors.Join(s.stdin.Close(), cmd.Wait())
 }
 
 func (s *server) kill() {

@@ -1,16 +1,15 @@
 package kafkatest
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // Topic creates the topic Name(base), and returns that name. Each config is like "max.message.bytes=1000".
@@ -63,34 +62,34 @@ func (b *Broker) Values(topic string) (values []string) {
 func (b *Broker) Records(topic string) (all []*kgo.Record) {
 	b.t.Helper()
 	starts, ends := b.list(b.Admin.ListStartOffsets, topic), b.list(b.Admin.ListCommittedOffsets, topic)
-	unread := map[int32]kgo.Offset{}
-	for partition, start := range starts {
-		if start.Offset < ends[partition].Offset {
-			unread[partition] = kgo.NewOffset().At(start.Offset)
+	described, err := b.Admin.ListTopics(b.ctx, topic)
+	b.check(err)
+	for _, p := range described[topic].Partitions.Sorted() {
+		for next := starts[p.Partition].Offset; next < ends[p.Partition].Offset; {
+			var some []*kgo.Record
+			some, next = b.fetch(described[topic].ID, p, next)
+			all = append(all, some...)
 		}
 	}
-	left := len(unread)
-	if left == 0 {
-		return nil
-	}
-	client := b.Connect(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: unread}),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.DisableFetchSessions())
-	defer client.Close()
-	for left > 0 {
-		fetches := client.PollFetches(b.ctx)
-		b.check(fetches.Err())
-		for r := range fetches.RecordsAll() {
-			end := ends[r.Partition].Offset
-			if r.Offset < end && !r.Attrs.IsControl() {
-				all = append(all, r)
-			}
-			if r.Offset == end-1 {
-				left--
-			}
-		}
-	}
-	slices.SortStableFunc(all, func(x, y *kgo.Record) int { return cmp.Compare(x.Partition, y.Partition) })
 	return all
+}
+
+// fetch makes its own request. A consumer could not tell that it is at the end when the last offsets are those of a
+// transaction that a kill has cut, for which kfake writes no marker.
+func (b *Broker) fetch(id kadm.TopicID, p kadm.PartitionDetail, offset int64) (_ []*kgo.Record, next int64) {
+	b.t.Helper()
+	asked := kmsg.NewFetchRequestTopicPartition()
+	asked.Partition, asked.FetchOffset, asked.PartitionMaxBytes = p.Partition, offset, 1<<20
+	request := kmsg.NewPtrFetchRequest()
+	request.IsolationLevel = 1
+	request.Topics = []kmsg.FetchRequestTopic{{Topic: p.Topic, TopicID: id, Partitions: []kmsg.FetchRequestTopicPartition{asked}}}
+	response, err := b.client.Broker(int(p.Leader)).RetriableRequest(b.ctx, request)
+	b.check(err)
+	answer, _ := response.(*kmsg.FetchResponse)
+	opts := kgo.ProcessFetchPartitionOpts{Topic: p.Topic, Partition: p.Partition, Offset: offset, IsolationLevel: kgo.ReadCommitted()}
+	fetched, next := kgo.ProcessFetchPartition(opts, &answer.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+	b.check(fetched.Err)
+	return fetched.Records, next
 }
 
 func (b *Broker) list(ask func(context.Context, ...string) (kadm.ListedOffsets, error), topic string) map[int32]kadm.ListedOffset {
