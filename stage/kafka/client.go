@@ -12,6 +12,9 @@ import (
 	"github.com/clflow/clflow/clmem"
 )
 
+// metadataMinAge replaces franz-go's five seconds, for which it would not find a new leader.
+const metadataMinAge = 100 * time.Millisecond
+
 // A client is one that can be closed at once, whatever it is waiting for.
 type client struct {
 	*kgo.Client
@@ -22,10 +25,10 @@ type client struct {
 func newClient(opts ...[]kgo.Opt) (*client, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	always := []kgo.Opt{
-		kgo.WithContext(ctx), kgo.MetadataMinAge(100 * time.Millisecond), kgo.RetryBackoffFn(pause),
+		kgo.WithContext(ctx), kgo.RetryBackoffFn(pause),
 		kgo.DisableClientMetrics(), // or Close would wait a second for a broker that is away
 	}
-	c, err := kgo.NewClient(append(slices.Concat(opts...), always...)...)
+	c, err := kgo.NewClient(slices.Concat([]kgo.Opt{kgo.MetadataMinAge(metadataMinAge)}, slices.Concat(opts...), always)...)
 	if err != nil {
 		cancel()
 		return nil, fmt.Errorf("%w: the Topic's Client: %w", clmem.ErrInvalid, err)

@@ -124,11 +124,11 @@ func (f *fetcher) ask(cursors []cursor, wait time.Duration) (map[int32]*answer, 
 	return answers, kerr.ErrorForCode(response.ErrorCode)
 }
 
-// unpack takes a nil answer if there was none. With an error, the haul leaves the partition where it is.
+// unpack takes a nil answer if the fetch failed, or had no room for it. Then, as with an error, the haul leaves the partition where it is.
 func (f *fetcher) unpack(c cursor, a *answer, quietTill time.Time) (haul, error) {
 	h, name := haul{cursor: c, next: c.offset}, nameOf(f.from.Name, c.of.number)
 	if a == nil {
-		return h, errNoAnswer
+		return h, nil
 	}
 	err := kerr.ErrorForCode(a.ErrorCode)
 	if errors.Is(err, kerr.OffsetOutOfRange) {

@@ -34,7 +34,7 @@ func limitOption(bytes int) kgo.Opt {
 	})
 }
 
-// limit returns the least that the topic and the client state. Before the user's options, the client's must have had limitOption(unlimited).
+// limit returns the least that the topic and the client state. The client's first option must be limitOption(unlimited).
 func (t *remote) limit(ctx context.Context) (limit, error) {
 	stated := int(option[func(string) int32](t.client, kgo.ProducerBatchMaxBytesFn)(t.name))
 	ofTopic, err := t.maxMessageBytes(ctx)

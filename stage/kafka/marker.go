@@ -51,7 +51,8 @@ func (w *writer) committedOf(messages []broker.Message) (int, error) {
 	switch {
 	case m == nil:
 		return 0, finalf("Kafka has forgotten whether the last delivery, of %d messages, was committed. Look at the topic's end, and "+
-			"commit by hand, for the group %s and %s, the offset %d if it lacks them, or %d if it has them (or %[4]d plus as many as it has)",
+			"commit by hand, for the group %s and %s, the offset %d if it lacks them, or %d if it has them "+
+			"(or %[4]d plus as many as it has)",
 			len(messages), w.id, nameOf(w.name, markerPartition), before, after)
 	case m.count < before:
 		return 0, finalf("the checkpoint has delivered %d messages, and the group %s counts only %d: "+
@@ -62,7 +63,8 @@ func (w *writer) committedOf(messages []broker.Message) (int, error) {
 	}
 	n := int(m.count - before)
 	if strings.HasPrefix(m.metadata, sumPrefix) && *m != w.delivered.plus(messages[:n]).marker() {
-		return 0, finalf("the %d messages that the group %s counts are not those of the checkpoint: a copy of the folder has run", m.count, w.id)
+		return 0, finalf("the %d messages that the group %s counts are not those of the checkpoint: a copy of the folder has run",
+			m.count, w.id)
 	}
 	return n, nil
 }

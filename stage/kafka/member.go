@@ -30,7 +30,7 @@ func (r *reader) join() (err error) {
 	commits := newCommitter(r.from.Name, m.commit)
 	m.client, err = newClient(r.from.Client, []kgo.Opt{
 		kgo.ConsumerGroup(r.from.Group), kgo.ConsumeTopics(r.from.Name), kgo.DisableAutoCommit(),
-		kgo.MetadataMaxAge(2 * watchEvery), // the group's leader finds added partitions by it
+		kgo.MetadataMinAge(metadataMinAge), kgo.MetadataMaxAge(2 * watchEvery), // the group's leader finds added partitions by it
 		kgo.OnPartitionsAssigned(m.assigned), kgo.OnPartitionsRevoked(m.revoked), kgo.OnPartitionsLost(m.lost),
 	})
 	if err != nil {

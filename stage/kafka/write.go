@@ -9,11 +9,13 @@ import (
 	"github.com/clflow/clflow/stage/internal/broker"
 )
 
-// Write adds a sink that sends what encode makes of each element. It keeps the message's Key, Value, Headers and Timestamp, and copies
-// them before the next call. Keys go to the partitions that Java clients choose, unless Client has a RecordPartitioner, which sees Partition.
+// Write adds a sink that sends what encode makes of each element. It keeps the message's Key, Value, Headers and Timestamp, and
+// copies them before the next call. Keys go to the partitions that Java clients choose, unless Client has a RecordPartitioner,
+// which also sees Partition.
 //
 // An error of encode rejects that record: see [stage.OnReject]. So does a message for another topic, or one that is larger, before
-// compression, than the topic's max.message.bytes or Client's ProducerBatchMaxBytes when Run begins. One that is refused later fails the run.
+// compression, than the topic's max.message.bytes or Client's ProducerBatchMaxBytes when Run begins. One that is refused later
+// fails the run.
 //
 // Without a [stage.Checkpoint], a chunk is finished when all its messages are acknowledged. With one, they are sent after each save,
 // in transactions, so the topic is to be read with read_committed, and then has each once. Others may write it too.

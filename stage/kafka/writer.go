@@ -99,7 +99,9 @@ func (w *writer) restore(data []byte) error {
 func (w *writer) connect(opts ...kgo.Opt) (err error) {
 	w.producer.close()
 	w.producer, err = newClient(w.opts, opts, []kgo.Opt{
-		kgo.DefaultProduceTopic(w.name), limitOption(w.limit.bytes), kgo.RecordRetries(math.MaxInt), kgo.RecordDeliveryTimeout(0),
+		kgo.DefaultProduceTopic(w.name), limitOption(w.limit.bytes),
+		kgo.RecordRetries(math.MaxInt), kgo.RecordDeliveryTimeout(0), kgo.UnknownTopicRetries(int(missingFor / metadataMinAge)),
+		kgo.AlwaysRetryEOF(), // or it would take a broker that dies at its first request for one that wants a login
 	})
 	return err
 }
@@ -173,7 +175,7 @@ func (w *writer) Close() error {
 	return nil
 }
 
-// failureOf takes the error of a message. The producer tries again after those of the network, so one that is no broker's answer is its own refusal.
+// failureOf takes the error of a message. One that is neither a broker's nor the network's is the producer's own refusal.
 func failureOf(err error) error {
 	if is[*kerr.Error](err) || is[net.Error](err) || errors.Is(err, io.EOF) {
 		return err
