@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -140,4 +141,19 @@ func TestAGroupWithoutACheckpointIsRefusedBesideState(t *testing.T) {
 	rows := countHours(kafka.Read(p, in, eventOf))
 	must(t, f.run(p))
 	wantCounts(t, rows, 2)
+}
+
+func TestUnderBackPressureOnlyQuietPartitionsAreAskedAfter(t *testing.T) {
+	f, cluster := faultyFixture(t, kfake.NumBrokers(1))
+	in := f.topic("in", 2)
+	f.produceSingly(in.Name, 0, hours(20)...)
+	fetchesOf := func(partition int32) *kfake.FaultHandle {
+		return cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Partitions: []int32{partition}, Count: -1, Observe: true})
+	}
+	behind, quiet := fetchesOf(0), fetchesOf(1)
+	r := f.startStuck(bySips(in))
+	r.until("the empty partition is asked after", func() bool { return quiet.Hits() > behind.Hits()+3 })
+	if n := behind.Hits(); n > 20 {
+		t.Errorf("the backlog was fetched %d times", n)
+	}
 }
