@@ -50,7 +50,7 @@ type cursor struct {
 }
 
 // openCursor fills in the rest of config. It starts at the oldest message unless that has an OptStartSeq.
-func (s Stream) openCursor(ctx context.Context, config natsjs.ConsumerConfig, limits natsjs.StreamConsumerLimits) (_ *cursor, err error) {
+func (s Stream) openCursor(ctx context.Context, config natsjs.ConsumerConfig, limits natsjs.StreamConsumerLimits) (*cursor, error) {
 	conn := s.JS.Conn()
 	c := &cursor{of: s, name: uuid.NewString()[:8], reconnects: conn.Stats().Reconnects, bytes: cursorBytes, wait: shortWait}
 	c.timer = time.NewTimer(shortWait)
@@ -60,11 +60,12 @@ func (s Stream) openCursor(ctx context.Context, config natsjs.ConsumerConfig, li
 	if config.OptStartSeq > 0 {
 		config.DeliverPolicy = natsjs.DeliverByStartSequencePolicy
 	}
-	c.consumer, err = ask(ctx, conn, func(ctx context.Context) (natsjs.Consumer, error) {
+	consumer, err := ask(ctx, conn, func(ctx context.Context) (natsjs.Consumer, error) {
 		return s.JS.CreateOrUpdateConsumer(ctx, s.Name, config)
 	})
 	if err == nil {
-		info := c.consumer.CachedInfo()
+		info := consumer.CachedInfo()
+		c.consumer = consumer
 		c.count, c.pending = within(cursorMessages, info.Config.MaxRequestBatch), info.NumPending
 		c.answers = make(chan *nats.Msg, c.count+2) // with the status of this request and of the last
 		c.inbox, err = conn.ChanSubscribe(conn.NewInbox()+".*", c.answers)
@@ -188,7 +189,8 @@ func (c *cursor) await(ctx context.Context) (*nats.Msg, error) {
 			return nil, err
 		}
 	}
-	return nil, nil //nolint:nilnil // silence is no failure
+	_, err := ask(ctx, c.of.JS.Conn(), c.consumer.Info) // nothing answers for one that is gone
+	return nil, err
 }
 
 // ending reads the status that ends a request.
@@ -205,17 +207,4 @@ func (c *cursor) ending(status *nats.Msg, isEmpty bool) (ranOut bool, _ error) {
 		c.bytes *= 2
 	}
 	return false, nil
-}
-
-// passed returns a sequence up to which read has given all that the consumer will give, as of the start of the last
-// request or later. While messages are on their way it is not known, and 0.
-func (c *cursor) passed(ctx context.Context) (sequence uint64, isKnown bool, _ error) {
-	if err := c.intact(); err != nil {
-		return 0, false, err
-	}
-	info, err := ask(ctx, c.of.JS.Conn(), c.consumer.Info)
-	if err != nil || info.Delivered.Consumer != c.received {
-		return 0, false, err
-	}
-	return info.Delivered.Stream, true, nil
 }

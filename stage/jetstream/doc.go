@@ -8,7 +8,8 @@
 // number of machines. They share a durable consumer, and need no disk. There is no order, and no Checkpoint.
 //
 // Either way, the source and the sinks wait for a server that is away, and only cancelling the run makes a sink give up. The
-// run fails if the connection is closed, so connect with nats.MaxReconnects(-1). It fails too if a stream or the durable consumer is deleted.
+// run fails if the connection is closed, so connect with nats.MaxReconnects(-1). It fails too if a stream or
+// the durable consumer is deleted.
 //
 // # Guarantees of FromConsumer
 //

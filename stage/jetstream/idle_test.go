@@ -34,7 +34,7 @@ func events(p *stage.Pipeline, from jetstream.Stream, pause func()) *stage.Strea
 }
 
 // tally keeps the count of each window, which closes after a few times Idle without input.
-func (j *job) tally(in *stage.Stream[event]) *job {
+func (j *job) tally(in *stage.Stream[event]) {
 	type row struct {
 		Start time.Time
 		N     int64
@@ -49,7 +49,6 @@ func (j *job) tally(in *stage.Stream[event]) *job {
 		}
 		return nil
 	})
-	return j
 }
 
 func TestAStreamThatIsEmptyOrCaughtUpTurnsIdle(t *testing.T) {

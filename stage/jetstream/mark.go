@@ -20,7 +20,8 @@ type mark struct {
 	Time     int64 // in nanoseconds
 }
 
-func (m mark) String() string { return fmt.Sprintf("%d@%d", m.Sequence, m.Time) }
+// origin is the mark as a source's position has it.
+func (m mark) origin() string { return fmt.Sprintf("%d@%d", m.Sequence, m.Time) }
 
 func parseMark(text string) (m mark, _ error) {
 	if _, err := fmt.Sscanf(text, "%d@%d", &m.Sequence, &m.Time); err != nil {
@@ -60,7 +61,8 @@ func (s Stream) inspect(ctx context.Context, last uint64, m mark) (*natsjs.Strea
 	case err != nil:
 		return nil, err
 	case !isSame:
-		return nil, fmt.Errorf("%w: its message %d is not the one that it had, so it was made again or has lost messages", errChanged, m.Sequence)
+		return nil, fmt.Errorf("%w: its message %d is not the one that it had, so it was made again or has lost messages",
+			errChanged, m.Sequence)
 	}
 	return info, nil
 }

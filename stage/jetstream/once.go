@@ -81,7 +81,7 @@ func (w *writer) missing(ctx context.Context, results []result) ([]result, error
 	}
 	s := survey{after: w.at.Last, end: info.State.LastSeq, results: results}
 	s.isStored, s.isTaken = make([]bool, len(results)), make([]bool, len(results))
-	if err := w.scan(ctx, &s); err != nil {
+	if err := w.scan(ctx, &s, info); err != nil {
 		return results, err
 	}
 	later, err := w.inspect(ctx) // it may have removed more meanwhile
@@ -106,7 +106,7 @@ func otherWriter(sequence uint64) error {
 }
 
 // scan shows the survey each message in its range.
-func (w *writer) scan(ctx context.Context, s *survey) error {
+func (w *writer) scan(ctx context.Context, s *survey, info *natsjs.StreamInfo) error {
 	c, err := w.to.openCursor(ctx, natsjs.ConsumerConfig{OptStartSeq: s.after + 1, HeadersOnly: true}, w.config.ConsumerLimits)
 	if err != nil {
 		return err
@@ -118,9 +118,9 @@ func (w *writer) scan(ctx context.Context, s *survey) error {
 			return err
 		}
 		if len(got) == 0 {
-			passed, _, err := c.passed(ctx)
-			if err == nil && passed < s.end {
-				err = errStuck
+			hasMore, _, err := Stream{JS: w.to.JS, Name: w.to.Name}.holds(ctx, reached+1, info)
+			if hasMore {
+				return errStuck
 			}
 			return err
 		}

@@ -109,7 +109,8 @@ func (c copier) outlastWindow() {
 // intrude stores another's message, with the label of another sink.
 func (f *fixture) intrude() {
 	f.t.Helper()
-	_, err := f.JS.PublishMsg(f.ctx, &nats.Msg{Subject: "out", Header: nats.Header{"Clflow-Result": {"another.3"}}, Data: []byte("foreign")})
+	header := nats.Header{"Clflow-Result": {"another.3"}}
+	_, err := f.JS.PublishMsg(f.ctx, &nats.Msg{Subject: "out", Header: header, Data: []byte("foreign")})
 	must(f.t, err)
 }
 
@@ -236,7 +237,7 @@ func TestAnotherWriterAmidADeliveryLosesNoResult(t *testing.T) {
 		}
 	}
 	f.Until("the intruder is done", func() bool { return f.Count("out") >= len(sent)+3 })
-	want := append(sent, "foreign", "foreign", "foreign")
+	want := slices.Concat(sent, slices.Repeat([]string{"foreign"}, 3))
 	wantSame(t, slices.Sorted(slices.Values(f.stored())), slices.Sorted(slices.Values(want)))
 }
 

@@ -85,11 +85,15 @@ func (s *Source) findPullSubject(ctx context.Context) {
 }
 
 func pullSubject(js natsjs.JetStream, stream, consumer string) string {
-	prefix, opts := natsjs.DefaultAPIPrefix, js.Options()
-	if opts.Domain != "" {
-		prefix = "$JS." + opts.Domain + ".API."
-	} else if opts.APIPrefix != "" {
-		prefix = strings.TrimSuffix(opts.APIPrefix, ".") + "."
+	return apiPrefix(js) + "CONSUMER.MSG.NEXT." + stream + "." + consumer
+}
+
+func apiPrefix(js natsjs.JetStream) string {
+	switch opts := js.Options(); {
+	case opts.Domain != "":
+		return "$JS." + opts.Domain + ".API."
+	case opts.APIPrefix != "":
+		return strings.TrimSuffix(opts.APIPrefix, ".") + "."
 	}
-	return prefix + "CONSUMER.MSG.NEXT." + stream + "." + consumer
+	return natsjs.DefaultAPIPrefix
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -128,20 +130,22 @@ func TestReadTextTakesMessagesLargerThanARequestOrAChunk(t *testing.T) {
 func TestSubjectsGiveEachOfTheirMessagesOnce(t *testing.T) {
 	f := newStreams(t)
 	f.Stream(natsjs.StreamConfig{Name: "in", Subjects: []string{"a.*", "b.*", "c"}})
-	for _, subject := range strings.Fields("a.x b.x a.y b.y a.x c") {
-		f.Publish(subject, subject)
+	for i, subject := range strings.Fields("a.x b.x a.y b.y a.x c") {
+		f.Publish(subject, strconv.Itoa(i))
 	}
 	for subjects, want := range map[string]string{
-		"a.x":       "a.x a.x",
-		"a.x a.x":   "a.x a.x",
-		"b.y a.y":   "a.y b.y",
-		"a.> a.x":   "a.x a.y a.x",
-		"*.x":       "a.x b.x a.x",
-		"*.x a.* c": "a.x b.x a.y a.x c",
+		"a.x":       "0 4",
+		"a.x c a.x": "0 4 5",
+		"b.y a.y":   "2 3",
+		"a.> a.x":   "0 2 4",
+		"*.x":       "0 1 4",
+		"*.x a.* c": "0 1 2 4 5",
+		">":         "0 1 2 3 4 5",
 		"b.z":       "",
 	} {
-		t.Log(subjects)
-		f.reading(f.all(strings.Fields(subjects)...)).run().want(strings.Fields(want)...)
+		if got := strings.Join(f.reading(f.all(strings.Fields(subjects)...)).run().got, " "); got != want {
+			t.Errorf("%s gives %q; want %q", subjects, got, want)
+		}
 	}
 }
 
@@ -292,6 +296,60 @@ func TestReadGoesOnWhenItsConsumerOrItsServerIsLost(t *testing.T) {
 	j.untilRead(17).stop().want(numbers(17)...)
 }
 
+func TestReadAsksAgainForMessagesThatWentAstray(t *testing.T) {
+	for name, astray := range map[string]int{"one": 1, "all the rest": 8} {
+		t.Run(name, func(t *testing.T) {
+			f := newStreams(t)
+			j, release := f.held(f.all())
+			stream := f.handle("in")
+			for name := range stream.ConsumerNames(f.ctx).Name() {
+				consumer, err := stream.Consumer(f.ctx, name)
+				must(t, err)
+				f.Until("it has fetched ahead", func() bool { return f.Info(consumer).Delivered.Stream == 8 })
+				fetched, err := consumer.Fetch(astray, natsjs.FetchContext(f.ctx))
+				must(t, err)
+				for range astray {
+					receive(f, fetched.Messages())
+				}
+			}
+			release()
+			must(t, j.wait())
+			j.want(numbers(16)...)
+		})
+	}
+}
+
+func TestReadKeepsToTheLimitsOnConsumers(t *testing.T) {
+	t.Parallel()
+	f := streamsOn(t, natstest.Configured(t, "jetstream: {limits: {max_request_batch: 7}}"))
+	f.Stream(natsjs.StreamConfig{Name: "in", ConsumerLimits: natsjs.StreamConsumerLimits{InactiveThreshold: 30 * time.Second}})
+	f.Publish("in", numbers(30)...)
+	f.reading(f.all()).run().want(numbers(30)...)
+}
+
+// A logLines takes the place of the default logger's output.
+type logLines chan string
+
+func (l logLines) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
+}
+
+func TestReadWarnsOfAServerThatIsAwayAtTheStartAndWaits(t *testing.T) {
+	f, lines := streamsOn(t, natstest.New(t)), make(logLines, 100)
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(lines)
+	f.Publish("in", "a")
+	f.Stop()
+	j := f.reading(f.all()).start()
+	if line := receive(f, lines); !strings.Contains(line, "WARN jetstream: reading stream in") {
+		t.Errorf("logged %q", line)
+	}
+	f.Resume()
+	must(t, j.wait())
+	j.want("a")
+}
+
 func TestReadEndsWhileTheServerIsAway(t *testing.T) {
 	for _, when := range []string{"at the start", "later"} {
 		t.Run(when, func(t *testing.T) {
@@ -368,7 +426,8 @@ func TestMistakesInAStreamAreRefused(t *testing.T) {
 		jetstream.Write(texts, f.out(), plain)
 	}, f.saving())
 	refused("cannot resume", func(p *stage.Pipeline) {
-		source, err := jetstream.FromConsumer(f.ctx, p, f.JS, f.Consumer("in", natsjs.ConsumerConfig{Durable: "d", AckWait: time.Minute}), 100)
+		consumer := f.Consumer("in", natsjs.ConsumerConfig{Durable: "workers", AckWait: time.Minute})
+		source, err := jetstream.FromConsumer(f.ctx, p, f.JS, consumer, 100)
 		must(t, err)
 		stage.ToFunc(source.Data, func(context.Context, *stage.Chunk, []byte) error { return nil })
 	}, f.saving())
@@ -377,6 +436,6 @@ func TestMistakesInAStreamAreRefused(t *testing.T) {
 	f.copying(f.all(), saving).run()
 	refused("is of stream in", copyTo(jetstream.Stream{JS: f.JS, Name: "mute"}, f.out()), saving)
 
-	f.Stream(natsjs.StreamConfig{Name: "wide", Subjects: []string{"*.*.*"}})
+	f.Stream(natsjs.StreamConfig{Name: "wide", Subjects: []string{"_INBOX.>"}})
 	refused("the server's answers", copyTo(jetstream.Stream{JS: f.JS, Name: "wide"}, f.out()))
 }

@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,11 +21,10 @@ const (
 	newsEvery = time.Second
 	// quietFor is how long the stream counts as quiet without further proof, which the next request should bring.
 	quietFor = longWait + 250*time.Millisecond
-	// stuckFor is how long a consumer may give nothing while it is behind the stream. Its replica may be cut off.
-	stuckFor = 5 * time.Second
+	// patience is how many requests in a row may bring nothing while the stream has more. The messages
+	// may have been lost on their way, or the consumer's replica be cut off.
+	patience = 3
 )
-
-var errStuck = errors.New("the consumer is behind the stream, and gives nothing")
 
 // A reader is the [broker.Reader] of a stream.
 type reader struct {
@@ -37,11 +37,10 @@ type reader struct {
 	next uint64 // the sequence to read next, or 0 for the oldest
 	mark mark
 
-	cursor    *cursor    // nil after a failure
-	spare     []delivery // the last batch's memory
-	streamEnd uint64     // as it was before the cursor's last request
-	wasWell   time.Time  // when the cursor last gave a message, or had caught up
-	quiet     atomic.Pointer[quiet]
+	cursor *cursor    // nil after a failure
+	spare  []delivery // the last batch's memory
+	misses int        // such requests so far
+	quiet  atomic.Pointer[quiet]
 
 	hasBegun bool
 	told     uint64 // next, as the last batch had it
@@ -97,7 +96,7 @@ func checkStart(state natsjs.StreamState, next uint64) error {
 	if next == 0 || state.FirstSeq <= next {
 		return nil
 	}
-	return fmt.Errorf("%w: it begins at message %d, after %d, which is the next to read: its limits or a purge have removed unread messages",
+	return fmt.Errorf("%w: it begins at message %d, after %d, the next to read: its limits or a purge have removed unread messages",
 		errChanged, state.FirstSeq, next)
 }
 
@@ -122,7 +121,7 @@ func (r *reader) Next(ctx context.Context) (b broker.Batch[delivery], err error)
 	}
 	r.quiet.Store(nil) // no request is open while the pipeline has the batch
 	r.told, r.toldAt = r.next, time.Now()
-	b.After = broker.Position{Partition: r.from.Name, Next: int64(r.next), Origin: r.mark.String()}
+	b.After = broker.Position{Partition: r.from.Name, Next: int64(r.next), Origin: r.mark.origin()}
 	return b, nil
 }
 
@@ -145,7 +144,7 @@ func (r *reader) advance(ctx context.Context) (b broker.Batch[delivery], _ error
 		b.CaughtUp, err = r.catchUp(ctx)
 		return b, err
 	}
-	r.wasWell = time.Now()
+	r.misses = 0
 	r.quiet.Store(nil)
 	b.Messages, err = r.accept(ctx, got)
 	b.CaughtUp = isDrained
@@ -171,12 +170,9 @@ func (r *reader) openCursor(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	info, err := r.inspect(ctx)
-	if err != nil {
-		return err
-	}
-	r.streamEnd, r.wasWell = info.State.LastSeq, time.Now()
-	return nil
+	r.misses = 0
+	_, err = r.inspect(ctx)
+	return err
 }
 
 // accept moves the position past the deliveries, and returns those to give.
@@ -210,32 +206,34 @@ func (r *reader) accept(ctx context.Context, got []delivery) ([]delivery, error)
 	return got, nil
 }
 
-// catchUp follows a request that has brought nothing. It moves the position past what the consumer has
-// passed over, and reports whether that is all that the stream had.
-func (r *reader) catchUp(ctx context.Context) (bool, error) {
-	passed, isKnown, err := r.cursor.passed(ctx)
-	if err != nil {
-		return false, err
-	}
+// catchUp follows a request that has brought nothing. If the stream has no more to give, it moves the position to the end.
+func (r *reader) catchUp(ctx context.Context) (isCaughtUp bool, _ error) {
 	info, err := r.inspect(ctx)
 	if err != nil {
 		return false, err
 	}
-	if passed > 0 && passed >= r.next {
-		r.next, r.mark = min(passed, r.end)+1, r.mark.movedTo(info.State)
+	hasMore, later, err := r.from.holds(ctx, r.next, info)
+	if err == nil && hasMore {
+		return false, r.miss()
 	}
-	isCaughtUp := isKnown && passed >= r.streamEnd
-	r.streamEnd = info.State.LastSeq
-	switch {
-	case isCaughtUp:
-		r.wasWell = time.Now()
-		r.quiet.Store(&quiet{r.cursor, r.wasWell.Add(quietFor)})
-	case time.Since(r.wasWell) > stuckFor:
-		return false, errStuck
-	default:
-		r.quiet.Store(nil)
+	if err := cmp.Or(err, checkStart(later, r.next)); err != nil {
+		return false, err
 	}
-	return isCaughtUp, nil
+	if last := info.State.LastSeq; last >= max(r.next, 1) {
+		r.next, r.mark = min(last, r.end)+1, r.mark.movedTo(info.State)
+	}
+	r.misses = 0
+	r.quiet.Store(&quiet{r.cursor, time.Now().Add(quietFor)})
+	return true, nil
+}
+
+func (r *reader) miss() error {
+	r.quiet.Store(nil)
+	r.misses++
+	if r.misses > patience {
+		return errStuck
+	}
+	return nil
 }
 
 func (r *reader) Quiet(string) bool {
@@ -260,5 +258,5 @@ func (*reader) Number(d delivery) int64 { return int64(d.Sequence) }
 func (*reader) Data(d delivery) []byte  { return d.Data() }
 
 func (*reader) Past(d delivery, after broker.Position) broker.Position {
-	return broker.Position{Partition: after.Partition, Next: int64(d.Sequence) + 1, Origin: d.mark.String()}
+	return broker.Position{Partition: after.Partition, Next: int64(d.Sequence) + 1, Origin: d.origin()}
 }

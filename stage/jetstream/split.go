@@ -73,8 +73,8 @@ func (w *writer) checkSize(m *nats.Msg) error {
 	}
 	switch size := headers + len(m.Data); {
 	case size > w.maxSize:
-		return fmt.Errorf("the message takes %d bytes with its headers, and stream %s allows %d; raise its MaxMsgSize or the server's max_payload",
-			size, w.to.Name, w.maxSize)
+		return fmt.Errorf("the message takes %d bytes with its headers, and stream %s allows %d; "+
+			"raise its MaxMsgSize or the server's max_payload", size, w.to.Name, w.maxSize)
 	case headers > maxHeaders:
 		return fmt.Errorf("the message's headers take %d bytes, and may take %d", headers, maxHeaders)
 	}

@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -86,7 +87,15 @@ func (s Stream) declare(p *stage.Pipeline, function string) Stream {
 
 // lookUp returns the stream, whose CachedInfo is fresh.
 func (s Stream) lookUp(ctx context.Context) (natsjs.Stream, error) {
-	return ask(ctx, s.JS.Conn(), func(ctx context.Context) (natsjs.Stream, error) { return s.JS.Stream(ctx, s.Name) })
+	stream, err := ask(ctx, s.JS.Conn(), func(ctx context.Context) (natsjs.Stream, error) { return s.JS.Stream(ctx, s.Name) })
+	if err != nil {
+		return nil, err
+	}
+	// Until there is a leader, a replica may answer with its own state, however old.
+	if info := stream.CachedInfo(); info.Config.Replicas > 1 && info.Cluster != nil && leaderOf(info) == "" {
+		return nil, errors.New("the stream has no leader")
+	}
+	return stream, nil
 }
 
 func (s Stream) retrier(doing string, probe func(context.Context) error) *retrier {
@@ -96,17 +105,18 @@ func (s Stream) retrier(doing string, probe func(context.Context) error) *retrie
 // checkConfig says why the stream can be neither read nor written.
 func (s Stream) checkConfig(config natsjs.StreamConfig) error {
 	if config.Retention != natsjs.LimitsPolicy {
-		return unfit("it has the policy %v, under which consumers remove messages; give it LimitsPolicy, or use FromConsumer", config.Retention)
+		return unfit("it has the policy %v, so consumers remove messages; give it LimitsPolicy, or use FromConsumer", config.Retention)
 	}
+	stored := strings.Join(config.Subjects, " and ")
 	if overlapsAny(config.Subjects, s.JS.Conn().NewInbox()+".1") {
-		return unfit("it stores %s, which includes the server's answers; start the subjects with a word", strings.Join(config.Subjects, " and "))
+		return unfit("it stores %s, which includes the server's answers; start the subjects with a word", stored)
 	}
 	if config.Mirror != nil || len(config.Sources) > 0 || config.SubjectTransform != nil {
 		return nil // it has other subjects than those that it listens to
 	}
 	for _, subject := range s.Subjects {
 		if !overlapsAny(config.Subjects, subject) {
-			return unfit("it stores %s, and nothing of %s", strings.Join(config.Subjects, " and "), subject)
+			return unfit("it stores %s, and nothing of %s", stored, subject)
 		}
 	}
 	return nil

@@ -32,7 +32,8 @@ func TestWriteKeepsTheOrderTheSubjectsAndTheHeaders(t *testing.T) {
 		j := f.job(opts...)
 		jetstream.Write(jetstream.Read(j.Pipeline, f.all(), payload), f.out(), func(text string) (*nats.Msg, error) {
 			if text == "1" {
-				return &nats.Msg{Subject: "more.one", Header: nats.Header{"Colour": {"red", "blue"}}, Reply: "ignored", Data: []byte(text)}, nil
+				header := nats.Header{"Colour": {"red", "blue"}}
+				return &nats.Msg{Subject: "more.one", Header: header, Reply: "ignored", Data: []byte(text)}, nil
 			}
 			return plain(text)
 		})
