@@ -26,7 +26,7 @@ type sweep struct {
 
 const (
 	struck = "at their point"
-	moved  = "at an earlier one of its kind"
+	moved  = "at another of its kind"
 	missed = "nowhere"
 )
 
@@ -61,6 +61,12 @@ func land(t *testing.T, b blow, try func(*testing.T, blow) bool) string {
 	}
 	for b.n > 0 {
 		b.n /= 2
+		if try(t, b) {
+			return moved
+		}
+	}
+	for _, other := range []phase{working, ending} { // a save may come just before the first chunk, or just after
+		b.phase = other
 		if try(t, b) {
 			return moved
 		}
