@@ -61,4 +61,5 @@
 // A run ends when its sources do. [Pipeline.Stop] ends them early and lets what was read drain.
 // Cancelling the context drops it. After an error, the earlier chunks still reach the sinks, and
 // [OnError] can let the later ones go on too. With [OnReject], a bad record costs only itself.
+// With a [Checkpoint], the next run goes on where one has ended, even by a kill.
 package stage
