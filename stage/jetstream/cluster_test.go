@@ -4,7 +4,6 @@ import (
 	"context"
 	"flag"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -55,49 +54,37 @@ func TestClusterLosesNothingToAFullStream(t *testing.T) {
 	f.wantOutput(numbers(30)...)
 }
 
-func TestClusterCopiesExactlyOnceThoughEachLeaderIsKilled(t *testing.T) {
-	const stride = 2000
-	t.Parallel()
-	f := streamsOn(t, natstest.NewCluster(t, *nodes))
-	f.Stream(natsjs.StreamConfig{Name: "out", Duplicates: shortWindow})
-	sent, saving := numbers(5*stride), f.saving()
-	deliveries := make(chan *nats.Msg, 1<<16)
-	_, err := f.JS.Conn().ChanSubscribe("out", deliveries)
-	must(t, err)
-	f.Publish("in", sent[:stride]...)
-	var holding sync.RWMutex
-	j := f.job(saving)
-	jetstream.Write(jetstream.Read(j.Pipeline, f.live(), payload), f.out(), func(text string) (*nats.Msg, error) {
-		holding.RLock()
-		defer holding.RUnlock()
-		return plain(text)
-	})
-	j.start()
-	for i, stream := range []string{"in", "out"} {
-		from := (2*i + 1) * stride
-		j.untilWritten(from)
-		f.UntilReplicated("in", "out")
-		leader := f.Leader(stream)
-		// It is killed when the first results of a backlog have arrived.
-		holding.Lock()
-		f.Publish("in", sent[from:from+stride]...)
-		holding.Unlock()
-		for last := ""; last != sent[from+100]; {
-			last = string(receive(f, deliveries).Data)
-		}
-		leader.Kill()
-		if *nodes == 1 {
-			f.Resume()
-		} else {
-			j.untilWritten(from + stride) // the others carry on without it
-			must(t, leader.Resume())
+// Each has a cluster of its own, since a replica of nats-server 2.11.17 that is killed amid writes may never rejoin.
+func TestClusterCopiesExactlyOnceThoughALeaderIsKilled(t *testing.T) {
+	const stride = 3000
+	for _, stream := range []string{"in", "out"} {
+		t.Run(stream, func(t *testing.T) {
+			t.Parallel()
+			f := streamsOn(t, natstest.NewCluster(t, *nodes))
+			f.Stream(natsjs.StreamConfig{Name: "out", Duplicates: shortWindow})
+			sent, saving := numbers(2*stride), f.saving()
+			f.Publish("in", sent[:stride]...)
 			f.UntilReplicated("in", "out")
-		}
-		f.Publish("in", sent[from+stride:from+2*stride]...)
+			leader, arrivals := f.Leader(stream), make(chan *nats.Msg, 1<<16)
+			_, err := f.JS.Conn().ChanSubscribe("out", arrivals)
+			must(t, err)
+
+			j := f.copying(f.live(), saving).start()
+			for range 100 { // so it dies amid a delivery
+				receive(f, arrivals)
+			}
+			leader.Kill()
+			if *nodes == 1 {
+				f.Resume()
+			}
+			j.untilWritten(stride)
+			j.until("in has a leader again", func() bool { return *nodes == 1 || f.Leader("in") != leader })
+			f.Publish("in", sent[stride:]...)
+			j.untilWritten(len(sent)).stop()
+			f.copying(f.all(), saving).run() // neither stream is taken for another
+			f.wantStored(sent...)
+		})
 	}
-	j.untilWritten(len(sent)).stop()
-	f.copying(f.all(), saving).run() // both streams are still known
-	f.wantStored(sent...)
 }
 
 func TestClusterReadsOnThoughANodeIsKilledAmidABacklog(t *testing.T) {

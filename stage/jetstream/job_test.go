@@ -204,7 +204,9 @@ func (f *fixture) stored() (payloads []string) {
 		for msg := range fetched.Messages() {
 			payloads = append(payloads, string(msg.Data()))
 		}
-		must(f.t, fetched.Error())
+		if err := fetched.Error(); !errors.Is(err, nats.ErrNoResponders) { // not every node knows of a new consumer at once
+			must(f.t, err)
+		}
 	}
 	must(f.t, f.JS.DeleteConsumer(f.ctx, "out", consumer.CachedInfo().Name))
 	return payloads

@@ -236,6 +236,8 @@ func (r *reader) miss() error {
 	return nil
 }
 
+func (r *reader) Partitions() []string { return []string{r.from.Name} }
+
 func (r *reader) Quiet(string) bool {
 	q := r.quiet.Load()
 	return q != nil && time.Now().Before(q.until) && q.cursor.intact() == nil

@@ -20,7 +20,7 @@ import (
 type Stream struct {
 	JS   natsjs.JetStream // its connection stays the caller's to close, after Run
 	Name string
-	// Subjects are those to read, and may have wildcards. None means all. For [Write] they only give the default subject.
+	// Subjects are those to read, and may have wildcards. None means all. A Checkpoint keeps to them. For [Write] they only give the default subject.
 	Subjects []string
 	// UntilEnd ends the input where the stream ended when Run began. Otherwise it goes on until [stage.Pipeline.Stop].
 	UntilEnd bool
@@ -34,7 +34,8 @@ type Stream struct {
 // comes to begin after the position reached, ends before it, or is deleted, even if it is made again. While there are no
 // messages on the Subjects, the position follows the stream's end about once a second.
 func ReadText(p *stage.Pipeline, from Stream) *stage.Stream[byte] {
-	return broker.ReadText(p, newReader(from.declare(p, "ReadText")), broker.Options{Endless: !from.UntilEnd})
+	from = from.declare(p, "ReadText")
+	return broker.ReadText(p, newReader(from), from.options())
 }
 
 // Read is as [ReadText], but gives what decode makes of each message. An error of decode rejects that message.
@@ -43,8 +44,13 @@ func Read[T any](p *stage.Pipeline, from Stream, decode func(natsjs.Msg) (T, err
 	if decode == nil {
 		p.Refuse("jetstream.Read: decode is nil")
 	}
-	r := newReader(from.declare(p, "Read"))
-	return broker.Read(p, r, broker.Options{Endless: !from.UntilEnd}, func(d delivery) (T, error) { return decode(d.message) })
+	from = from.declare(p, "Read")
+	return broker.Read(p, newReader(from), from.options(), func(d delivery) (T, error) { return decode(d.message) })
+}
+
+// options has the Subjects declared, since a position would pass over the older messages of further ones.
+func (s Stream) options() broker.Options {
+	return broker.Options{Endless: !s.UntilEnd, Declaration: fmt.Sprintf("the Subjects %q", s.Subjects)}
 }
 
 // Write adds a sink that stores the Subject, Header and Data that encode gives for each element. An empty Subject means the one
