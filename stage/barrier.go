@@ -83,10 +83,14 @@ func (s *saver) setGate(b *barrier) {
 func (s *saver) complete(b *barrier) {
 	b.isComplete = true
 	b.unsaved, s.unsaved = s.unsaved, nil
-	b.snapshots[ledgerSection] = s.ledger.snapshot(b.counts)
 	for _, in := range s.inletsInOrder() {
 		b.snapshots[in.name] = in.book.snapshot()
+		for _, out := range in.streams {
+			b.counts[out.key] = s.ledger.Counts[out.key]
+		}
 	}
+	s.addAliases(b.counts)
+	b.snapshots[ledgerSection] = s.ledger.snapshot(b.counts)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	b.isDirty, s.isDirty = s.isDirty, false

@@ -48,6 +48,8 @@ func (b bridged) JoinPartitions() {
 	b.pipeline.endsPartitions = true
 }
 
+func (bridged) MustArrive(c bridge.Chunk) { chunkOf(c).mustArrive.Store(true) }
+
 func (b bridged) Files() *[]fs.FileInfo { return &b.pipeline.files }
 
 func (b bridged) Messages(chunk bridge.Chunk) *bridge.Messages {

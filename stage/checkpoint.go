@@ -90,6 +90,8 @@ func (p *Pipeline) unique(name string) string {
 
 func (b bridged) Saves() bool { return b.pipeline.saves() }
 
+func (b bridged) Declare(line string) { b.declaration = line }
+
 func (b bridged) Keep(k bridge.Keeper) {
 	p := b.pipeline
 	s := p.steps[len(p.steps)-1]
@@ -109,13 +111,18 @@ func (s *saver) parts() []savedPart {
 		all = append(all, savedPart{in.name, in.declaration(), in.book.restore})
 	}
 	for _, k := range s.plan.keepers {
-		all = append(all, savedPart{k.name, k.Declaration(), k.Restore})
+		part := savedPart{k.name, k.Declaration(), k.Restore}
+		if k.step != nil {
+			part.declaration += "\n" + declareInput(k.step.inputs...)
+		}
+		all = append(all, part)
 	}
 	for i, sink := range s.plan.sinks {
 		part := savedPart{numbered("sink", i), "a function, a Writer or a channel", func([][]byte) error { return nil }}
 		if o := sink.output; o != nil {
 			part.declaration, part.restore = o.Name, o.restore
 		}
+		part.declaration += "\n" + declareInput(sink.streams[0])
 		all = append(all, part)
 	}
 	return all
@@ -148,6 +155,9 @@ func (s *saver) restore() error {
 		if err := call.Start(func() error { return part.restore(section.Data) }).Wait(); err != nil {
 			return s.blame(fmt.Errorf("%s: %w", part.name, err))
 		}
+	}
+	if err := s.findCounts(); err != nil {
+		return s.blame(err)
 	}
 	s.resumes = true
 	s.restoreCounts()

@@ -395,3 +395,44 @@ func TestAnotherPipelineOrASecondRunChangesNothing(t *testing.T) {
 	})
 	equal(t, "files", contentsOf(t, job), before)
 }
+
+func TestStagesThatAreAlikeDoNotTakeEachOthersState(t *testing.T) {
+	dev, job := cltest.Open(t), resumetest.NewJob(t)
+	try := func(swaps bool, stateful func(*stream) *stream) error {
+		return job.Try(dev, func(p *stage.Pipeline) {
+			a, b := resumetest.Source(p, rising(1, 1), end{}), resumetest.Source(p, rising(1, 1), end{})
+			if swaps {
+				b = stateful(b)
+				a = stateful(a)
+			} else {
+				a = stateful(a)
+				b = stateful(b)
+			}
+			writeNumbers(a, job.Output)
+			writeNumbers(b, job.Output+"2")
+		})
+	}
+	for _, stateful := range []func(*stream) *stream{counted, func(in *stream) *stream { return windowSums(in, stage.Window{Size: 3, Hop: 3, Out: 1}) }} {
+		job = resumetest.NewJob(t)
+		must(t, try(false, stateful))
+		wantWords(t, try(true, stateful), "its input from source 2")
+	}
+}
+
+func TestIGoesOnAfterARenamedGoStageAndIsRefusedAfterANewOne(t *testing.T) {
+	dev, job := cltest.Open(t), resumetest.NewJob(t)
+	try := func(e end, code string, hosts ...string) error {
+		return job.Try(dev, func(p *stage.Pipeline) {
+			in := resumetest.Source(p, rising(1, 1, 1), e)
+			for _, name := range hosts {
+				in = stage.Host(in, name, func(_ context.Context, _ *stage.Chunk, in, _ []int32) ([]int32, error) { return in, nil })
+			}
+			writeNumbers(stage.Map[int32](in, code), job.Output)
+		})
+	}
+	must(t, try(end{Saved: 1, Stops: true}, "i", "first"))
+	must(t, try(end{Saved: 2, Stops: true}, "i", "renamed"))
+	wantWords(t, try(end{}, "i", "renamed", "new"), "uses i")
+	must(t, try(end{}, "x", "renamed", "new"))
+	equal(t, "numbers", job.Results(), "0 1 3 ")
+}

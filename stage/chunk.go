@@ -50,9 +50,10 @@ type Chunk struct {
 	endsCrew bool
 	failing  bool // it ends a partition because a source has failed
 
-	ctx    context.Context // ends when the chunk is given up
-	giveUp context.CancelCauseFunc
-	failed atomic.Bool // it has taken its turn for a verdict
+	ctx        context.Context // ends when the chunk is given up
+	giveUp     context.CancelCauseFunc
+	failed     atomic.Bool // it has taken its turn for a verdict
+	mustArrive atomic.Bool // it may not be dropped
 
 	work     atomic.Pointer[Work]      // while step functions are called for it
 	lent     atomic.Pointer[[]*stream] // what Data may give, while a Go stage or the sinks have it

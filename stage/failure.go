@@ -75,7 +75,7 @@ func (e lasting) Unwrap() error { return e.error }
 func (r *run) mayDrop(c *Chunk, err error) bool {
 	_, marked := errors.AsType[lasting](err)
 	_, unbuilt := errors.AsType[*flow.BuildError](err)
-	return r.plan.drops && c.hasInput() && !marked && !unbuilt && !errors.Is(err, clmem.ErrDeviceLost)
+	return r.plan.drops && c.hasInput() && !c.mustArrive.Load() && !marked && !unbuilt && !errors.Is(err, clmem.ErrDeviceLost)
 }
 
 // beganSpoiled reports whether the first failure in a job's error is a spoiled input, which something

@@ -34,10 +34,10 @@ func (l *ledger) restore(fields [][]byte) (err error) {
 	return err
 }
 
+// snapshot takes all the counts.
 func (l *ledger) snapshot(counts map[string]int64) bridge.Snapshot {
-	maps.Copy(l.Counts, counts)
 	saved := *l
-	saved.Counts = maps.Clone(l.Counts)
+	saved.Counts = counts
 	return checkpoint.Snapshot(saved)
 }
 
@@ -78,6 +78,9 @@ func (b *book) snapshot() bridge.Snapshot {
 func (in *inlet) declaration() string {
 	lines := []string{"positions of type " + in.positionType}
 	for _, s := range in.streams {
+		if s.declaration != "" {
+			lines = append(lines, s.declaration)
+		}
 		if s.overlap > 0 {
 			lines = append(lines, fmt.Sprintf("an Overlap of %d, of %s", s.overlap, checkpoint.Shape(s.goType)))
 		}
@@ -185,12 +188,29 @@ func (f *feeder) reopen() error {
 }
 
 func (r *run) resumeSources(ctx context.Context) error {
-	for _, in := range r.inletsInOrder() {
-		if in.resume == nil {
-			continue
+	for _, f := range r.feeders {
+		for _, in := range f.inlets {
+			if err := call.Start(func() error { return f.resume(ctx, in) }).Wait(); err != nil {
+				return fmt.Errorf("stage: %s: %w", in.name, err)
+			}
 		}
-		if err := call.Start(func() error { return in.resume(ctx, in.book.Positions) }).Wait(); err != nil {
-			return fmt.Errorf("stage: %s: %w", in.name, err)
+	}
+	return nil
+}
+
+// resume calls the user's code.
+func (f *feeder) resume(ctx context.Context, in *inlet) error {
+	if in.resume != nil {
+		if err := in.resume(ctx, in.book.Positions); err != nil {
+			return err
+		}
+	}
+	if in.known == nil || in.pieces != Partitioned || !f.plan.endsPartitions {
+		return nil
+	}
+	for _, name := range in.known() {
+		if f.begun[name] == nil {
+			f.beginPartition(name)
 		}
 	}
 	return nil

@@ -46,6 +46,7 @@ type step struct {
 	cuts            []cutting // of its outputs, by counts that it writes
 	positions       []int64   // in its inputs; guarded by its phase's turn
 	key             string    // of those, in a Checkpoint
+	lacksCounts     bool      // the run resumes from one that has not saved them
 	keeper          *keeper   // if it has state of its own there
 	ownsBuffers     bool      // which its keeper saves
 	uses            usesSoFar

@@ -62,7 +62,7 @@ func Progress(fn func(Stats)) Option {
 // counts in the steps that it passed.
 //
 // Lasting damage ends the run without a call: a lost device, a cancellation, an error of a source,
-// a [flow.BuildError], a buffer in two phases, a failed chunk that has no input, and
+// a [flow.BuildError], a buffer in two phases, a failed chunk that has no input or has the header of FormatCSV, and
 // reading state or history that an earlier chunk spoiled.
 func OnError(fn func(c *Chunk, err error) error) Option {
 	return func(p *Pipeline) {

@@ -61,7 +61,9 @@ func (r *run) openOutputs(ctx context.Context) ([]*output, error) {
 	for i, o := range outputs {
 		var from bridge.Start
 		if s := r.saver; s != nil {
-			from = bridge.Start{ID: fmt.Sprintf("%s-%d", s.ledger.ID, i+1), Resumes: s.resumes, Position: o.position, Owes: sizeOf(o.owed)}
+			from = bridge.Start{
+				ID: fmt.Sprintf("%s-%d", s.ledger.ID, i+1), Folder: r.plan.folder, Resumes: s.resumes, Position: o.position, Owes: sizeOf(o.owed),
+			}
 		}
 		if err := o.call(func() error { return o.Open(ctx, from) }); err != nil {
 			return outputs[:i+1], err

@@ -53,7 +53,9 @@ func NewPartitionState[T, E any](in *Stream[E]) *PartitionState[T] {
 	if err := checkpoint.CheckType(t); err != nil && p.saves() {
 		p.Refuse("Checkpoint: the PartitionState of %s: %v", in.name, err)
 	}
-	s.keeper = p.addKeeper(bridge.Keeper{Kind: "the PartitionState of " + t.String(), Declaration: t.String, Save: s.save, Restore: s.restore}, nil)
+	s.keeper = p.addKeeper(bridge.Keeper{
+		Kind: "the PartitionState of " + t.String(), Declaration: func() string { return declareInput(s.in) }, Save: s.save, Restore: s.restore,
+	}, nil)
 	return s
 }
 

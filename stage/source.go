@@ -53,6 +53,8 @@ type Source[P any] struct {
 
 	Endless bool // it goes on until Stop
 	InTurn  bool // its partitions come one after another, and so share a clock
+	// Partitions is asked after Resume for those that are known from the start. Behind a [Merge], windows could otherwise close before they begin.
+	Partitions func() []string
 	// Quiet reports whether Fill has returned all that has arrived of a partition or, given "", of any. It may be called from any
 	// goroutine. Without it, a source is quiet while a call of Fill is long in returning.
 	Quiet func(partition string) bool
@@ -137,6 +139,7 @@ type source struct {
 	fill     func(context.Context, *Filling) error
 	buffered func() bool
 	quiet    func(partition string) bool
+	known    func() []string
 	close    func() error
 }
 
@@ -147,7 +150,7 @@ func AddSource[P any](p *Pipeline, from Source[P]) {
 	s := &source{
 		name: name, index: len(p.sources), streams: p.own(name, from.Streams), pieces: from.Pieces,
 		settles: from.Settle != nil, buffered: from.Buffered, close: from.Close,
-		endless: from.Endless, inTurn: from.InTurn, quiet: from.Quiet,
+		endless: from.Endless, inTurn: from.InTurn, quiet: from.Quiet, known: from.Partitions,
 	}
 	s.fill = func(ctx context.Context, f *Filling) error {
 		position, err := from.Fill(ctx, f)

@@ -54,8 +54,10 @@ type stream struct {
 	count    *stream     // set by Trim
 	counted  bool        // its writer makes that count too
 
-	key       string // of its offset, in a Checkpoint
-	sharesKey bool   // with the stream that it is a Map of
+	key         string   // of its offset, in a Checkpoint
+	sharesKey   bool     // with the stream that it is a Map of
+	upstream    []string // see upstreamOf
+	declaration string   // of its source
 
 	layout   *record.Layout // nil unless its elements are records
 	queue    queue          // likewise, for a source

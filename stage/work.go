@@ -34,6 +34,9 @@ func (w *Work) Position(in Port) int64 {
 		w.refuse("Position of a stream that is not among the operator's Reads")
 		return 0
 	}
+	if w.step.lacksCounts {
+		w.fail(lasting{invalidf("Position: %s", lacksCount)})
+	}
 	return w.step.positions[i]
 }
 

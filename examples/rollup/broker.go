@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -80,6 +81,25 @@ func (b *broker) connect() (disconnect func(), _ error) {
 		conn.Close()
 	}
 	return conn.Close, err
+}
+
+// checkSubject refuses a stream to write for which no row would have a subject. It may be called on nil.
+func (b *broker) checkSubject(ctx context.Context) error {
+	if b == nil || b.isKafka() {
+		return nil
+	}
+	subjects := b.stream.Subjects
+	if subjects == nil {
+		stream, err := b.stream.JS.Stream(ctx, b.stream.Name)
+		if err != nil {
+			return fmt.Errorf("-o %s: %w", b.url.Redacted(), err)
+		}
+		subjects = stream.CachedInfo().Config.Subjects
+	}
+	if len(subjects) != 1 || strings.ContainsAny(subjects[0], "*>") {
+		return fmt.Errorf("-o %s: the rows need one subject, not %q; name it with ?subject=", b.url.Redacted(), subjects)
+	}
+	return nil
 }
 
 func (b *broker) read(p *stage.Pipeline, untilEnd bool) *stage.Stream[byte] {

@@ -71,3 +71,14 @@ func TestFilesWithACheckpointAreReadOnce(t *testing.T) {
 	start(t, "2.csv", "-o", "rows.csv", "-checkpoint", "state", "-window", "5m").wantExit(t, exitFailed, "Size 1m0s", "Size 5m0s")
 	wantRows(t, readCSV(t, "rows.csv"), plainRows(hits, time.Minute))
 }
+
+func TestAStreamWithNoOneSubjectIsRefusedBeforeReading(t *testing.T) {
+	nats := natstest.New(t)
+	nats.Stream(natsjs.StreamConfig{Name: "rows", Subjects: []string{"rows.*"}})
+	start(t, "-demo", "-o", nats.URL()+"/rows").wantExit(t, exitFailed, "?subject=")
+	start(t, "-demo", "-o", nats.URL()+"/rows?subject=other").wantExit(t, exitFailed, "nothing of other")
+	start(t, "-demo", "-o", nats.URL()+"/rows?subject=rows.demo").wantExit(t, exitOK)
+	if nats.Count("rows") != 15 {
+		t.Errorf("the stream has %d rows", nats.Count("rows"))
+	}
+}

@@ -78,6 +78,10 @@ func execute(interrupt context.Context, opts *options, screen *console, bad *rej
 		}
 		defer disconnect()
 	}
+	err = opts.output.broker.checkSubject(interrupt)
+	if err != nil {
+		return err
+	}
 	err = bad.open(opts.rejects, in, opts.folder != "")
 	if err != nil {
 		return err

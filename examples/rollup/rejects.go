@@ -16,14 +16,14 @@ import (
 
 const (
 	mostShown = 10 // and then one a minute, so that a bad log floods nothing and a long run does not fall silent
-	lateCure  = "raise -late, or -idle if the input had paused"
 )
 
 // rejects counts, shows and saves the records that are in no row.
 type rejects struct {
-	screen *console
-	input  input
-	file   *os.File // may be nil
+	screen   *console
+	input    input
+	file     *os.File // may be nil
+	lateCure string
 
 	count, late int64
 	lastShown   time.Time
@@ -41,10 +41,11 @@ type reject struct {
 
 // open adds to the file of a run that may resume, since that does not reject the earlier records again.
 func (r *rejects) open(name string, in input, resumes bool) (err error) {
-	r.input = in
+	r.input, r.lateCure = in, "raise -late, or -idle if the input had paused"
 	flags := os.O_WRONLY | os.O_CREATE | os.O_TRUNC
 	if resumes {
 		flags = os.O_WRONLY | os.O_CREATE | os.O_APPEND
+		r.lateCure += ", and start afresh in another -checkpoint"
 	}
 	if name != "" {
 		r.file, err = os.OpenFile(name, flags, 0o666)
@@ -65,7 +66,7 @@ func (r *rejects) add(e *stage.RecordError) error {
 	switch {
 	case errors.Is(e, agg.ErrLate):
 		r.late++
-		bad.Err = errors.New("the record is late: " + lateCure)
+		bad.Err = errors.New("the record is late: " + r.lateCure)
 	case r.input.isNoJSON(e) && r.input.isLive:
 		bad.Err = r.input.withFormatHint(e.Err)
 	case r.input.isNoJSON(e):
@@ -123,6 +124,6 @@ func (r *rejects) sumUp() {
 	}
 	r.screen.say("records rejected: %d; %s", r.count, where)
 	if r.late > 0 {
-		r.screen.say("late among them: %d; %s", r.late, lateCure)
+		r.screen.say("late among them: %d; %s", r.late, r.lateCure)
 	}
 }

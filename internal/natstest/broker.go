@@ -129,7 +129,9 @@ func (b *Broker) Payloads(stream string) (payloads []string) {
 func (b *Broker) Messages(name string) (all []*natsjs.RawStreamMsg) {
 	b.t.Helper()
 	stream := b.stream(name)
-	state := ask(b, func(ctx context.Context) (*natsjs.StreamInfo, error) { return stream.Info(ctx, natsjs.WithDeletedDetails(true)) }).State
+	state := ask(b, func(ctx context.Context) (*natsjs.StreamInfo, error) {
+		return stream.Info(ctx, natsjs.WithDeletedDetails(true))
+	}).State
 	for seq := state.FirstSeq; len(all) < int(state.Msgs); seq++ {
 		if slices.Contains(state.Deleted, seq) {
 			continue

@@ -1,13 +1,16 @@
 package agg_test
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -250,5 +253,29 @@ func TestAGroupThatIsDeclaredOtherwiseIsRefused(t *testing.T) {
 		if !errors.Is(err, clmem.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want ErrInvalid with %q", err, want)
 		}
+	}
+}
+
+func TestBehindAMergeWindowsWaitForPartitionsThatAreKnownFromTheStart(t *testing.T) {
+	p, slowMayBegin := stage.New(openFamily(t, false)), make(chan struct{})
+	slow := stage.NewStream[sale](p, 1)
+	stage.AddSource(p, stage.Source[struct{}]{
+		Streams: []stage.Port{slow}, Pieces: stage.Partitioned, Partitions: func() []string { return []string{"slow"} },
+		Fill: func(_ context.Context, f *stage.Filling) (none struct{}, _ error) {
+			<-slowMayBegin
+			f.Partition = "slow"
+			slow.Commit(f, copy(slow.Room(f), salesAt("a", 0.5)))
+			return none, io.EOF
+		},
+	})
+	var rows []tally
+	release := sync.OnceFunc(func() { close(slowMayBegin) })
+	stage.ToFunc(tallies(stage.Merge(fromPieces(p, 3, salesAt("a", 0.5, 2.5, 2.5)), slow), hourly), func(_ context.Context, _ *stage.Chunk, more []tally) error {
+		rows = append(rows, more...)
+		release()
+		return nil
+	})
+	if _, err := p.Run(cltest.Context(t)); err != nil || !slices.Equal(rows, []tally{{"a", hour(0), 2}, {"a", hour(2), 2}}) {
+		t.Errorf("got %v, %v", rows, err)
 	}
 }

@@ -2,6 +2,7 @@ package files_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -119,6 +120,12 @@ func TestFilesThatAreNotAsTheyWereLeftAreRefused(t *testing.T) {
 		{"left out", false, func(string, string) []string { return []string{save(t, "other")} }},
 		{"within a line", true, func(in, _ string) []string { grow(t, in, "0\n"); return nil }},
 		{"count twice", true, func(in, _ string) []string { return []string{filepath.Dir(in) + "/./file"} }},
+		{"was read as", true, func(in, _ string) []string { must(t, os.Rename(in, in+".1")); return []string{in + ".1"} }},
+		{"was read as", true, func(in, _ string) []string {
+			grow(t, in, "\n")
+			must(t, os.Rename(in, in+".1"))
+			return []string{in + ".1"}
+		}},
 		{"named twice", true, func(in, _ string) []string { return []string{in, in} }},
 		{"missing", false, func(_, out string) []string { must(t, os.Remove(out)); return nil }},
 		{"length", false, func(_, out string) []string { grow(t, out, "x"); return nil }},
@@ -141,5 +148,35 @@ func TestFilesThatAreNotAsTheyWereLeftAreRefused(t *testing.T) {
 		if after, _ := os.ReadFile(c.Output); string(after) != string(before) {
 			t.Errorf("%s: the output has changed", test.want)
 		}
+	}
+}
+
+func TestAFileThatEndedWithinARecordMayNotGrow(t *testing.T) {
+	type row struct{ A, B string }
+	for text, want := range map[string]string{"a,b\n1,\"2\n": "within", "a,b\r1,2\r": "", "\uFEFF": ""} {
+		dev, name := cltest.Open(t), save(t, text)
+		job := resumetest.NewJob(t, stage.OnReject(func(*stage.RecordError) error { return nil }))
+		declare := func(p *stage.Pipeline) {
+			files.Write(records.FormatCSV(records.ParseCSV[row](files.Read(p, name))), job.Output)
+		}
+		job.Run(dev, declare)
+		grow(t, name, "a,b\n3,4\"\n")
+		if err := job.Try(dev, declare); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v; want %q", text, err, want)
+		}
+	}
+}
+
+func TestSwappedSourcesAndAnOutputThatIsTheCheckpointAreRefused(t *testing.T) {
+	c, a, b := newCopier(t), save(t, "a\n"), save(t, "b\n")
+	try := func(first, second, output string) error {
+		return c.Try(c.dev, func(p *stage.Pipeline) { files.Write(stage.Merge(files.Read(p, first), files.Read(p, second)), output) })
+	}
+	if err := try(a, b, filepath.Join(c.Folder, "checkpoint")); !errors.Is(err, clmem.ErrInvalid) {
+		t.Errorf("got %v; want ErrInvalid", err)
+	}
+	must(t, try(a, b, c.Output))
+	if err := try(b, a, c.Output); err == nil || !strings.Contains(err.Error(), "count twice") {
+		t.Errorf("got %v; want an error about counting twice", err)
 	}
 }

@@ -10,11 +10,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/clflow/clflow/stage/internal/bridge"
 )
 
 // A position is how far a file has been read.
 type position struct {
-	Path       string // without links, to notice a second name for the file
+	Path       string // without links
+	Modified   int64  // in nanoseconds since 1970
 	Text       int64  // the bytes of its text
 	Source     mark   // the bytes of the file that those were made from, and perhaps some more
 	WithinLine bool
@@ -49,12 +52,9 @@ func (s *source) resume(_ context.Context, saved map[string]position) error {
 	for _, name := range s.names {
 		delete(leftOut, name)
 	}
-	earlierNames := map[string]string{} // by path
-	for _, name := range slices.Sorted(maps.Keys(leftOut)) {
-		if !saved[name].Finished {
-			return fmt.Errorf("files.Read: the checkpoint is within %s, which is left out; name it as before", name)
-		}
-		earlierNames[saved[name].Path] = name
+	moved, err := s.checkLeftOut(leftOut)
+	if err != nil {
+		return fmt.Errorf("files.Read: %w; name it as before", err)
 	}
 	var unread []string
 	for _, name := range s.names {
@@ -62,8 +62,8 @@ func (s *source) resume(_ context.Context, saved map[string]position) error {
 		hasMore, err := true, error(nil)
 		if isKnown {
 			hasMore, err = at.checkFile(name)
-		} else if len(earlierNames) > 0 {
-			err = checkNew(name, earlierNames)
+		} else if len(moved) > 0 {
+			err = checkNew(name, moved)
 		}
 		if err != nil {
 			return fmt.Errorf("files.Read cannot resume %s: %w", name, err)
@@ -76,10 +76,42 @@ func (s *source) resume(_ context.Context, saved map[string]position) error {
 	return nil
 }
 
-func checkNew(name string, earlierNames map[string]string) error {
-	path, err := pathOf(name)
-	if earlier, isKnown := earlierNames[path]; err == nil && isKnown {
-		return fmt.Errorf("the checkpoint knows it as %s, and it would count twice; name it as before", earlier)
+// checkLeftOut returns those of the files that are no longer where they were.
+func (s *source) checkLeftOut(leftOut map[string]position) (moved map[string]position, _ error) {
+	inputs, moved := *bridge.Of(s.out).Files(), map[string]position{}
+	for _, name := range slices.Sorted(maps.Keys(leftOut)) {
+		at := leftOut[name]
+		if !at.Finished {
+			return nil, fmt.Errorf("the checkpoint is within %s, which is left out", name)
+		}
+		info, err := os.Stat(at.Path)
+		if err == nil && slices.ContainsFunc(inputs, func(input fs.FileInfo) bool { return os.SameFile(info, input) }) {
+			return nil, fmt.Errorf("%s would count twice, since it now has another name or is read by another source", name)
+		}
+		if at.Source.Length > 0 && (err != nil || info.ModTime().UnixNano() != at.Modified) {
+			moved[name] = at
+		}
+	}
+	return moved, nil
+}
+
+// checkNew refuses a file that has been read under an earlier name. Short files may just be alike, so those must be unchanged too.
+func checkNew(name string, moved map[string]position) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	start, err := markOf(file, min(info.Size(), markLen))
+	for earlier, at := range moved {
+		hasGrown := at.Source.Length >= markLen && info.Size() > at.Source.Length
+		if start.Head == at.Source.Head && (hasGrown || info.ModTime().UnixNano() == at.Modified) && at.Source.check(file) == nil {
+			return fmt.Errorf("it was read as %s, and would count twice; leave it out, or name it as before", earlier)
+		}
 	}
 	return err
 }
@@ -134,12 +166,18 @@ func (p *position) seek(ctx context.Context, in *input) (err error) {
 }
 
 // advance moves the position past more of the file's text.
-func (p *position) advance(in *input, text []byte, ends bool) (err error) {
+func (p *position) advance(in *input, text []byte, ends bool) error {
 	p.Text += int64(len(text))
 	if len(text) > 0 {
-		p.WithinLine = text[len(text)-1] != '\n'
+		last := text[len(text)-1]
+		p.WithinLine = last != '\n' && last != '\r' && (p.Text > 3 || string(text) != "\uFEFF")
 	}
 	p.Finished = ends
+	info, err := in.file.Stat()
+	if err != nil {
+		return err
+	}
+	p.Modified = info.ModTime().UnixNano()
 	length := p.Text
 	if !in.isPlain {
 		length, err = in.file.Seek(0, io.SeekCurrent)

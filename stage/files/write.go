@@ -49,6 +49,9 @@ type output struct {
 }
 
 func (o *output) open(_ context.Context, from bridge.Start) error {
+	if checkpoint.Owns(from.Folder, o.name) {
+		return fmt.Errorf("files.Write: %w: %s is a file of the Checkpoint; write to another", clmem.ErrInvalid, o.name)
+	}
 	o.resumes = from.Resumes
 	err := o.openFile()
 	if err == nil && o.resumes {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -112,6 +113,12 @@ func (b *backlog) lead(leaders map[int32]leader) (nodes []int32) {
 		}
 	}
 	return nodes
+}
+
+func (b *backlog) numbers() []int32 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Sorted(maps.Keys(b.partitions))
 }
 
 // lacking returns those of the partitions that it does not have.

@@ -123,6 +123,13 @@ func (r *reader) Next(ctx context.Context) (batch, error) {
 	return batch{}, ctx.Err()
 }
 
+func (r *reader) Partitions() (names []string) {
+	for _, number := range r.backlog.numbers() {
+		names = append(names, nameOf(r.from.Name, number))
+	}
+	return names
+}
+
 func (r *reader) Quiet(partition string) bool { return r.backlog.isQuiet(partition) }
 
 func (r *reader) settle(_ context.Context, safe broker.Position) error {

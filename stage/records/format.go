@@ -37,6 +37,9 @@ func formatWith[T any](in *stage.Stream[T], name string, isCSV bool, opts []Opti
 			dst = w.appendHeader(dst)
 			begun = true
 		}
+		if len(dst) > 0 {
+			bridge.Of(in).MustArrive(c)
+		}
 		for i := range values {
 			longer, bad := w.appendRecord(dst, unsafe.Pointer(&values[i]))
 			if bad == nil {

@@ -1,7 +1,9 @@
 package records_test
 
 import (
+	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/clflow/clflow/internal/cltest"
 	"github.com/clflow/clflow/stage"
+	"github.com/clflow/clflow/stage/internal/resumetest"
 	"github.com/clflow/clflow/stage/records"
 )
 
@@ -78,5 +81,15 @@ func TestWhatIsFormattedIsReadBackTheSame(t *testing.T) {
 		must(t, err)
 		same(t, "CSV", fromCSV, want)
 		same(t, "JSON", fromJSON, want)
+	}
+}
+
+func TestOnErrorCannotDropTheHeader(t *testing.T) {
+	errFirst := errors.New("first")
+	p := stage.New(cltest.Open(t), stage.OnError(func(*stage.Chunk, error) error { return nil }))
+	text := records.FormatCSV(resumetest.Source(p, resumetest.Pieces([]price{{"a", 1}}, []price{{"b", 2}}), resumetest.End{}))
+	stage.ToFunc(text, func(_ context.Context, c *stage.Chunk, _ []byte) error { return map[int64]error{0: errFirst}[c.Seq()] })
+	if _, err := p.Run(cltest.Context(t)); !errors.Is(err, errFirst) {
+		t.Errorf("got %v; want the run to fail", err)
 	}
 }

@@ -75,6 +75,9 @@ func (s *parser) step(w *stage.Work) error {
 		}
 	}
 	text := s.in.Data(c)
+	if r.endedWithin && len(text) > 0 {
+		return s.out.Lasting(fmt.Errorf("%s had ended within a line or a record, and has since grown", cmp.Or(c.Partition(), "its text")))
+	}
 	if len(text) > record.MaxText {
 		return fmt.Errorf("%w: %w", clmem.ErrInvalid, record.ErrTooMuchText)
 	}

@@ -90,7 +90,8 @@ type reader struct {
 	crEnds  bool // a CR alone ends a line
 	afterCR bool
 
-	restored *savedReader // until it has a grammar
+	endedWithin bool         // a record, so no later run can read on
+	restored    *savedReader // until it has a grammar
 }
 
 const (
@@ -118,6 +119,7 @@ func (r *reader) feed(more []byte, end stage.End, out *batch) {
 		return
 	}
 	out.line = &r.line
+	r.endedWithin = r.endedWithin || end == stage.Complete && len(r.pending) > 0
 	r.feedText(more, end, out)
 	if end != 0 && !out.stopped {
 		r.finish(end, out)

@@ -14,6 +14,7 @@ type savedReader struct {
 	Pending                 []byte
 	Line                    int64
 	Begun, Stopped, AfterCR bool
+	EndedWithin             bool
 	Skipping                bool // the rest of a line
 
 	Place    place // in JSON
@@ -39,6 +40,7 @@ func (r *reader) MarshalBinary() ([]byte, error) {
 		return checkpoint.Marshal(r.restored)
 	}
 	saved := &savedReader{Format: r.format, Pending: r.pending, Line: r.line, Begun: r.begun, Stopped: r.stopped, AfterCR: r.afterCR}
+	saved.EndedWithin = r.endedWithin
 	r.save(saved)
 	return checkpoint.Marshal(saved)
 }
@@ -60,7 +62,7 @@ func (r *reader) begin(f format) error {
 	if saved.Format != f.name {
 		return fmt.Errorf("the checkpoint has read its start with %s", saved.Format)
 	}
-	r.pending, r.line = saved.Pending, saved.Line
+	r.pending, r.line, r.endedWithin = saved.Pending, saved.Line, saved.EndedWithin
 	r.begun, r.stopped, r.afterCR = saved.Begun, saved.Stopped, saved.AfterCR
 	return r.restore(saved)
 }

@@ -30,6 +30,8 @@ type Stream interface {
 	PointInto(text Port) uint32
 	// JoinPartitions makes the stream one partition to later stages, and has it get at least one chunk.
 	JoinPartitions()
+	// MustArrive keeps OnError from dropping the chunk, since later ones make no sense without it.
+	MustArrive(c Chunk)
 	// Files returns the files that the pipeline uses, to which the caller may add.
 	Files() *[]fs.FileInfo
 	// Messages returns those that the chunk has of a source's stream, or nil if it has other input.

@@ -6,6 +6,8 @@ import "context"
 type Saving interface {
 	// Saves reports whether the pipeline has a Checkpoint.
 	Saves() bool
+	// Declare says, of a source's stream, what must not differ when it resumes.
+	Declare(line string)
 	// Keep follows the declaration of the step or the Go stage that has the state.
 	Keep(Keeper)
 	// AddOutput adds a sink of the stream.
@@ -55,6 +57,7 @@ type Output struct {
 // A Start is where an Output is to go on.
 type Start struct {
 	ID       string // of this sink and this folder, and no other; "" without a Checkpoint
+	Folder   string // of the Checkpoint
 	Resumes  bool
 	Position []byte // if it Resumes
 	Owes     int    // the bytes of the results that follow Position

@@ -39,6 +39,8 @@ type Batch[M any] struct {
 type Reader[M any] interface {
 	// Open gets the positions that a Checkpoint has saved, by partition. It waits for a broker that is away.
 	Open(ctx context.Context, saved map[string]Position) error
+	// Partitions returns those that Open has found.
+	Partitions() []string
 	// Next waits for a batch. It returns io.EOF after the last. When ctx ends it returns that one's error, and may drop what it has fetched.
 	Next(ctx context.Context) (Batch[M], error)
 	// Quiet reports whether Next has returned all that the broker has of a partition or, given "", of any. It is false while the broker is away.
@@ -55,7 +57,8 @@ type Reader[M any] interface {
 
 // Options say what kind of source a Reader makes.
 type Options struct {
-	Endless bool
+	Endless     bool
+	Declaration string // which must not differ when it resumes
 	// Settle, unless it is nil, is told each position whose results are safe, in order.
 	Settle func(ctx context.Context, safe Position) error
 }
@@ -76,13 +79,14 @@ func add[M, T any](out *stage.Stream[T], s *source[M], o Options) {
 	s.out, s.reached = bridge.Of(out), map[string]Position{}
 	from := stage.Source[Position]{
 		Streams: []stage.Port{out}, Pieces: stage.Partitioned, Endless: o.Endless,
-		Resume: s.open, Fill: s.fill, Quiet: s.isQuiet, Close: s.reader.Close,
+		Resume: s.open, Partitions: s.reader.Partitions, Fill: s.fill, Quiet: s.isQuiet, Close: s.reader.Close,
 	}
 	if o.Settle != nil {
 		from.Settle = func(ctx context.Context, position Position, failure error) error {
 			return s.settle(ctx, o.Settle, position, failure)
 		}
 	}
+	s.out.Declare(o.Declaration)
 	stage.AddSource(out.Pipeline(), from)
 }
 

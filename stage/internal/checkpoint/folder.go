@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/clflow/clflow/stage/internal/disk"
 )
@@ -59,6 +61,13 @@ func makeFolder(path string) error {
 		}
 	}
 	return nil
+}
+
+// Owns reports whether a name is that of one of the folder's own files.
+func Owns(folder, name string) bool {
+	own, err := os.Stat(folder)
+	parent, _ := os.Stat(filepath.Dir(name))
+	return err == nil && os.SameFile(own, parent) && slices.Contains([]string{savedName, draftName, lockName}, strings.ToLower(filepath.Base(name)))
 }
 
 // Close lets another run have the folder.
