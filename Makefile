@@ -3,7 +3,7 @@
 # Debian puts nats-server outside an ordinary user's PATH.
 export PATH := $(PATH):/usr/sbin
 
-TEST_PACKAGES := ffmpeg libclblast1 nats-server
+TEST_PACKAGES := ffmpeg kcat libclblast1 nats-server
 FUZZTIME ?= 30s
 
 .PHONY: help demo test test-all test-wide test-large soak fuzz lint bench dist
@@ -30,13 +30,14 @@ test-large: ## Test a buffer of over 4 GiB
 	@scripts/need device
 	go test ./flow -run TestLarge -large
 
-soak: ## Check random programs, code and pipelines against models in Go, for about twenty minutes
-	@scripts/need device
+soak: ## Check random programs, code and pipelines against models in Go, and kill 1,000 workers, for about half an hour
+	@scripts/need device nats-server
 	go test ./internal/proof -run TestSoak -soak 10m -timeout 20m
 	go test ./flow/ops -run TestRandomCode -seeds 40
 	go test ./stage/records -run 'TestRandom|ReadBack' -seeds 300
 	go test ./stage/agg -run TestRandom -seeds 250
 	go test ./stage -run 'TestRandom.*Pipelines' -soak 150s -timeout 15m
+	go test ./stage/internal/crash -run RandomKills -kills 1000 -timeout 20m
 
 fuzz: ## Run each fuzz target for FUZZTIME (30s)
 	@scripts/need device

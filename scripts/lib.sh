@@ -53,7 +53,7 @@ need() {
 # provided PACKAGE reports whether what the Debian package provides is here, from whatever source.
 provided() {
 	case $1 in
-	ffmpeg | nats-server | shellcheck) have "$1" ;;
+	ffmpeg | kcat | nats-server | shellcheck) have "$1" ;;
 	qemu-user) have qemu-aarch64 ;;
 	gcc) have gcc || have clang ;;
 	iproute2) have ip && have ss ;;

@@ -141,7 +141,6 @@ func (s *saver) load() (err error) {
 func (s *saver) restore() error {
 	s.declared = s.parts()
 	loaded := s.loaded
-	s.loaded = nil
 	if loaded == nil {
 		s.ledger.ID = uuid.NewString()
 		s.isDirty = true

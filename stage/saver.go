@@ -2,11 +2,15 @@ package stage
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/stage/internal/bridge"
 	"github.com/clflow/clflow/stage/internal/call"
 	"github.com/clflow/clflow/stage/internal/checkpoint"
 )
@@ -21,7 +25,7 @@ import (
 type saver struct {
 	*run
 	folder   *checkpoint.Folder
-	loaded   []checkpoint.Section // until they are restored
+	loaded   []checkpoint.Section // until their results are delivered
 	declared []savedPart
 	resumes  bool
 	refusal  error // the first error of a source's Settle, or of AfterSinks
@@ -149,16 +153,29 @@ func (s *saver) commit(b *barrier, isLast bool) error {
 	if err != nil || len(b.results) == 0 {
 		return err
 	}
-	for _, o := range s.plan.outputs {
-		if err := o.deliver(s.failed, b.results[o]); err != nil {
-			return err
-		}
+	if err := s.deliver(s.failed, sections, b.results); err != nil {
+		return err
 	}
 	// Until a save has no results, a run that resumes cannot tell a delivery that was cut from an output that has been changed.
 	if isLast {
 		return s.write(sections, nil)
 	}
 	s.note(0)
+	return nil
+}
+
+// deliver takes the sections that were saved with the results, and uses those up.
+func (s *saver) deliver(ctx context.Context, sections []checkpoint.Section, results map[*output][][]byte) error {
+	for _, o := range s.plan.outputs {
+		err := o.deliver(ctx, results[o])
+		if _, isRevised := errors.AsType[bridge.RevisedError](err); isRevised && o.notePosition() == nil {
+			err = errors.Join(err, s.write(sections, results))
+		}
+		if err != nil {
+			return err
+		}
+		delete(results, o)
+	}
 	return nil
 }
 
@@ -187,12 +204,10 @@ func sizeOf(pieces [][]byte) (size int) {
 
 // write adds to the sections where each output stands, and the results that follow there.
 func (s *saver) write(sections []checkpoint.Section, results map[*output][][]byte) error {
-	sinks := sections[len(sections)-len(s.plan.sinks):]
-	for i, sink := range s.plan.sinks {
-		if o := sink.output; o != nil {
-			sinks[i].Data = append([][]byte{o.position}, results[o]...)
-			o.isStale = len(results[o]) > 0
-		}
+	for _, o := range s.plan.outputs {
+		i := slices.IndexFunc(sections, func(section checkpoint.Section) bool { return section.Name == o.name })
+		sections[i].Data = append([][]byte{o.position}, results[o]...)
+		o.isStale = len(results[o]) > 0
 	}
 	return s.blame(s.folder.Save(sections))
 }
@@ -209,16 +224,15 @@ func (s *saver) hasStaleResults() bool {
 
 // deliverOwed repeats the third step of the save from which the run resumes.
 func (s *saver) deliverOwed() error {
+	sections, owed := s.loaded, map[*output][][]byte{}
 	for _, o := range s.plan.outputs {
-		if err := o.deliver(s.running, o.owed); err != nil {
-			return err
-		}
 		if len(o.owed) > 0 {
+			owed[o], o.owed = o.owed, nil
 			s.note(0)
 		}
-		o.owed = nil
 	}
-	return nil
+	s.loaded = nil
+	return s.deliver(s.running, sections, owed)
 }
 
 // tellAll takes why the chunks are not saved, or nil. Once a call has failed, the later chunks are told that.

@@ -70,16 +70,18 @@ func (w *writer) sendInPlace(ctx context.Context, results []result, most int) ([
 }
 
 // missing returns the results that the stream does not have after the position, which it moves to the stream's end.
-// After an error both are as they were.
+// After any error but another writer's, both are as they were.
 func (w *writer) missing(ctx context.Context, results []result) ([]result, error) {
 	info, err := w.inspect(ctx)
 	switch {
 	case err != nil || info.State.LastSeq == w.at.Last:
 		return results, err
 	case !w.inDoubt:
-		return results, otherWriter(w.at.Last + 1)
+		err := otherWriter(w.at.Last + 1)
+		w.moveTo(info.State)
+		return results, err
 	}
-	s := survey{after: w.at.Last, end: info.State.LastSeq, results: results}
+	s := survey{after: w.at.Last, end: info.State.LastSeq, results: results, hasOthers: w.at.HasOthers}
 	s.isStored, s.isTaken = make([]bool, len(results)), make([]bool, len(results))
 	if err := w.scan(ctx, &s, info); err != nil {
 		return results, err

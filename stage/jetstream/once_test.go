@@ -190,8 +190,8 @@ func TestWhatOthersWroteBeforeARunIsNotTakenForItsResults(t *testing.T) {
 }
 
 func TestAnotherWriterBetweenDeliveriesFailsTheRunButNotTheNext(t *testing.T) {
-	for _, isDeleted := range []bool{false, true} {
-		t.Run(fmt.Sprint("deleted ", isDeleted), func(t *testing.T) {
+	for _, cure := range []string{"none", "delete", "purge"} {
+		t.Run(cure, func(t *testing.T) {
 			f := newStreams(t)
 			saving := f.saving()
 			f.intrude()
@@ -201,7 +201,11 @@ func TestAnotherWriterBetweenDeliveriesFailsTheRunButNotTheNext(t *testing.T) {
 			f.Publish("in", "b", "c")
 			j.wantFailure("must have no other writer")
 			want := []string{"foreign", "a", "foreign", "b", "c"}
-			if isDeleted {
+			switch cure {
+			case "purge":
+				must(t, f.handle("out").Purge(f.ctx))
+				want = want[3:]
+			case "delete":
 				must(t, f.handle("out").DeleteMsg(f.ctx, 3))
 				want = slices.Delete(want, 2, 3)
 			}

@@ -44,9 +44,10 @@ type writer struct {
 
 // A position is what a Checkpoint saves of a writer.
 type position struct {
-	Last    uint64 // the stream's last sequence
-	Mark    mark
-	Results uint64 // delivered so far
+	Last      uint64 // the stream's last sequence
+	Mark      mark
+	Results   uint64 // delivered so far
+	HasOthers bool   // another's message has been seen among the results that follow, and may since have been removed
 }
 
 func (w *writer) Open(ctx context.Context, from bridge.Start) (err error) {
@@ -115,7 +116,7 @@ type result struct {
 }
 
 func (w *writer) Send(ctx context.Context, messages []broker.Message) error {
-	results := make([]result, len(messages))
+	results, before := make([]result, len(messages)), w.at
 	for i, fields := range messages {
 		if len(fields) < 2 || len(fields)%2 != 0 {
 			return fmt.Errorf("%w: a message among its results has %d fields", checkpoint.ErrDamaged, len(fields))
@@ -123,10 +124,21 @@ func (w *writer) Send(ctx context.Context, messages []broker.Message) error {
 		w.at.Results++
 		results[i] = result{fields, w.at.Results}
 	}
-	if w.saves {
-		return w.sendOnce(ctx, results)
+	if !w.saves {
+		return w.sendAtLeastOnce(ctx, results)
 	}
-	return w.sendAtLeastOnce(ctx, results)
+	err := w.sendOnce(ctx, results)
+	switch {
+	case !errors.Is(err, errOtherWriter):
+		w.at.HasOthers = false
+		return err
+	case w.inDoubt:
+		w.at = before
+		w.at.HasOthers = true
+	default: // none has been sent, and the position is past the other's message
+		w.at.Results = before.Results
+	}
+	return bridge.RevisedError{Err: err}
 }
 
 // window returns the first results as messages: at least one, and no more than most.

@@ -13,7 +13,7 @@ import (
 
 func TestAnotherClientWritesAndReads(t *testing.T) {
 	if _, err := exec.LookPath("kcat"); err != nil {
-		t.Skip("kcat is not in PATH; conda-forge has it as kafkacat")
+		t.Fatalf("%v (make test installs kcat)", err)
 	}
 	f := newFixture(t)
 	in, out := f.topic("in", 5), f.topic("out", 5)

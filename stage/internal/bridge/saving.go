@@ -62,3 +62,9 @@ type Start struct {
 	Position []byte // if it Resumes
 	Owes     int    // the bytes of the results that follow Position
 }
+
+// RevisedError is an error of Write after which Position is asked, and saved with the same results: it has learnt what the next run must know.
+type RevisedError struct{ Err error }
+
+func (e RevisedError) Error() string { return e.Err.Error() }
+func (e RevisedError) Unwrap() error { return e.Err }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 
 	"github.com/clflow/clflow/stage"
 	"github.com/clflow/clflow/stage/internal/bridge"
@@ -91,9 +92,7 @@ func add[M, T any](out *stage.Stream[T], s *source[M], o Options) {
 }
 
 func (s *source[M]) open(ctx context.Context, saved map[string]Position) error {
-	for partition, position := range saved {
-		s.reached[partition] = position
-	}
+	maps.Copy(s.reached, saved)
 	return s.reader.Open(ctx, saved)
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"fmt"
 	"reflect"
+	"strings"
 )
 
 // Marshal returns a value as encoding/gob has it.
@@ -89,9 +90,9 @@ func Shape(t reflect.Type) string {
 	case t.PkgPath() == "time":
 		return t.String()
 	}
-	shape := "{"
+	var fields strings.Builder
 	for field := range t.Fields() {
-		shape += field.Name + " " + Shape(field.Type) + "; "
+		fmt.Fprintf(&fields, "%s %s; ", field.Name, Shape(field.Type))
 	}
-	return shape + "}"
+	return "{" + fields.String() + "}"
 }
