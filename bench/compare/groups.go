@@ -36,7 +36,7 @@ var saving = experiment{
 	name: "saving", rounds: 7,
 	contenders: []contender{{name: clflow, measure: saveWithJobs("save")}, {name: unsaved, measure: saveWithJobs("group")}},
 	rows: []row{
-		{"6 million rows of CSV by host and minute, with a Checkpoint each second", "M/s", ours("csv"), ref{unsaved, "csv"}, atLeast(1 / 1.1)},
+		{"6 million rows of CSV by host and minute, with a Checkpoint each second", "M/s", ours("csv"), ref{unsaved, "csv"}, atLeast(0.91)},
 		{"40 million `station;temperature`, the same", "M/s", ours("stations"), ref{unsaved, "stations"}, target{}},
 		{"A million stations of one line each, the same", "M/s", ours("tenth-keys"), ref{unsaved, "tenth-keys"}, target{}},
 	},
