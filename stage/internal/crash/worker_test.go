@@ -74,7 +74,7 @@ func startWorker(t *testing.T, j job, launcher ...string) *worker {
 	w := &worker{ctx: cltest.Context(t)}
 	w.cmd = exec.CommandContext(w.ctx, args[0], args[1:]...)
 	w.cmd.Env = append(os.Environ(), jobVariable+"="+string(text), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
-	w.cmd.Stderr = &w.stderr
+	w.cmd.Stdin, w.cmd.Stderr = os.Stdin, &w.stderr // PoCL-Remote needs the one that it was given
 	out, err := w.cmd.StdoutPipe()
 	must(t, err)
 	w.steps = bufio.NewScanner(out)
