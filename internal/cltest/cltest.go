@@ -73,3 +73,15 @@ func (r redescribed) Devices() ([]cl.DeviceInfo, error) {
 	}
 	return devices, err
 }
+
+// Until waits until the condition holds, and fails the test if ctx ends first.
+func Until(ctx context.Context, t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	for !condition() {
+		select {
+		case <-ctx.Done():
+			t.Fatalf("timed out before %s", what)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}

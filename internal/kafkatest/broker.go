@@ -109,11 +109,5 @@ func (b *Broker) Name(base string) string { return base + b.suffix }
 // Until waits until the condition holds.
 func (b *Broker) Until(what string, condition func() bool) {
 	b.t.Helper()
-	for !condition() {
-		select {
-		case <-b.ctx.Done():
-			b.t.Fatalf("timed out before %s", what)
-		case <-time.After(10 * time.Millisecond):
-		}
-	}
+	cltest.Until(b.ctx, b.t, what, condition)
 }
