@@ -10,20 +10,32 @@ import (
 	"github.com/clflow/clflow/flow"
 )
 
+const source = `
+kernel void axpy(float a, global const float *x, global float *y) {
+	size_t i = get_global_id(0);
+	y[i] += a * x[i];
+}`
+
 func main() {
 	dev := must(clmem.Open())
 	defer dev.Close()
-	x, y, out := must(clmem.New[float32](dev, 4)), must(clmem.New[float32](dev, 4)), make([]float32, 4)
-	prog := must(flow.Build(dev, `kernel void axpy(float a, global const float *x, global float *y) {
-		y[get_global_id(0)] += a * x[get_global_id(0)];
-	}`))
+
+	prog := must(flow.Build(dev, source))
+	x := must(clmem.New[float32](dev, 4))
+	y := must(clmem.New[float32](dev, 4))
+	out := make([]float32, 4)
+
 	job := must(flow.Start(context.Background(),
 		flow.Write(x, []float32{1, 2, 3, 4}),
 		flow.Fill(y, 1),
 		prog.Kernel("axpy").Each(4).With(2.5, x, y), // waits for both: it reads x, and writes y
-		flow.Read(out, y)))
+		flow.Read(out, y),
+	))
 	<-job.Done()
-	fmt.Println(must(out, job.Err())) // [3.5 6 8.5 11]
+	if err := job.Err(); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(out) // [3.5 6 8.5 11]
 }
 
 func must[T any](value T, err error) T {

@@ -17,24 +17,30 @@ type reading struct {
 }
 
 func main() {
-	dev := must(clmem.Open())
-	defer dev.Close()
-	readings := make(chan []reading, 1)
-	readings <- []reading{{1, 20}, {2, 85}, {3, 61}, {4, 100}}
-	close(readings)
-
-	p := stage.New(dev)
-	hot := stage.Filter(stage.FromChan(p, readings, 1<<16), "x.Celsius > limit", ops.Vars{"limit": 80})
-	stage.ToFunc(stage.Map[float32](hot, "x.Celsius*9/5 + 32"), func(_ context.Context, _ *stage.Chunk, fahrenheit []float32) error {
-		_, err := fmt.Printf("%.0f\n", fahrenheit) // [185 212]
-		return err
-	})
-	must(p.Run(context.Background()))
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
+	if err := run(context.Background()); err != nil {
 		log.Fatal(err)
 	}
-	return value
+}
+
+func run(ctx context.Context) error {
+	dev, err := clmem.Open()
+	if err != nil {
+		return err
+	}
+	defer dev.Close()
+
+	batches := make(chan []reading, 1)
+	batches <- []reading{{1, 20}, {2, 85}, {3, 61}, {4, 100}}
+	close(batches)
+
+	p := stage.New(dev)
+	readings := stage.FromChan(p, batches, 1<<16)
+	hot := stage.Filter(readings, "x.Celsius > limit", ops.Vars{"limit": 80})
+	fahrenheit := stage.Map[float32](hot, "x.Celsius*9/5 + 32")
+	stage.ToFunc(fahrenheit, func(_ context.Context, _ *stage.Chunk, values []float32) error {
+		_, err := fmt.Printf("%.0f\n", values) // [185 212]
+		return err
+	})
+	_, err = p.Run(ctx)
+	return err
 }

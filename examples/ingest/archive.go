@@ -51,7 +51,8 @@ func (a *archive) next() error {
 	if err != nil {
 		return fmt.Errorf("the tar archive is damaged: %w", err)
 	}
-	a.file = &text{input: input{Reader: a.files, name: header.Name, connection: a.outer.connection}, console: a.outer.console}
+	entry := input{Reader: a.files, name: header.Name, connection: a.outer.connection}
+	a.file = &text{input: entry, console: a.outer.console}
 	kind, err := a.file.decompress()
 	if kind == tarArchive {
 		err = errors.New("the data is another tar archive; unpack it first")

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/clflow/clflow/examples/internal/clitest"
 )
 
 // tarred returns an archive of a folder, and of files that are named by their index.
@@ -15,19 +17,20 @@ func tarred(t *testing.T, files ...string) string {
 	t.Helper()
 	var data strings.Builder
 	w := tar.NewWriter(&data)
-	must(t, w.WriteHeader(&tar.Header{Name: "logs/", Typeflag: tar.TypeDir}))
+	clitest.Check(t, w.WriteHeader(&tar.Header{Name: "logs/", Typeflag: tar.TypeDir}))
 	for i, file := range files {
-		must(t, w.WriteHeader(&tar.Header{Name: "logs/" + strconv.Itoa(i), Size: int64(len(file))}))
-		send(t, w, file)
+		clitest.Check(t, w.WriteHeader(&tar.Header{Name: "logs/" + strconv.Itoa(i), Size: int64(len(file))}))
+		clitest.Send(t, w, file)
 	}
-	must(t, w.Close())
+	clitest.Check(t, w.Close())
 	return data.String()
 }
 
 func TestATarArchiveGivesTheLinesOfItsFiles(t *testing.T) {
 	data := tarred(t, append(slices.Collect(maps.Values(packedLogs)), "", "no newline", plainLog)...)
 	want := strings.Repeat(plainLog, len(packedLogs)) + "no newline\n" + plainLog
-	for data, want := range map[string]string{data: want, gzipped(t, data): want, data + strings.Repeat("\x00", 1536) + data: want + want} {
+	twoWithPadding := data + strings.Repeat("\x00", 1536) + data
+	for data, want := range map[string]string{data: want, clitest.Gzipped(t, data): want, twoWithPadding: want + want} {
 		if got, err := readLines(data); got != want || err != nil {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}

@@ -35,11 +35,13 @@ kernel void search(global const uchar *text, uint n, global const uchar *pattern
               global block *blocks) {
 	uint at = get_global_id(0) * BLOCK;
 	uint hits = 0;
-	for (uint p = 0, start = 0; p < count; start = ends[p++]) {
+	uint start = 0;
+	for (uint p = 0; p < count; p++) {
 		uint candidates = ~0u;
 		for (uint i = start; i < ends[p] && candidates; i++)
 			candidates &= where(text, n, at + i - start, patterns[i]);
 		hits |= candidates;
+		start = ends[p];
 	}
 	// An empty pattern starts everywhere, also past the end.
 	uint valid = at + BLOCK <= n ? ~0u : (1u << sub_sat(n, at)) - 1;
@@ -75,7 +77,8 @@ kernel void choose(global block *blocks, global const uint *lines, global const 
 // compact moves the kept bytes together.
 kernel void compact(global const uchar *text, global const block *blocks, global const uint2 *output, global uchar *out) {
 	uint kept = blocks[get_global_id(0)].Kept;
-	size_t from = get_global_id(0) * BLOCK, to = output[get_global_id(0)].x;
+	size_t from = get_global_id(0) * BLOCK;
+	size_t to = output[get_global_id(0)].x;
 	if (kept == ~0u) {
 		vstore16(vload16(0, text + from), 0, out + to);
 		vstore16(vload16(1, text + from), 1, out + to);
@@ -97,5 +100,6 @@ kernel void tally(uint n, uint last, global const uint *lines, global const uint
 // follow turns positions in the text into the positions in the output that they have moved to.
 kernel void follow(global const uint *positions, global const block *blocks, global const uint2 *output, global uint *moved) {
 	uint at = positions[get_global_id(0)];
-	moved[get_global_id(0)] = output[at / BLOCK].x + popcount(blocks[at / BLOCK].Kept & ((1u << at % BLOCK) - 1));
+	uint earlier = (1u << at % BLOCK) - 1; // the bytes before it in its block
+	moved[get_global_id(0)] = output[at / BLOCK].x + popcount(blocks[at / BLOCK].Kept & earlier);
 }

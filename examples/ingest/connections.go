@@ -30,13 +30,15 @@ func (l *connections) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.open.Add(1) == maxConnections {
-		l.warn.Do(func() { l.console.say("%d connections are open; more must wait until one closes", maxConnections) })
+	open := l.open.Add(1)
+	if open == maxConnections {
+		l.warn.Do(func() { l.console.Say("%d connections are open; more must wait until one closes", maxConnections) })
 	}
 	unwatch := context.AfterFunc(l.interrupt, func() { _ = conn.SetReadDeadline(time.Now().Add(readGrace)) })
+	in := input{Reader: conn, name: "connection from " + conn.RemoteAddr().String(), connection: true}
 	return &connection{
 		Conn: conn,
-		text: text{input: input{Reader: conn, name: "connection from " + conn.RemoteAddr().String(), connection: true}, console: l.console},
+		text: text{input: in, console: l.console},
 		forget: sync.OnceFunc(func() {
 			unwatch()
 			l.open.Add(-1)
@@ -57,7 +59,7 @@ func (c *connection) Read(p []byte) (int, error) {
 		return n, nil
 	}
 	if !errors.Is(err, io.EOF) && !errors.Is(err, os.ErrDeadlineExceeded) {
-		c.text.console.say("%s: %v", c.text.name, err)
+		c.text.console.Say("%s: %v", c.text.name, err)
 	}
 	return n, io.EOF
 }

@@ -35,30 +35,36 @@ type fileStart struct {
 	offset int64
 }
 
-func (f *files) Read(p []byte) (n int, err error) {
-	for n == 0 {
-		if f.current == nil && (len(f.left) == 0 || f.interrupt.Err() != nil) {
-			return 0, io.EOF
-		}
+func (f *files) Read(p []byte) (int, error) {
+	for {
 		if f.current == nil {
-			err = f.openNext()
+			if len(f.left) == 0 || f.interrupt.Err() != nil {
+				return 0, io.EOF
+			}
+			if err := f.openNext(); err != nil {
+				f.finish(err)
+				continue
+			}
 		}
-		if err == nil {
-			n, err = f.current.Read(p)
-		}
+		n, err := f.current.Read(p)
 		if err != nil {
 			f.finish(err)
-			err = nil
+		}
+		if n > 0 {
+			f.offset += int64(n)
+			return n, nil
 		}
 	}
-	f.offset += int64(n)
-	return n, nil
 }
 
 func (f *files) openNext() error {
-	path, in := f.left[0], f.stdin
+	path := f.left[0]
+	f.left = f.left[1:]
 	t := &text{input: input{name: path}, console: f.console}
-	f.left, f.current, f.close = f.left[1:], t, func() {}
+	f.current = t
+	f.close = func() {}
+
+	in := f.stdin
 	if path == "-" {
 		t.name = "standard input"
 	} else {
@@ -67,7 +73,8 @@ func (f *files) openNext() error {
 		if err != nil {
 			return err
 		}
-		in, f.close = file, func() { _ = file.Close() }
+		in = file
+		f.close = func() { _ = file.Close() }
 	}
 	if out := cli.Stat(f.stdout); out != nil && out.Mode().IsRegular() && os.SameFile(cli.Stat(in), out) {
 		return errors.New("it is also the output")
@@ -75,7 +82,8 @@ func (f *files) openNext() error {
 	t.Reader = &interruptible{ctx: f.interrupt, r: in}
 	// The files of /proc are regular too, but have no size, and may block.
 	if info := cli.Stat(in); info != nil && info.Mode().IsRegular() && info.Size() > 0 {
-		t.Reader, t.interrupt = in, f.interrupt
+		t.Reader = in
+		t.interrupt = f.interrupt
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -101,7 +109,7 @@ func (f *files) finish(err error) {
 	}
 	// The same Ctrl-C may have cut off the program that was writing to us.
 	if !errors.Is(err, io.EOF) && f.interrupt.Err() == nil {
-		f.console.say("%s: %v", t.name, err)
+		f.console.Say("%s: %v", t.name, err)
 		f.skipped = true
 	}
 }
@@ -116,7 +124,7 @@ func (f *files) blame(long *stage.RecordTooLongError) error {
 			in = start
 		}
 	}
-	return longLineError{in.name, long.Offset - in.offset, long.Limit - 1}
+	return longLineError{input: in.name, offset: long.Offset - in.offset, limit: long.Limit - 1}
 }
 
 // verdict is for the end of a run that has not failed.
@@ -126,8 +134,9 @@ func (f *files) verdict() error {
 	switch {
 	case f.skipped:
 		return errReported
-	case f.binary != "" && !f.console.matched():
-		return fmt.Errorf("nothing matches, but %s is binary; if it is UTF-16, convert it with iconv -f UTF-16LE -t UTF-8, or UTF-16BE", f.binary)
+	case f.binary != "" && f.console.sum().Matches == 0:
+		const cure = "if it is UTF-16, convert it with iconv -f UTF-16LE -t UTF-8, or UTF-16BE"
+		return fmt.Errorf("nothing matches, but %s is binary; %s", f.binary, cure)
 	}
 	return nil
 }

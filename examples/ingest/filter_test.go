@@ -9,6 +9,7 @@ import (
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/examples/internal/cli"
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/cltest"
 )
@@ -30,7 +31,7 @@ func checkFilter(t *testing.T, dev *clmem.Device, match string, build builder, c
 	ctx := cltest.Context(t)
 	longest := len(slices.MaxFunc(chunks, func(a, b string) int { return len(a) - len(b) }))
 	f, err := newFilter(ctx, dev, build, match, max(longest, 1))
-	must(t, err)
+	clitest.Check(t, err)
 	patterns := strings.Split(match, "\n")
 
 	var want totals
@@ -45,20 +46,35 @@ func checkFilter(t *testing.T, dev *clmem.Device, match string, build builder, c
 			}
 			want.Lines++
 			want.Bytes += uint64(len(line))
-			if end += uint32(len(line)); end < 500 || want.Lines%16 == 0 || int(end) == len(chunk) { // a message may hold many lines
-				ends, movedEnds = append(ends, end), append(movedEnds, uint32(len(kept)))
+			end += uint32(len(line))
+			if end < 500 || want.Lines%16 == 0 || int(end) == len(chunk) { // a message may hold many lines
+				ends = append(ends, end)
+				movedEnds = append(movedEnds, uint32(len(kept)))
 			}
 		}
 
-		out, length, moved, got := make([]byte, len(chunk)), make([]uint32, 1), make([]uint32, len(ends)), make([]totals, 1)
-		outBuffer, lengthBuffer, movedBuffer := upload(t, dev, out), upload(t, dev, length), upload(t, dev, moved)
+		out := make([]byte, len(chunk))
+		length := make([]uint32, 1)
+		moved := make([]uint32, len(ends))
+		got := make([]totals, 1)
+		outBuffer := upload(t, dev, out)
+		lengthBuffer := upload(t, dev, length)
+		movedBuffer := upload(t, dev, moved)
 		text := upload(t, dev, []byte(chunk))
-		must(t, flow.Run(ctx,
-			f.apply(text, outBuffer, lengthBuffer), f.follow(text, upload(t, dev, ends), movedBuffer),
-			flow.Read(out, outBuffer), flow.Read(length, lengthBuffer), flow.Read(moved, movedBuffer), flow.Read(got, f.running)))
+		clitest.Check(t, flow.Run(ctx,
+			f.apply(text, outBuffer, lengthBuffer),
+			f.follow(text, upload(t, dev, ends), movedBuffer),
+			flow.Read(out, outBuffer),
+			flow.Read(length, lengthBuffer),
+			flow.Read(moved, movedBuffer),
+			flow.Read(got, f.running),
+		))
 		wantText(t, string(out[:length[0]]), string(kept))
-		if got[0] != want || !slices.Equal(moved, movedEnds) {
-			t.Fatalf("%.20q in %d bytes: totals %v, want %v; the ends are right: %v", match, len(chunk), got[0], want, slices.Equal(moved, movedEnds))
+		if got[0] != want {
+			t.Fatalf("%.20q in %d bytes: the totals are %v; want %v", match, len(chunk), got[0], want)
+		}
+		if !slices.Equal(moved, movedEnds) {
+			t.Fatalf("%.20q in %d bytes: the ends have moved to the wrong places", match, len(chunk))
 		}
 	}
 }
@@ -66,7 +82,7 @@ func checkFilter(t *testing.T, dev *clmem.Device, match string, build builder, c
 func upload[T any](t *testing.T, dev *clmem.Device, data []T) *clmem.Buffer[T] {
 	t.Helper()
 	b, err := clmem.From(dev, data)
-	must(t, err)
+	clitest.Check(t, err)
 	return b
 }
 

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/clflow/clflow/examples/internal/cli"
 )
 
@@ -86,15 +88,23 @@ type size int
 
 var sizeSyntax = regexp.MustCompile(`^(\d+) ?(?:([KMG])(?:I?B)?|B)?$`)
 
+// Set takes K and KB for KiB, as is usual for buffers, where humanize would count in thousands.
 func (s *size) Set(text string) error {
-	if parts := sizeSyntax.FindStringSubmatch(strings.ToUpper(text)); parts != nil {
-		shift := map[string]int{"K": 10, "M": 20, "G": 30}[parts[2]]
-		if n, err := strconv.Atoi(parts[1]); err == nil && n > 0 && n <= maxChunk>>shift {
-			*s = size(n << shift)
-			return nil
-		}
+	wrong := errors.New("want a size from 1 to 512MiB, such as 65536, 64K or 16MiB")
+	parts := sizeSyntax.FindStringSubmatch(strings.ToUpper(text))
+	if parts == nil {
+		return wrong
 	}
-	return errors.New("want a size from 1 to 512MiB, such as 65536, 64K or 16MiB")
+	number, unit := parts[1], parts[2]
+	if unit != "" {
+		unit += "iB"
+	}
+	n, err := humanize.ParseBytes(number + unit)
+	if err != nil || n < 1 || n > maxChunk {
+		return wrong
+	}
+	*s = size(n)
+	return nil
 }
 
 func (s *size) String() string { return strconv.Itoa(int(*s)) }

@@ -8,6 +8,8 @@ import (
 	"net"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/clflow/clflow/stage"
 )
 
@@ -29,7 +31,7 @@ func (c *command) filterInputs(ctx, interrupt context.Context, d *dataflow) erro
 		if err != nil {
 			return err
 		}
-		d.console.say("listening on %s", tcp.Addr())
+		d.console.Say("listening on %s", tcp.Addr())
 		context.AfterFunc(interrupt, func() { _ = tcp.Close() })
 		listener = &connections{Listener: tcp, interrupt: interrupt, console: d.console}
 	}
@@ -41,7 +43,8 @@ func (c *command) filterInputs(ctx, interrupt context.Context, d *dataflow) erro
 	return cmp.Or(err, d.files.verdict())
 }
 
-// reject decides about a line that is longer than a chunk. A sender cannot be asked for the rest again, so its connection goes on.
+// reject decides about a line that is longer than a chunk. A sender cannot be asked for the rest again,
+// so its connection goes on.
 func (d *dataflow) reject(e *stage.RecordError) error {
 	long, ok := errors.AsType[*stage.RecordTooLongError](e)
 	switch {
@@ -50,7 +53,8 @@ func (d *dataflow) reject(e *stage.RecordError) error {
 	case e.Partition == "" || e.Partition == e.Stage:
 		return d.files.blame(long)
 	}
-	d.console.say("%v; that line is left out", longLineError{"connection from " + e.Partition, long.Offset, long.Limit - 1})
+	trouble := longLineError{input: "connection from " + e.Partition, offset: long.Offset, limit: long.Limit - 1}
+	d.console.Say("%v; that line is left out", trouble)
 	return nil
 }
 
@@ -61,5 +65,6 @@ type longLineError struct {
 }
 
 func (e longLineError) Error() string {
-	return fmt.Sprintf("%s: the line at offset %d is longer than a chunk of %d bytes; raise -chunk", e.input, e.offset, e.limit)
+	limit := english.Plural(e.limit, "byte", "")
+	return fmt.Sprintf("%s: the line at offset %d is longer than a chunk of %s; raise -chunk", e.input, e.offset, limit)
 }

@@ -9,7 +9,8 @@ import (
 // readGrace is how long a Read may take to return after an interrupt, before it is left behind.
 const readGrace = 20 * time.Millisecond
 
-// An interruptible is a Reader that ends with ctx, even during a Read. That Read may yet write to its slice, so it gets one of its own.
+// An interruptible is a Reader that ends with ctx, even during a Read. That Read may yet write to its slice,
+// so it gets one of its own.
 type interruptible struct {
 	ctx    context.Context
 	r      io.Reader

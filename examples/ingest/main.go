@@ -47,15 +47,19 @@ func main() {
 }
 
 // run gives up when ctx ends. When interrupt ends, it stops reading and finishes what it has read.
-func (c *command) run(ctx, interrupt context.Context, args []string) (err error) {
-	var done bool
-	if c.files, done, err = c.Parse(c.flagSet(), args, usage, c.stdout); done {
+func (c *command) run(ctx, interrupt context.Context, args []string) error {
+	files, done, err := c.Parse(c.flagSet(), args, usage, c.stdout)
+	if done {
 		return err
 	}
+	c.files = files
 	if len(c.files) == 0 && c.listen == "" && c.natsURL == "" {
 		c.files = []string{"-"}
 	}
-	if err := cmp.Or(c.check(), cli.CheckOutputs(cli.Stat(c.stdin), c.Trace)); err != nil {
+	if err := c.check(); err != nil {
+		return err
+	}
+	if err := cli.CheckOutputs(cli.Stat(c.stdin), c.Trace); err != nil {
 		return err
 	}
 	return c.filter(c.Context(ctx), interrupt)
@@ -67,29 +71,44 @@ func (c *command) filter(ctx, interrupt context.Context) (err error) {
 		return err
 	}
 	defer func() { err = cmp.Or(err, devs.Close()) }()
+	d, err := c.newDataflow(ctx, devs)
+	if err != nil {
+		return err
+	}
 
-	console := newConsole(c.stdout, c.stderr)
-	d := &dataflow{
-		chunkLen: int(c.chunk) + 1, // the longest line and its newline
-		filters:  make(map[*clmem.Device]*filter),
-		console:  console,
-	}
-	d.Pipeline = stage.New(devs[0], stage.Also(devs[1:]...), stage.Progress(console.progress), stage.OnError(console.passOver), stage.OnReject(d.reject))
-	for _, dev := range devs {
-		if d.filters[dev], err = newFilter(ctx, dev, c.build, *c.match, d.chunkLen); err != nil {
-			return err
-		}
-	}
 	if c.natsURL != "" {
 		err = c.filterMessages(ctx, interrupt, d)
 	} else {
 		err = c.filterInputs(ctx, interrupt, d)
 	}
-
-	outputClosed := errors.Is(err, syscall.EPIPE) // as by head, which has seen all that it wants
-	console.finish(!outputClosed)
-	if outputClosed {
-		err = nil
+	d.console.Progress("")
+	if errors.Is(err, syscall.EPIPE) { // as after head, which has seen all that it wants
+		return c.WriteTrace()
+	}
+	if d.console.hasRun.Load() {
+		fmt.Fprintln(c.stderr, d.console.sum())
 	}
 	return cmp.Or(err, c.WriteTrace())
+}
+
+func (c *command) newDataflow(ctx context.Context, devs cli.Devices) (*dataflow, error) {
+	d := &dataflow{
+		chunkLen: int(c.chunk) + 1, // the longest line and its newline
+		filters:  make(map[*clmem.Device]*filter),
+		console:  newConsole(c.stdout, c.stderr),
+	}
+	for _, dev := range devs {
+		f, err := newFilter(ctx, dev, c.build, *c.match, d.chunkLen)
+		if err != nil {
+			return nil, err
+		}
+		d.filters[dev] = f
+	}
+	d.Pipeline = stage.New(devs[0],
+		stage.Also(devs[1:]...),
+		stage.Progress(d.console.showTotals),
+		stage.OnError(d.console.passOver),
+		stage.OnReject(d.reject),
+	)
+	return d, nil
 }

@@ -7,7 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/examples/internal/clitest"
 )
 
 var awkwardFiles = []string{
@@ -24,8 +27,9 @@ func TestOutputIsGreps(t *testing.T) {
 	files := writeFiles(t, awkwardFiles...)
 	for match, chunk := range map[string]string{"error": "40", "": "4MiB", "fine\n\xc3\n-x": "300"} {
 		want := grep(t, match, files...)
-		totals := fmt.Sprintf("%d lines, %d matches, %d bytes\n",
-			strings.Count(grep(t, "", files...), "\n"), strings.Count(want, "\n"), len(strings.Join(awkwardFiles, "")))
+		lines := strings.Count(grep(t, "", files...), "\n")
+		size := int64(len(strings.Join(awkwardFiles, "")))
+		totals := fmt.Sprintf("%d lines, %d matches, %s bytes\n", lines, strings.Count(want, "\n"), humanize.Comma(size))
 		r := start(t, nil, append([]string{"-match", match, "-chunk", chunk}, files...)...)
 		r.want(t, want)
 		wantText(t, r.stderr.String(), totals)
@@ -56,7 +60,7 @@ func TestBothKernelsEqualGrepOnLogsAsPeopleSaveThem(t *testing.T) {
 
 func TestDevicesShareTheChunksAndTheTotals(t *testing.T) {
 	infos, err := clmem.Devices()
-	must(t, err)
+	clitest.Check(t, err)
 	if os.Getenv("CLFLOW_TEST_DEVICES") == "2" && len(infos) < 2 {
 		t.Fatalf("%d devices; want 2", len(infos))
 	}
@@ -66,25 +70,26 @@ func TestDevicesShareTheChunksAndTheTotals(t *testing.T) {
 	}
 	files := writeFiles(t, log.String())
 	start(t, nil, "-match", "7", "-chunk", "1k", "-device", infos[0].ID+","+infos[len(infos)-1].ID, "-trace", "t.json", "1").
-		want(t, grep(t, "7", files...), "1000 lines, 271 matches, 9000 bytes")
+		want(t, grep(t, "7", files...), "1,000 lines, 271 matches, 9,000 bytes")
 	trace, err := os.ReadFile("t.json")
-	must(t, err)
-	wantParts(t, string(trace), "search", "compact")
+	clitest.Check(t, err)
+	clitest.WantParts(t, string(trace), "search", "compact")
 }
 
 func TestBadFilesAreReportedAndTheRestRead(t *testing.T) {
-	whole := gzipped(t, "x cut\nx before its checksum")
+	whole := clitest.Gzipped(t, "x cut\nx before its checksum")
 	writeFiles(t,
-		gzipped(t, "x one\nx spl")+gzipped(t, "it\nother\n"),
+		clitest.Gzipped(t, "x one\nx spl")+clitest.Gzipped(t, "it\nother\n"),
 		whole[:len(whole)-3],
 		"\xff\xfex\x00\n\x00",
-		gzipped(t, "\xfe\xff\x00x\x00\n"),
+		clitest.Gzipped(t, "\xfe\xff\x00x\x00\n"),
 		"\xff\xfe\x00\x00x\x00\x00\x00",
 		strings.Repeat("a\x00", 8),
-		gzipped(t, "x checked\n")+"trailing rubbish",
+		clitest.Gzipped(t, "x checked\n")+"trailing rubbish",
 		"\x1f\x8b\x08",
 	)
-	start(t, strings.NewReader(gzipped(t, "x piped")), "-match", "x", "1", "missing", "2", ".", "3", "4", "5", "6", "7", "8", "-").
+	piped := strings.NewReader(clitest.Gzipped(t, "x piped"))
+	start(t, piped, "-match", "x", "1", "missing", "2", ".", "3", "4", "5", "6", "7", "8", "-").
 		wantFailure(t, "x one\nx split\nx cut\nx before its checksum\nx checked\nx piped\n",
 			"ingest: missing: ", "ingest: .: ", "2: the gzip data is cut off", "3: the text is UTF-16", "4: the text is UTF-16",
 			"5: the text is UTF-32", "7: gzip: invalid header", "8: the gzip data is cut off", "6 matches")
@@ -98,19 +103,19 @@ func TestNoMatchInBinaryInputIsAnError(t *testing.T) {
 
 func TestLongLineCostsAConnectionOnlyThatLine(t *testing.T) {
 	r := start(t, nil, "-match", "x", "-chunk", "100", "-listen", ":0")
-	address := "127.0.0.1:" + r.stderr.waitFor(t, "listening on 127.0.0.1:")
+	address := "127.0.0.1:" + r.stderr.WaitFor(t, "listening on 127.0.0.1:")
 	text := "x 1\n" + strings.Repeat("x", 101) + "\nx 2\n" + strings.Repeat("x", 100_000) + "\nx 3\n"
 	dial(t, address, text)
-	r.stdout.waitFor(t, "x 3\n")
-	dial(t, address, gzipped(t, text+"x 4\n"))
-	r.stdout.waitFor(t, "x 4\n")
+	r.stdout.WaitFor(t, "x 3\n")
+	dial(t, address, clitest.Gzipped(t, text+"x 4\n"))
+	r.stdout.WaitFor(t, "x 4\n")
 	r.interrupt()
 	r.want(t, "x 1\nx 2\nx 3\nx 1\nx 2\nx 3\nx 4\n", "the line at offset 4 ", "the line at offset 110 ", "raise -chunk")
 }
 
 func TestLongLineEndsTheRunAfterTheEarlierMatches(t *testing.T) {
 	longest := strings.Repeat("x", 100)
-	writeFiles(t, longest+"\n"+longest, gzipped(t, "x first\n"+longest+"x"), "x never read\n")
+	writeFiles(t, longest+"\n"+longest, clitest.Gzipped(t, "x first\n"+longest+"x"), "x never read\n")
 	start(t, nil, "-match", "x", "-chunk", "100", "1", "2", "3").
 		wantFailure(t, longest+"\n"+longest+"\nx first\n", "2: the line at offset 8 ", "100 bytes", "raise -chunk")
 }
@@ -119,9 +124,9 @@ func TestQuietStreamComesOutAndAnInterruptDrainsIt(t *testing.T) {
 	stdin, feed := io.Pipe()
 	defer feed.Close()
 	r := start(t, stdin, "-match", "")
-	send(t, feed, "\n") // shorter than any signature
-	r.stdout.waitFor(t, "\n")
-	send(t, feed, "whole\nhalf a li")
+	clitest.Send(t, feed, "\n") // shorter than any signature
+	r.stdout.WaitFor(t, "\n")
+	clitest.Send(t, feed, "whole\nhalf a li")
 	r.interrupt()
 	r.want(t, "\nwhole\nhalf a li\n", "3 lines, 3 matches, 16 bytes")
 }
@@ -130,7 +135,7 @@ func TestAnInterruptDrainsWhatMightHaveBeenASignature(t *testing.T) {
 	stdin, feed := io.Pipe()
 	defer feed.Close()
 	r := start(t, stdin, "-match", "")
-	send(t, feed, "PK")
+	clitest.Send(t, feed, "PK")
 	r.interrupt()
 	r.want(t, "PK\n")
 }
@@ -144,7 +149,8 @@ type typed []string
 
 func (lines *typed) Read(p []byte) (n int, err error) {
 	if len(*lines) > 0 {
-		n, *lines = copy(p, (*lines)[0]), (*lines)[1:]
+		n = copy(p, (*lines)[0])
+		*lines = (*lines)[1:]
 	}
 	if n == 0 {
 		err = io.EOF
@@ -154,12 +160,12 @@ func (lines *typed) Read(p []byte) (n int, err error) {
 
 func TestConnectionsNeverMixAndCannotStopEachOther(t *testing.T) {
 	r := start(t, nil, "-match", "x", "-chunk", "1K", "-listen", ":0")
-	address := "127.0.0.1:" + r.stderr.waitFor(t, "listening on 127.0.0.1:")
+	address := "127.0.0.1:" + r.stderr.WaitFor(t, "listening on 127.0.0.1:")
 	want := ""
 	expect := func(lines string) {
 		t.Helper()
 		want += lines
-		r.stdout.waitFor(t, want)
+		r.stdout.WaitFor(t, want)
 	}
 
 	dial(t, address, "") // says nothing, ever
@@ -167,30 +173,24 @@ func TestConnectionsNeverMixAndCannotStopEachOther(t *testing.T) {
 	expect("x stalled\n")
 	dial(t, address, "x short\n"+strings.Repeat("x", 2000))
 	expect("x short\n")
-	r.stderr.waitFor(t, "the line at offset 8 ")
+	r.stderr.WaitFor(t, "the line at offset 8 ")
 	dial(t, address, "\xff\xfex\x00")
-	r.stderr.waitFor(t, "UTF-16")
+	r.stderr.WaitFor(t, "UTF-16")
 	dial(t, address, packedLogs["xz"])
-	r.stderr.waitFor(t, "the data is xz")
-	must(t, dial(t, address, "x unended").Close())
+	r.stderr.WaitFor(t, "the data is xz")
+	clitest.Check(t, dial(t, address, "x unended").Close())
 	expect("x unended\n")
-	dial(t, address, gzipped(t, "")+gzipped(t, "x packed\n"))
+	dial(t, address, clitest.Gzipped(t, "")+clitest.Gzipped(t, "x packed\n"))
 	expect("x packed\n")
 	reset := dial(t, address, "x reset\n")
 	expect("x reset\n")
-	must(t, reset.SetLinger(0))
-	must(t, reset.Close())
-	send(t, stalled, "inued\n")
+	clitest.Check(t, reset.SetLinger(0))
+	clitest.Check(t, reset.Close())
+	clitest.Send(t, stalled, "inued\n")
 	expect("x to be continued\n")
 
 	r.interrupt()
 	r.want(t, want, "6 lines, 6 matches")
-}
-
-func send(t *testing.T, w io.Writer, text string) {
-	t.Helper()
-	_, err := io.WriteString(w, text)
-	must(t, err)
 }
 
 func TestListenBindsLoopbackUnlessGivenAHost(t *testing.T) {
@@ -235,7 +235,7 @@ func TestMistakesAreNamedBeforeAnythingIsRead(t *testing.T) {
 func TestOutputIsNeverReadAsInput(t *testing.T) {
 	writeFiles(t, "x one\n", "x two\n")
 	out, err := os.OpenFile("2", os.O_WRONLY|os.O_APPEND, 0)
-	must(t, err)
+	clitest.Check(t, err)
 	defer out.Close()
 	var r running
 	r.start(t, &command{stdout: out, stderr: &r.stderr}, "-match", "x", "1", "2")

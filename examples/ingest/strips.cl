@@ -20,8 +20,9 @@ static INLINE uint next_line(global const uchar *text, uint at, uint end) {
 		if (newlines)
 			return at + BLOCK - clz(newlines & -newlines);
 	}
-	while (at < end && text[at++] != '\n')
-		;
+	for (; at < end; at++)
+		if (text[at] == '\n')
+			return at + 1;
 	return at;
 }
 
@@ -67,9 +68,11 @@ static INLINE bool equal(global const uchar *a, global const uchar *b, uint n) {
 // last bytes rule out nearly every position.
 static INLINE ulong find(global const uchar *step, pattern_list patterns) {
 	ulong hits = 0;
-	for (uint p = 0, start = 0; p < patterns.count; start = patterns.ends[p++]) {
+	uint start = 0;
+	for (uint p = 0; p < patterns.count; p++) {
 		global const uchar *pattern = patterns.bytes + start;
 		uint n = patterns.ends[p] - start;
+		start = patterns.ends[p];
 		if (n == 0)
 			return ~0ul;
 		ulong candidates = where_in_step(step, pattern[0]) & where_in_step(step + n - 1, pattern[n - 1]);
@@ -82,12 +85,14 @@ static INLINE ulong find(global const uchar *step, pattern_list patterns) {
 
 // starts_here reads no further than the end of the line.
 static bool starts_here(global const uchar *text, pattern_list patterns) {
-	for (uint p = 0, start = 0; p < patterns.count; start = patterns.ends[p++]) {
+	uint start = 0;
+	for (uint p = 0; p < patterns.count; p++) {
 		uint i = start;
 		while (i < patterns.ends[p] && text[i - start] == patterns.bytes[i])
 			i++;
 		if (i == patterns.ends[p])
 			return true;
+		start = patterns.ends[p];
 	}
 	return false;
 }
@@ -112,8 +117,12 @@ static INLINE strip filter_lines(global const uchar *text, uint n, uint start, u
 			}
 		}
 		s.Lines += popcount(at + STEP <= end ? newlines : newlines & first_bits(end - at));
-		while (hits && (hits &= first_bits(end - at) & ~first_bits(sub_sat(done, at)))) {
-			uint hit = at + first_set(hits), line = line_start(text, done, hit);
+		while (hits) {
+			hits &= first_bits(end - at) & ~first_bits(sub_sat(done, at)); // those in lines that are yet to be kept
+			if (!hits)
+				break;
+			uint hit = at + first_set(hits);
+			uint line = line_start(text, done, hit);
 			done = next_line(text, hit, n);
 			if (out)
 				move(out + start + s.Length, text + line, done - line, end - line);
@@ -126,12 +135,16 @@ static INLINE strip filter_lines(global const uchar *text, uint n, uint start, u
 
 kernel void search(global const uchar *text, uint n, uint strip_size, global const uchar *restrict patterns,
               global const uint *restrict ends, uint count, global strip *strips, global uchar *restrict out) {
-	uint from = get_global_id(0) * strip_size, to = min(from + strip_size, n);
+	uint from = get_global_id(0) * strip_size;
+	uint to = min(from + strip_size, n);
 	uint start = from == 0 ? 0 : next_line(text, from - 1, to);
 	uint end = start < to ? next_line(text, to - 1, n) : start;
 	pattern_list list = {patterns, ends, count};
 	pattern_list one = {patterns, ends, 1}; // for which the compiler makes a version of its own
-	strips[get_global_id(0)] = count == 1 ? filter_lines(text, n, start, end, one, out) : filter_lines(text, n, start, end, list, out);
+	if (count == 1)
+		strips[get_global_id(0)] = filter_lines(text, n, start, end, one, out);
+	else
+		strips[get_global_id(0)] = filter_lines(text, n, start, end, list, out);
 }
 
 // compact, as one work-item, closes the gaps in out, gives its length, and adds to the running totals.
@@ -154,6 +167,10 @@ kernel void compact(uint n, global const strip *strips, uint count, global uchar
 kernel void follow(global const uchar *text, uint size, global const uchar *patterns, global const uint *ends, uint count,
               global const uint *positions, uint n, global uint *moved) {
 	pattern_list list = {patterns, ends, count};
-	for (uint i = 0, start = 0, kept = 0; i < n; start = positions[i++])
-		moved[i] = kept += filter_lines(text, size, start, positions[i], list, 0).Length;
+	uint start = 0, kept = 0;
+	for (uint i = 0; i < n; i++) {
+		kept += filter_lines(text, size, start, positions[i], list, 0).Length;
+		moved[i] = kept;
+		start = positions[i];
+	}
 }

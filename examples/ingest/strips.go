@@ -37,14 +37,17 @@ func buildStrips(dev *clmem.Device, f *filter, chunkLen int) (_ kernels, err err
 func (k *stripKernels) apply(text, out clmem.Region[byte], length clmem.Region[uint32]) flow.Command {
 	n := text.Len()
 	strips := ceilDiv(n, k.size)
+	search := k.kernel("search", strips)
+	compact := k.kernel("compact", 1)
 	return flow.Group("",
-		k.kernel("search", strips).With(text, n, k.size, k.patterns, k.patternEnds, k.patternEnds.Len(), k.strips, flow.Out(out)),
-		k.kernel("compact", 1).With(n, k.strips, strips, out, length, k.running),
+		search.With(text, n, k.size, k.patterns, k.patternEnds, k.patternEnds.Len(), k.strips, flow.Out(out)),
+		compact.With(n, k.strips, strips, out, length, k.running),
 	)
 }
 
 func (k *stripKernels) follow(text clmem.Region[byte], positions, moved clmem.Region[uint32]) flow.Command {
-	return k.kernel("follow", 1).With(text, text.Len(), k.patterns, k.patternEnds, k.patternEnds.Len(), positions, positions.Len(), moved)
+	follow := k.kernel("follow", 1)
+	return follow.With(text, text.Len(), k.patterns, k.patternEnds, k.patternEnds.Len(), positions, positions.Len(), moved)
 }
 
 func (k *stripKernels) kernel(name string, items int) flow.Kernel {

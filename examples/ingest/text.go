@@ -39,7 +39,8 @@ func (t *text) Read(p []byte) (n int, err error) {
 	case n > 0:
 		t.midLine = p[n-1] != '\n'
 	case t.end != nil && t.midLine:
-		t.midLine, n = false, copy(p, "\n")
+		n = copy(p, "\n")
+		t.midLine = false
 		t.console.added.Add(1)
 	default:
 		err = t.packed.explain(t.end)

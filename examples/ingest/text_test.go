@@ -8,11 +8,14 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/clflow/clflow/examples/internal/clitest"
 )
 
 // readLines returns the text of piped data.
 func readLines(data string) (string, error) {
-	lines, err := io.ReadAll(&text{input: input{Reader: iotest.DataErrReader(strings.NewReader(data))}, console: newConsole(io.Discard, io.Discard)})
+	in := input{Reader: iotest.DataErrReader(strings.NewReader(data))}
+	lines, err := io.ReadAll(&text{input: in, console: newConsole(io.Discard, io.Discard)})
 	return string(lines), err
 }
 
@@ -27,27 +30,27 @@ func TestAnInterruptEndsAFileAtTheEndOfALine(t *testing.T) {
 	lines := &text{input: input{Reader: strings.NewReader("one\ntwo\nthree\n"), interrupt: interrupt}}
 	begun := make([]byte, 5)
 	_, err := io.ReadFull(lines, begun)
-	must(t, err)
+	clitest.Check(t, err)
 	cancel()
 	rest, err := io.ReadAll(lines)
-	must(t, err)
+	clitest.Check(t, err)
 	wantText(t, string(begun)+string(rest), "one\ntwo\n")
 }
 
 func TestStandardInputIsReadFromWhereItIsToItsEnd(t *testing.T) {
 	stdin, err := os.Open(writeFiles(t, "x skipped\nx read\n")[0])
-	must(t, err)
+	clitest.Check(t, err)
 	defer stdin.Close()
 	_, err = stdin.Seek(int64(len("x skipped\n")), io.SeekStart)
-	must(t, err)
+	clitest.Check(t, err)
 	start(t, stdin, "-match", "x", "-", "-").want(t, "x read\n")
 }
 
 func dial(t *testing.T, address, text string) *net.TCPConn {
 	t.Helper()
 	conn, err := net.Dial("tcp", address)
-	must(t, err)
+	clitest.Check(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	send(t, conn, text)
+	clitest.Send(t, conn, text)
 	return conn.(*net.TCPConn)
 }

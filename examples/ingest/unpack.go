@@ -42,7 +42,8 @@ var unpackers = map[string]*unpacker{
 func (t *text) unpack() error {
 	kind, err := t.decompress()
 	if kind == tarArchive {
-		t.lines = bufio.NewReaderSize(&sticky{r: &archive{outer: t, raw: t.lines, files: tar.NewReader(t.lines)}}, t.lines.Size())
+		files := &archive{outer: t, raw: t.lines, files: tar.NewReader(t.lines)}
+		t.lines = bufio.NewReaderSize(&sticky{r: files}, t.lines.Size())
 	}
 	return err
 }
@@ -54,7 +55,8 @@ func (t *text) decompress() (kind string, err error) {
 		size = 2 << 10
 	}
 	t.lines = bufio.NewReaderSize(&sticky{r: t.Reader}, size)
-	start, inside := identify(t.lines), ""
+	start := identify(t.lines)
+	inside := ""
 	if packed := unpackers[start.kind]; packed != nil {
 		if t.connection && packed.name != "gzip" { // in the others, the sender says how much memory it takes
 			return "", fmt.Errorf("the data is %s; a connection takes only text and gzip", packed.name)
@@ -65,7 +67,8 @@ func (t *text) decompress() (kind string, err error) {
 			return "", err
 		}
 		t.lines = bufio.NewReaderSize(&sticky{r: unpacked}, size)
-		start, inside = identify(t.lines), " inside "+t.packed.name
+		start = identify(t.lines)
+		inside = " inside " + t.packed.name
 	}
 	t.isBinary = start.kind == unnamedData
 	if err := start.checkSearchable(inside); err != nil {
@@ -157,7 +160,8 @@ func (m *members) Read(p []byte) (n int, err error) {
 			}
 		}
 		n, err = m.member.Read(p)
-		if m.open = !errors.Is(err, io.EOF); !m.open {
+		m.open = !errors.Is(err, io.EOF)
+		if !m.open {
 			err = nil
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"compress/zlib"
 	"strings"
 	"testing"
+
+	"github.com/clflow/clflow/examples/internal/clitest"
 )
 
 const plainLog = "x one\nother\nx two\n"
@@ -59,7 +61,8 @@ func TestSkippableFramesArePassedOver(t *testing.T) {
 	for _, name := range []string{"zstd", "lz4"} {
 		for first := byte(0x50); first <= 0x5f; first++ {
 			frame := string(first) + "*M\x18\x03\x00\x00\x00abc"
-			if got, err := readLines(frame + frame + packedLogs[name] + frame + packedLogs[name]); got != plainLog+plainLog || err != nil {
+			got, err := readLines(frame + frame + packedLogs[name] + frame + packedLogs[name])
+			if got != plainLog+plainLog || err != nil {
 				t.Errorf("%s after %q gives %q, %v", name, frame, got, err)
 			}
 			if _, err := readLines(frame[:10]); err == nil {
@@ -74,7 +77,7 @@ func TestOtherPackingIsRefused(t *testing.T) {
 		"PK\x03\x04\x14\x00":                   "is zip",
 		"7z\xbc\xaf\x27\x1c\x00\x04":           "is 7z",
 		"LZIP\x01\x0c\x00":                     "is lzip",
-		gzipped(t, packedLogs["xz"]):           "is xz inside gzip",
+		clitest.Gzipped(t, packedLogs["xz"]):   "is xz inside gzip",
 		"\x5d\x00\x00\x80\x00\xff\xff\xff\xff": "is binary", // lzma
 		"\x1f\x9d\x90x":                        "is binary", // compress
 		"\x89LZO\x00\r\n\x1a\n":                "is binary",
@@ -83,9 +86,9 @@ func TestOtherPackingIsRefused(t *testing.T) {
 	for level := range zlib.BestCompression + 1 {
 		var packed strings.Builder
 		w, err := zlib.NewWriterLevel(&packed, level)
-		must(t, err)
-		send(t, w, plainLog)
-		must(t, w.Close())
+		clitest.Check(t, err)
+		clitest.Send(t, w, plainLog)
+		clitest.Check(t, w.Close())
 		want[packed.String()] = "is zlib"
 	}
 	for data, name := range want {
@@ -96,7 +99,9 @@ func TestOtherPackingIsRefused(t *testing.T) {
 }
 
 func TestTextThatStartsLikeASignatureIsText(t *testing.T) {
-	for _, text := range []string{"BZh9 is a level\n", "BZh\n", "PK\n", "LZIP 1.23\n", "Rar!\n", "x\n", "(\n", "P*M\n", "]\n", "MZ\n", "x^2\n", "%PDF-1.4\n", "{}\n"} {
+	lines := []string{"BZh9 is a level", "BZh", "PK", "LZIP 1.23", "Rar!", "x", "(", "P*M", "]", "MZ", "x^2", "%PDF-1.4", "{}"}
+	for _, line := range lines {
+		text := line + "\n"
 		if got, err := readLines(text); got != text || err != nil {
 			t.Errorf("%q gives %q, %v", text, got, err)
 		}

@@ -23,8 +23,12 @@ const (
 
 // filterMessages works on the subject's messages until interrupt ends.
 func (c *command) filterMessages(ctx, interrupt context.Context, d *dataflow) error {
-	conn, err := nats.Connect(c.natsURL, nats.Name("ingest"), nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { d.console.say("%v", err) }))
+	conn, err := nats.Connect(c.natsURL,
+		nats.Name("ingest"),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(250*time.Millisecond),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { d.console.report(err) }),
+	)
 	if err != nil {
 		return fmt.Errorf("cannot connect to the -nats server: %w", err)
 	}
@@ -36,7 +40,8 @@ func (c *command) filterMessages(ctx, interrupt context.Context, d *dataflow) er
 	consumer, err := c.setUp(ctx, js, d.console)
 	if errors.Is(err, nats.ErrNoResponders) {
 		return fmt.Errorf("%w; start the server with -js", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	if err := d.publishMatches(ctx, js, consumer, c.publish); err != nil {
@@ -44,8 +49,9 @@ func (c *command) filterMessages(ctx, interrupt context.Context, d *dataflow) er
 	}
 
 	info := consumer.CachedInfo()
-	d.console.say("reading stream %s as consumer %s", info.Stream, info.Name)
-	defer context.AfterFunc(interrupt, d.Stop)()
+	d.console.Say("reading stream %s as consumer %s", info.Stream, info.Name)
+	disarm := context.AfterFunc(interrupt, d.Stop)
+	defer disarm()
 	_, err = d.Run(ctx)
 	return err
 }
@@ -73,7 +79,8 @@ func (c *command) setUp(ctx context.Context, js natsjs.JetStream, console *conso
 		return js.CreateConsumer(ctx, stream, natsjs.ConsumerConfig{
 			Durable: name, FilterSubject: c.subject, AckWait: ackWait, MaxAckPending: maxAckPending,
 		})
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("consumer %s: %w", name, err)
 	}
 	if filter := consumer.CachedInfo().Config.FilterSubject; filter != "" && filter != c.subject {
@@ -99,11 +106,11 @@ func streamFor(ctx context.Context, js natsjs.JetStream, subject string, console
 	if _, err := js.CreateStream(ctx, natsjs.StreamConfig{Name: name, Subjects: []string{subject}}); err != nil {
 		return "", err
 	}
-	console.say("created stream %s for %s", name, subject)
+	console.Say("created stream %s for %s", name, subject)
 	return name, nil
 }
 
-func (c *console) report(trouble error) { c.say("%v", trouble) }
+func (c *console) report(trouble error) { c.Say("%v", trouble) }
 
 // passOver keeps one large message from stopping every worker. Any other failure ends the run.
 func (c *console) passOver(_ *stage.Chunk, failure error) error {
@@ -115,7 +122,7 @@ func (c *console) passOver(_ *stage.Chunk, failure error) error {
 	if large.Subject == "" {
 		advice = " (raise -chunk)"
 	}
-	c.say("%v%s; it stays in the stream, and comes again", large, advice)
+	c.Say("%v%s; it stays in the stream, and comes again", large, advice)
 	return nil
 }
 

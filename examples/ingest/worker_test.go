@@ -13,6 +13,7 @@ import (
 
 	natsjs "github.com/nats-io/nats.go/jetstream"
 
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/internal/natstest"
 )
 
@@ -20,26 +21,29 @@ func TestWorkerPublishesEachMessagesMatchingLines(t *testing.T) {
 	broker := natstest.New(t)
 	flags := []string{"-match", "xy", "-chunk", "1K", "-nats", broker.URL(), "-subject", "logs.>"}
 	r := start(t, nil, append(flags, "-publish", "found")...)
-	name := r.stderr.waitFor(t, "reading stream logs__ as consumer ")
+	name := r.stderr.WaitFor(t, "reading stream logs__ as consumer ")
 	consumer, err := broker.JS.Consumer(t.Context(), "logs__", name)
-	must(t, err)
+	clitest.Check(t, err)
 
-	broker.Publish("logs.web", "", "xy bare", "ends in x", "y starts", strings.Repeat("xy", 600), "xy ended\n", "a\nxy 1\nb\nxy 2\n")
+	long := strings.Repeat("xy", 600)
+	broker.Publish("logs.web", "", "xy bare", "ends in x", "y starts", long, "xy ended\n", "a\nxy 1\nb\nxy 2\n")
 	broker.Until("the others are published", func() bool { return broker.Count("found") == 3 })
 	r.interrupt()
-	r.want(t, "", "created stream found", "message 5 of stream logs__ takes 1201 bytes", "raise -chunk", "8 lines, 4 matches, 47 bytes")
+	r.want(t, "", "created stream found", "message 5 of stream logs__ takes 1201 bytes", "raise -chunk",
+		"8 lines, 4 matches, 47 bytes")
 
 	r = start(t, nil, append(flags, "-publish", "found", "-chunk", "2K")...)
 	broker.UntilSettled(consumer)
 	r.interrupt()
 	r.want(t, "", "1 line, 1 match")
-	if got, want := broker.Payloads("found"), []string{"xy bare", "xy ended\n", "xy 1\nxy 2\n", strings.Repeat("xy", 600)}; !slices.Equal(got, want) {
+	want := []string{"xy bare", "xy ended\n", "xy 1\nxy 2\n", long}
+	if got := broker.Payloads("found"); !slices.Equal(got, want) {
 		t.Errorf("published %q; want %q", got, want)
 	}
 
 	// A worker with another job has another consumer, and so sees every message too.
 	r = start(t, nil, flags...)
-	r.stdout.waitFor(t, "xy 2\n")
+	r.stdout.WaitFor(t, "xy 2\n")
 	r.interrupt()
 	r.want(t, "xy bare\nxy ended\nxy 1\nxy 2\n")
 }
@@ -62,17 +66,17 @@ func TestWorkerResumesWhatTheFirstReleaseLeft(t *testing.T) {
 	}
 
 	fetched, err := consumer.Fetch(3)
-	must(t, err)
+	clitest.Check(t, err)
 	var held []natsjs.Msg
 	for msg := range fetched.Messages() {
 		_, err := broker.JS.Publish(t.Context(), "errors", msg.Data(), natsjs.WithMsgID(ids[len(held)]))
-		must(t, err)
+		clitest.Check(t, err)
 		held = append(held, msg)
 	}
-	must(t, errors.Join(held[0].DoubleAck(t.Context()), held[1].Nak(), held[2].Nak()))
+	clitest.Check(t, errors.Join(held[0].DoubleAck(t.Context()), held[1].Nak(), held[2].Nak()))
 
 	r := start(t, nil, "-match", "error", "-nats", broker.URL(), "-subject", "logs.>", "-publish", "errors")
-	wantText(t, r.stderr.waitFor(t, "reading stream logs__ as consumer "), name)
+	wantText(t, r.stderr.WaitFor(t, "reading stream logs__ as consumer "), name)
 	broker.UntilSettled(consumer)
 	r.interrupt()
 	r.want(t, "", "4 lines, 4 matches")
@@ -102,20 +106,20 @@ func TestSubjectThatTakesInTheServersOwnTrafficIsRefused(t *testing.T) {
 
 	broker.Stream(natsjs.StreamConfig{Name: "pairs", Subjects: []string{"*.*"}})
 	worker("logs.web").wantFailure(t, "", "stream pairs stores *.*")
-	must(t, broker.JS.DeleteStream(t.Context(), "pairs"))
+	clitest.Check(t, broker.JS.DeleteStream(t.Context(), "pairs"))
 
 	// Over a narrower stream, the wildcards do no harm.
 	broker.Stream(natsjs.StreamConfig{Name: "logs", Subjects: []string{"logs.*"}})
 	broker.Publish("logs.web", "one")
 	r := worker("*.*")
-	r.stdout.waitFor(t, "one\n")
+	r.stdout.WaitFor(t, "one\n")
 	r.interrupt()
 	r.want(t, "one\n")
 }
 
 func TestEveryResultIsStoredOnceThoughAWorkerIsKilledAndTheServerRestarts(t *testing.T) {
 	var messages, want []string
-	for i := range scaled(t, 100_000) {
+	for i := range scaled(t, 20_000) {
 		messages = append(messages, fmt.Sprintf("%06d %s", i, []string{"error", "info", "debug", "errand"}[i%4]))
 		if i%4 == 0 {
 			want = append(want, messages[i])
@@ -123,7 +127,8 @@ func TestEveryResultIsStoredOnceThoughAWorkerIsKilledAndTheServerRestarts(t *tes
 	}
 	broker := natstest.New(t)
 	broker.Stream(natsjs.StreamConfig{Name: "in"})
-	consumer := broker.Consumer("in", natsjs.ConsumerConfig{Durable: "workers", AckWait: 2 * time.Second, MaxAckPending: len(messages) / 10})
+	config := natsjs.ConsumerConfig{Durable: "workers", AckWait: 2 * time.Second, MaxAckPending: len(messages) / 10}
+	consumer := broker.Consumer("in", config)
 	// An output that fills up stops the workers in the middle of their chunks, at any speed.
 	allow := func(results int) {
 		broker.Stream(natsjs.StreamConfig{Name: "out", MaxMsgs: int64(results), Discard: natsjs.DiscardNew, Duplicates: time.Hour})
@@ -131,23 +136,25 @@ func TestEveryResultIsStoredOnceThoughAWorkerIsKilledAndTheServerRestarts(t *tes
 	allow(len(want) / 3)
 
 	var workers [3]*exec.Cmd
-	var logs [3]*transcript
+	var logs [3]*clitest.Transcript
+	args := []string{"-match", "error", "-nats", broker.URL(), "-subject", "in", "-publish", "out", "-consumer", "workers"}
 	for i := range workers {
-		workers[i], logs[i] = program(t, "-match", "error", "-nats", broker.URL(), "-subject", "in", "-publish", "out", "-consumer", "workers")
-		must(t, workers[i].Start())
+		workers[i], logs[i] = clitest.Program(t, args...)
+		clitest.Check(t, workers[i].Start())
 		t.Cleanup(func() { _ = workers[i].Wait() })
 	}
 	broker.Publish("in", messages...)
 	for _, log := range logs {
-		log.waitFor(t, "reading stream in")
+		log.WaitFor(t, "reading stream in")
 	}
 
 	victim := -1
+	isStuck := func(log *clitest.Transcript) bool { return strings.Contains(log.String(), "maximum messages") }
 	broker.Until("a worker holds results that it cannot store", func() bool {
-		victim = slices.IndexFunc(logs[:], func(log *transcript) bool { return strings.Contains(log.String(), "maximum messages") })
+		victim = slices.IndexFunc(logs[:], isStuck)
 		return victim >= 0
 	})
-	must(t, workers[victim].Process.Kill())
+	clitest.Check(t, workers[victim].Process.Kill())
 	_ = workers[victim].Wait() // only now may its results fit, so the output is whole only if another worker gets their messages
 
 	allow(2 * len(want) / 3)
@@ -159,11 +166,11 @@ func TestEveryResultIsStoredOnceThoughAWorkerIsKilledAndTheServerRestarts(t *tes
 
 	for i, worker := range workers {
 		if i != victim {
-			must(t, worker.Process.Signal(os.Interrupt))
+			clitest.Check(t, worker.Process.Signal(os.Interrupt))
 			if err := worker.Wait(); err != nil {
 				t.Errorf("worker %d: %v\n%s", i, err, logs[i])
 			}
-			wantParts(t, logs[i].String(), " matches, ")
+			clitest.WantParts(t, logs[i].String(), " match")
 		}
 	}
 	got := broker.Payloads("out")

@@ -14,12 +14,15 @@ var ramp = [][3]float32{{10, 8, 40}, {80, 20, 110}, {185, 50, 90}, {245, 135, 30
 
 // heatMap draws n rows of n values, with y upwards, from the lowest value to the highest.
 func heatMap(n int, values []float32) *image.RGBA {
-	low, high := slices.Min(values), slices.Max(values)
+	low := slices.Min(values)
+	span := max(slices.Max(values)-low, 1e-30)
 	zoom := (minPicture + n - 1) / n
 	picture := image.NewRGBA(image.Rect(0, 0, n*zoom, n*zoom))
 	for y := range n * zoom {
 		for x := range n * zoom {
-			picture.SetRGBA(x, y, heat((values[(n-1-y/zoom)*n+x/zoom]-low)/max(high-low, 1e-30)))
+			row := n - 1 - y/zoom
+			value := values[row*n+x/zoom]
+			picture.SetRGBA(x, y, heat((value-low)/span))
 		}
 	}
 	return picture
@@ -29,6 +32,8 @@ func heatMap(n int, values []float32) *image.RGBA {
 func heat(level float32) color.RGBA {
 	position := level * float32(len(ramp)-1)
 	i := min(int(position), len(ramp)-2)
-	mix := func(c int) uint8 { return uint8(ramp[i][c] + (ramp[i+1][c]-ramp[i][c])*(position-float32(i)) + 0.5) }
+	from, to := ramp[i], ramp[i+1]
+	share := position - float32(i)
+	mix := func(c int) uint8 { return uint8(from[c] + (to[c]-from[c])*share + 0.5) }
 	return color.RGBA{R: mix(0), G: mix(1), B: mix(2), A: 255}
 }

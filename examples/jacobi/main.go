@@ -15,8 +15,11 @@ import (
 	"fmt"
 	"image/png"
 	"io"
+	"math"
 	"os"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/clflow/clflow/examples/internal/cli"
 )
@@ -51,21 +54,11 @@ func main() {
 }
 
 func (c *command) run(ctx context.Context, args []string) error {
-	flags := flag.NewFlagSet("jacobi", flag.ContinueOnError)
-	flags.IntVar(&c.size, "size", 128, "solve for `N` by N points")
-	flags.Float64Var(&c.tolerance, "tolerance", 1e-4, "stop when the residual has fallen to this `SHARE` of its start")
-	flags.StringVar(&c.png, "png", "jacobi.png", "write the heat map to `FILE`, or nowhere if that is empty")
-	switch others, done, err := c.Parse(flags, args, usage, c.stdout); {
-	case done:
+	others, done, err := c.Parse(c.flagSet(), args, usage, c.stdout)
+	if done {
 		return err
-	case len(others) > 0:
-		return fmt.Errorf("unexpected argument %q; -h lists the flags", others[0])
-	case c.size < 1 || c.size > maxSize:
-		return fmt.Errorf("-size %d is not from 1 to %d", c.size, maxSize)
-	case !(c.tolerance >= 0 && c.tolerance < 1):
-		return fmt.Errorf("-tolerance %g is not from 0 up to 1", c.tolerance)
 	}
-	if err := cli.CheckOutputs(nil, c.png, c.Trace); err != nil {
+	if err := c.checkArgs(others); err != nil {
 		return err
 	}
 	if err := c.solveAndDraw(c.Context(ctx)); err != nil {
@@ -74,43 +67,62 @@ func (c *command) run(ctx context.Context, args []string) error {
 	return c.WriteTrace()
 }
 
+func (c *command) flagSet() *flag.FlagSet {
+	flags := flag.NewFlagSet("jacobi", flag.ContinueOnError)
+	flags.IntVar(&c.size, "size", 128, "solve for `N` by N points")
+	flags.Float64Var(&c.tolerance, "tolerance", 1e-4, "stop when the residual has fallen to this `SHARE` of its start")
+	flags.StringVar(&c.png, "png", "jacobi.png", "write the heat map to `FILE`, or nowhere if that is empty")
+	return flags
+}
+
+func (c *command) checkArgs(others []string) error {
+	switch {
+	case len(others) > 0:
+		return fmt.Errorf("unexpected argument %q; -h lists the flags", others[0])
+	case c.size < 1 || c.size > maxSize:
+		return fmt.Errorf("-size %d is not from 1 to %d", c.size, maxSize)
+	case math.IsNaN(c.tolerance) || c.tolerance < 0 || c.tolerance >= 1:
+		return fmt.Errorf("-tolerance %g is not from 0 up to 1", c.tolerance)
+	}
+	return cli.CheckOutputs(nil, c.png, c.Trace)
+}
+
 func (c *command) solveAndDraw(ctx context.Context) (err error) {
-	devs, err := c.Open()
+	dev, err := c.OpenOne()
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, devs.Close()) }()
-	if len(devs) > 1 {
-		return fmt.Errorf("-device names %d devices, and the solver uses one", len(devs))
-	}
-	s, err := newSolver(ctx, devs[0], c.size, rightHandSide(c.size))
+	defer func() { err = cmp.Or(err, dev.Close()) }()
+	s, err := newSolver(ctx, dev, c.size, rightHandSide(c.size))
 	if err != nil {
 		return err
 	}
 
+	console := cli.NewConsole("jacobi", c.stdout, c.stderr)
 	began := time.Now()
 	solution, p, err := s.solve(ctx, c.tolerance, func(p progress) {
-		c.status(fmt.Sprintf("%d sweeps, residual %.1e", 2*p.replays, p.residual))
+		sweeps := english.Plural(2*p.replays, "sweep", "")
+		console.Progress(fmt.Sprintf("%s, residual %.1e", sweeps, p.residual))
 	})
-	if c.status(""); err != nil {
+	console.Progress("")
+	if err != nil {
 		return err
 	}
-	c.summarize(devs.String(), solution, p, time.Since(began))
+	c.summarize(dev.Info().Name, solution, p, time.Since(began))
+	return c.draw(solution)
+}
+
+func (c *command) draw(solution []float32) error {
 	if c.png == "" {
 		return nil
 	}
-	if err := cli.WriteFile(c.png, func(w io.Writer) error { return png.Encode(w, heatMap(c.size, solution)) }); err != nil {
+	picture := heatMap(c.size, solution)
+	encode := func(w io.Writer) error { return png.Encode(w, picture) }
+	if err := cli.WriteFile(c.png, encode); err != nil {
 		return err
 	}
 	fmt.Fprintf(c.stdout, "heat map  %s\n", c.png)
 	return nil
-}
-
-// status replaces the current line of a terminal.
-func (c *command) status(line string) {
-	if cli.IsTerminal(c.stderr) {
-		fmt.Fprint(c.stderr, "\r\x1b[K", line)
-	}
 }
 
 func (c *command) summarize(device string, solution []float32, p progress, elapsed time.Duration) {
@@ -118,8 +130,9 @@ func (c *command) summarize(device string, solution []float32, p progress, elaps
 	if p.residual > c.tolerance {
 		short = fmt.Sprintf(", short of %g: float32 allows no better on this grid", c.tolerance)
 	}
+	largestError := largestDifference(solution, knownSolution(c.size))
 	fmt.Fprintf(c.stdout, "grid      %d x %d on %s\n", c.size, c.size, device)
 	fmt.Fprintf(c.stdout, "sweeps    %d, in %d replays of one graph and %.2f s\n", 2*p.replays, p.replays, elapsed.Seconds())
 	fmt.Fprintf(c.stdout, "residual  %.1e%s\n", p.residual, short)
-	fmt.Fprintf(c.stdout, "error     %.1e at most, against the known solution\n", largestDifference(solution, knownSolution(c.size)))
+	fmt.Fprintf(c.stdout, "error     %.1e at most, against the known solution\n", largestError)
 }

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/cltest"
@@ -25,17 +26,10 @@ func TestMain(m *testing.M) { cltest.Main(m) }
 // testSize is the only size that is solved, since drivers compile a kernel anew for each.
 const testSize = 8
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newTestSolver(t *testing.T, opts ...clmem.Option) *solver {
 	t.Helper()
 	s, err := newSolver(cltest.Context(t), cltest.Open(t, opts...), testSize, rightHandSide(testSize))
-	check(t, err)
+	clitest.Check(t, err)
 	return s
 }
 
@@ -53,7 +47,7 @@ func gridSolution(n int) []float32 {
 func TestSolverReachesTheGridsExactSolution(t *testing.T) {
 	for _, option := range []clmem.Option{nil, cltest.Discrete()} {
 		got, p, err := newTestSolver(t, option).solve(cltest.Context(t), 1e-6, func(progress) {})
-		check(t, err)
+		clitest.Check(t, err)
 		if off := largestDifference(got, gridSolution(testSize)); !(off < 1e-5 && p.residual <= 1e-6) {
 			t.Errorf("the solution is off by %g after %+v", off, p)
 		}
@@ -65,10 +59,10 @@ func TestEachReplayTakesTheWeightOfItsStart(t *testing.T) {
 		s, ctx := newTestSolver(t), cltest.Context(t)
 		s.weight = weight
 		_, err := flow.Start(ctx, s.twoSweeps)
-		check(t, err)
+		clitest.Check(t, err)
 		s.weight = 0
 		got, err := flow.ReadAll(ctx, s.inner)
-		check(t, err)
+		clitest.Check(t, err)
 
 		h := spacing(testSize)
 		want := sample(testSize, func(w wave) float64 {
@@ -82,7 +76,8 @@ func TestEachReplayTakesTheWeightOfItsStart(t *testing.T) {
 }
 
 func TestErrorFallsWithTheSquareOfTheSpacing(t *testing.T) {
-	coarse, fine := largestDifference(gridSolution(31), knownSolution(31)), largestDifference(gridSolution(63), knownSolution(63))
+	coarse := largestDifference(gridSolution(31), knownSolution(31))
+	fine := largestDifference(gridSolution(63), knownSolution(63))
 	if ratio := coarse / fine; !(ratio > 3.9 && ratio < 4.1) {
 		t.Errorf("halving the spacing divides the error by %g", ratio)
 	}
@@ -123,7 +118,7 @@ func runJacobi(t *testing.T, args ...string) (string, error) {
 func TestProgramPrintsItsErrorAndDrawsTheSolution(t *testing.T) {
 	t.Chdir(t.TempDir())
 	out, err := runJacobi(t, "-trace", "trace.json")
-	check(t, err)
+	clitest.Check(t, err)
 	want := gridSolution(testSize)
 	if line := fmt.Sprintf("error     %.1e", largestDifference(want, knownSolution(testSize))); !strings.Contains(out, line) {
 		t.Errorf("the output lacks %q:\n%s", line, out)
@@ -133,10 +128,10 @@ func TestProgramPrintsItsErrorAndDrawsTheSolution(t *testing.T) {
 	}
 
 	file, err := os.Open("jacobi.png")
-	check(t, err)
+	clitest.Check(t, err)
 	defer file.Close()
 	picture, err := png.Decode(file)
-	check(t, err)
+	clitest.Check(t, err)
 	expected := heatMap(testSize, want)
 	if picture.Bounds() != expected.Bounds() {
 		t.Fatalf("the picture is %v, want %v", picture.Bounds(), expected.Bounds())
@@ -164,7 +159,8 @@ func TestHeatMapHasYUpwardsAndHotterLighter(t *testing.T) {
 
 func TestAToleranceOutOfReachEndsAndSaysSo(t *testing.T) {
 	out, err := runJacobi(t, "-tolerance", "0", "-png", "")
-	if check(t, err); !strings.Contains(out, "float32 allows no better") || strings.Contains(out, "heat map") {
+	clitest.Check(t, err)
+	if !strings.Contains(out, "float32 allows no better") || strings.Contains(out, "heat map") {
 		t.Errorf("the output is:\n%s", out)
 	}
 }
@@ -181,8 +177,10 @@ func TestBadArgumentsGetOneClearLine(t *testing.T) {
 		`matches "abacus"`:        {"-device", "abacus"},
 		"cannot write":            {"-png", filepath.Join("missing", "u.png")},
 	} {
-		if out, err := runJacobi(t, args...); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") || out != "" {
-			t.Errorf("%v gives error %v and output %q, want %q", args, err, out, want)
+		out, err := runJacobi(t, args...)
+		clitest.WantError(t, err, want)
+		if strings.Contains(fmt.Sprint(err), "\n") || out != "" {
+			t.Errorf("%v gives error %v and output %q, want one line", args, err, out)
 		}
 	}
 	if files, err := os.ReadDir("."); err != nil || len(files) > 0 {

@@ -16,9 +16,12 @@ func spacing(n int) float64 { return 1 / float64(n+1) }
 
 // sample adds up the waves, each times its scale, at the inner points of the grid.
 func sample(n int, scale func(wave) float64) []float32 {
-	values, h := make([]float32, n*n), spacing(n)
+	values := make([]float32, n*n)
+	h := spacing(n)
 	for i := range values {
-		x, y, sum := float64(i%n+1)*h, float64(i/n+1)*h, 0.0
+		x := float64(i%n+1) * h
+		y := float64(i/n+1) * h
+		sum := 0.0
 		for _, w := range waves {
 			sum += scale(w) * w.amplitude * math.Sin(w.kx*math.Pi*x) * math.Sin(w.ky*math.Pi*y)
 		}

@@ -80,7 +80,8 @@ func newSolver(ctx context.Context, dev *clmem.Device, n int, rhs []float32) (*s
 // spoils the grid, and so the measurement returns its error.
 func (s *solver) round(ctx context.Context) error {
 	for left := replaysPerRound; left > 0; left-- {
-		if s.weight = 1; left <= dampedReplays {
+		s.weight = 1
+		if left <= dampedReplays {
 			s.weight = dampedWeight
 		}
 		if _, err := flow.Start(ctx, s.twoSweeps); err != nil {
@@ -97,11 +98,15 @@ func (s *solver) solve(ctx context.Context, tolerance float64, report func(progr
 		return nil, p, err
 	}
 	initial := s.squares
-	for previous := math.Inf(1); p.residual > tolerance && p.residual < previous; report(p) {
+	previous := math.Inf(1)
+	for p.residual > tolerance && p.residual < previous {
 		if err := s.round(ctx); err != nil {
 			return nil, p, err
 		}
-		previous, p = p.residual, progress{p.replays + replaysPerRound, math.Sqrt(s.squares / initial)}
+		previous = p.residual
+		p.replays += replaysPerRound
+		p.residual = math.Sqrt(s.squares / initial)
+		report(p)
 	}
 	solution, err := flow.ReadAll(ctx, s.inner)
 	return solution, p, err

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"image"
 	"image/color"
@@ -14,15 +13,19 @@ import (
 	"github.com/clflow/clflow/examples/internal/cli"
 )
 
-// writeDemo makes up photos of several shapes, and returns the arguments that name their folder, even with an error.
-func writeDemo(parent string) ([]string, error) {
-	folder := filepath.Join(parent, "originals")
-	err := os.MkdirAll(folder, 0o777)
+// writeDemo makes up photos of several shapes.
+func writeDemo(folder string) error {
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return err
+	}
 	for _, size := range demoSizes {
 		path := filepath.Join(folder, fmt.Sprintf("rings-%dx%d.jpg", size.X, size.Y))
-		err = cmp.Or(err, cli.WriteFile(path, func(w io.Writer) error { return jpeg.Encode(w, rings(size), nil) }))
+		encode := func(w io.Writer) error { return jpeg.Encode(w, rings(size), nil) }
+		if err := cli.WriteFile(path, encode); err != nil {
+			return err
+		}
 	}
-	return []string{folder}, err
+	return nil
 }
 
 var demoSizes = []image.Point{{1600, 1200}, {900, 1600}, {2400, 400}, {640, 480}, {100, 100}}
@@ -34,7 +37,9 @@ func rings(size image.Point) *image.RGBA {
 		for x := range size.X {
 			dx, dy := float64(x-size.X/2), float64(y-size.Y/2)
 			ring := 127 + 127*math.Cos((dx*dx+dy*dy)/float64(2*(size.X+size.Y)))
-			img.SetRGBA(x, y, color.RGBA{uint8(255 * x / size.X), uint8(ring), uint8(255 * y / size.Y), 255})
+			red := 255 * x / size.X
+			blue := 255 * y / size.Y
+			img.SetRGBA(x, y, color.RGBA{R: uint8(red), G: uint8(ring), B: uint8(blue), A: 255})
 		}
 	}
 	return img

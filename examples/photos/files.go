@@ -1,17 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"image"
-	"image/jpeg"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 )
 
 // jpegName leaves out hidden files, such as the "._" ones that macOS puts beside photos.
@@ -26,28 +22,31 @@ const (
 // listPhotos passes over folders, pipes and devices. What it cannot look at stays in, to be reported.
 func listPhotos(folder string) ([]os.DirEntry, error) {
 	files, err := os.ReadDir(folder)
-	files = slices.DeleteFunc(files, func(f os.DirEntry) bool {
+	if err != nil {
+		return nil, err
+	}
+	var photos []os.DirEntry
+	for _, f := range files {
 		info, err := os.Stat(filepath.Join(folder, f.Name()))
-		return !jpegName.MatchString(f.Name()) || err == nil && !info.Mode().IsRegular()
-	})
-	if err == nil && len(files) == 0 {
+		isSpecial := err == nil && !info.Mode().IsRegular()
+		if jpegName.MatchString(f.Name()) && !isSpecial {
+			photos = append(photos, f)
+		}
+	}
+	if len(photos) == 0 {
 		return nil, fmt.Errorf("%s has no JPEG files", folder)
 	}
-	return files, err
+	return photos, nil
 }
 
-// writeThumbnail replaces nothing but an earlier thumbnail.
-func writeThumbnail(path string, img image.Image) error {
+// writeThumbnail marks the JPEG data and writes it. It replaces nothing but an earlier thumbnail.
+func writeThumbnail(path string, data []byte) error {
 	_, err := os.Lstat(path)
 	if !errors.Is(err, fs.ErrNotExist) && !isThumbnail(path) {
 		return fmt.Errorf("%s is in the way, and is no thumbnail; move it, or give another -o", path)
 	}
-	var encoded bytes.Buffer
-	err = jpeg.Encode(&encoded, img, &jpeg.Options{Quality: 85})
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, append([]byte(mark), encoded.Bytes()[len(startOfImage):]...), 0o666)
+	marked := append([]byte(mark), data[len(startOfImage):]...)
+	return os.WriteFile(path, marked, 0o666)
 }
 
 func isThumbnail(path string) bool {

@@ -15,17 +15,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/internal/cltest"
 )
 
 func TestMain(m *testing.M) { cltest.Main(m) }
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // photos runs the program, and returns what it said.
 func photos(interrupt context.Context, args ...string) (string, error) {
@@ -39,7 +33,7 @@ func folderOf(t testing.TB, files map[string][]byte) string {
 	t.Helper()
 	folder := t.TempDir()
 	for name, data := range files {
-		check(t, os.WriteFile(filepath.Join(folder, name), data, 0o600))
+		clitest.Check(t, os.WriteFile(filepath.Join(folder, name), data, 0o600))
 	}
 	return folder
 }
@@ -47,7 +41,7 @@ func folderOf(t testing.TB, files map[string][]byte) string {
 func namesIn(t testing.TB, folder string) (names []string) {
 	t.Helper()
 	files, err := os.ReadDir(folder)
-	check(t, err)
+	clitest.Check(t, err)
 	for _, f := range files {
 		names = append(names, f.Name())
 	}
@@ -57,14 +51,14 @@ func namesIn(t testing.TB, folder string) (names []string) {
 func encoded(t testing.TB, img image.Image) []byte {
 	t.Helper()
 	var data bytes.Buffer
-	check(t, jpeg.Encode(&data, img, &jpeg.Options{Quality: 85}))
+	clitest.Check(t, jpeg.Encode(&data, img, &jpeg.Options{Quality: 85}))
 	return data.Bytes()
 }
 
 func decoded(t testing.TB, data []byte) image.Image {
 	t.Helper()
 	img, err := jpeg.Decode(bytes.NewReader(data))
-	check(t, err)
+	clitest.Check(t, err)
 	return img
 }
 
@@ -88,9 +82,11 @@ func orientationTag(bigEndian bool, orientation byte) []byte {
 // flatJPEG makes the kinds of JPEG that Go cannot encode, out of flat blocks. Each component has its sampling
 // factors. Each block's mean differs from the last of its component by a step of 64 to 127, up or down.
 func flatJPEG(width, height byte, sampling []byte, steps ...int) []byte {
-	frame, scan := []byte{8, 0, height, 0, width, byte(len(sampling))}, []byte{byte(len(sampling))}
+	frame := []byte{8, 0, height, 0, width, byte(len(sampling))}
+	scan := []byte{byte(len(sampling))}
 	for i, factors := range sampling {
-		frame, scan = append(frame, byte(i+1), factors, 0), append(scan, byte(i+1), 0)
+		frame = append(frame, byte(i+1), factors, 0)
+		scan = append(scan, byte(i+1), 0)
 	}
 	var adobe []byte
 	if len(sampling) == 4 {
@@ -104,10 +100,22 @@ func flatJPEG(width, height byte, sampling []byte, steps ...int) []byte {
 		at := data[9*i/8:]
 		binary.BigEndian.PutUint16(at, binary.BigEndian.Uint16(at)|uint16(step)<<(8-i%8))
 	}
-	oneCode := func(table, symbol byte) []byte { return append(append([]byte{table, 1}, make([]byte, 15)...), symbol) }
-	return slices.Concat([]byte{0xff, 0xd8}, adobe, segment(0xdb, append([]byte{0}, bytes.Repeat([]byte{16}, 64)...)...),
-		segment(0xc0, frame...), segment(0xc4, append(oneCode(0x00, 7), oneCode(0x10, 0)...)...),
-		segment(0xda, append(scan, 0, 63, 0)...), data[:len(data)-1], []byte{0xff, 0xd9})
+	scan = append(scan, 0, 63, 0)
+	oneCode := func(table, symbol byte) []byte {
+		return slices.Concat([]byte{table, 1}, make([]byte, 15), []byte{symbol})
+	}
+	codes := slices.Concat(oneCode(0x00, 7), oneCode(0x10, 0))
+	quantizers := append([]byte{0}, bytes.Repeat([]byte{16}, 64)...)
+	return slices.Concat(
+		[]byte(startOfImage),
+		adobe,
+		segment(0xdb, quantizers...),
+		segment(0xc0, frame...),
+		segment(0xc4, codes...),
+		segment(0xda, scan...),
+		data[:len(data)-1],
+		[]byte{0xff, 0xd9},
+	)
 }
 
 func cyanJPEG() []byte { return flatJPEG(8, 8, []byte{0x11, 0x11, 0x11, 0x11}, -127, 64, 64, 64) }
@@ -138,7 +146,8 @@ func plainShrinkRows(img image.Image, width int) *image.RGBA {
 
 // upright follows EXIF's own table, which says which side of the scene the first row and column are.
 func upright(img image.Image, orientation byte) image.Image {
-	sides := strings.Fields("top-left top-right bottom-right bottom-left left-top right-top right-bottom left-bottom")[orientation-1]
+	table := strings.Fields("top-left top-right bottom-right bottom-left left-top right-top right-bottom left-bottom")
+	sides := table[orientation-1]
 	size := img.Bounds().Size()
 	turned := strings.HasPrefix(sides, "left") || strings.HasPrefix(sides, "right")
 	if turned {

@@ -13,15 +13,18 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/internal/cltest"
 )
 
 func TestThumbnailsAreThoseOfPlainGo(t *testing.T) {
 	files, want := map[string][]byte{}, map[string]image.Image{}
 	add := func(name string, data []byte, width, height int) {
-		files[name], want[name] = data, plainShrink(decoded(t, data), image.Pt(width, height))
+		files[name] = data
+		want[name] = plainShrink(decoded(t, data), image.Pt(width, height))
 	}
-	wide, grey := encoded(t, rings(image.Pt(37, 23))), image.NewGray(image.Rect(0, 0, 20, 40))
+	wide := encoded(t, rings(image.Pt(37, 23)))
+	grey := image.NewGray(image.Rect(0, 0, 20, 40))
 	draw.Draw(grey, grey.Rect, rings(grey.Rect.Max), image.Point{}, draw.Src)
 	add("IMG_0001.JPG", wide, 16, 10)
 	add("grey, été.jpeg", encoded(t, grey), 8, 16)
@@ -49,8 +52,9 @@ func TestThumbnailsAreThoseOfPlainGo(t *testing.T) {
 		t.Fatalf("%v, after %q; the thumbnails are %q", err, said, namesIn(t, out))
 	}
 	for name, img := range want {
-		if got, err := os.ReadFile(filepath.Join(out, name)); err != nil || string(got) != mark+string(encoded(t, img)[2:]) {
-			t.Errorf("the thumbnail of %s is not that of plain Go; error %v", name, err)
+		got := clitest.ReadFile(t, filepath.Join(out, name))
+		if string(got) != mark+string(encoded(t, img)[len(startOfImage):]) {
+			t.Errorf("the thumbnail of %s is not that of plain Go", name)
 		}
 	}
 }
@@ -62,18 +66,28 @@ func TestBrokenPhotosAreReportedAndCostNothingElse(t *testing.T) {
 		copy(data[bytes.Index(data, []byte{0xff, 0xc0})+5:], dimensions)
 		return data
 	}
-	in, out := folderOf(t, map[string][]byte{
-		"a.jpg": good, "absurd.jpg": claiming(0xff, 0xff, 0xff, 0xff), "cut.jpg": good[:len(good)-40], "empty.jpg": nil,
-		"flat.jpg": claiming(0, 0), "m.jpg": good, "png.jpg": []byte("\x89PNG\r\n\x1a\n"), "z.jpg": good,
-	}), t.TempDir()
-	check(t, os.Mkdir(filepath.Join(in, "folder.jpg"), 0o700))
+	in := folderOf(t, map[string][]byte{
+		"a.jpg":      good,
+		"absurd.jpg": claiming(0xff, 0xff, 0xff, 0xff),
+		"cut.jpg":    good[:len(good)-40],
+		"empty.jpg":  nil,
+		"flat.jpg":   claiming(0, 0),
+		"m.jpg":      good,
+		"png.jpg":    []byte("\x89PNG\r\n\x1a\n"),
+		"z.jpg":      good,
+	})
+	out := t.TempDir()
+	clitest.Check(t, os.Mkdir(filepath.Join(in, "folder.jpg"), 0o700))
 	said, err := photos(cltest.Context(t), "-size", "16", "-o", out, in)
 	if err == nil || !strings.Contains(err.Error(), "only 3 of 8") {
 		t.Errorf("the error is %v; want a count", err)
 	}
 	for _, want := range []string{
-		`"absurd.jpg": it claims to be 65535 by 65535 pixels, and -max is 120 megapixels`, `"cut.jpg": `, `"empty.jpg": unexpected EOF`,
-		`"flat.jpg": it claims to be 32 by 0`, `"png.jpg": invalid JPEG format`,
+		`"absurd.jpg": it claims to be 65535 by 65535 pixels, and -max is 120 megapixels`,
+		`"cut.jpg": `,
+		`"empty.jpg": unexpected EOF`,
+		`"flat.jpg": it claims to be 32 by 0`,
+		`"png.jpg": invalid JPEG format`,
 	} {
 		if !strings.Contains(said, "skipped "+want) {
 			t.Errorf("no %s in\n%s", want, said)
@@ -88,7 +102,8 @@ func TestOriginalsAreNeverOverwritten(t *testing.T) {
 	original := encoded(t, rings(image.Pt(32, 24)))
 	in := folderOf(t, map[string][]byte{"a.jpg": original})
 	said, err := photos(cltest.Context(t), "-size", "16", "-o", in+"/.", in)
-	if after, _ := os.ReadFile(filepath.Join(in, "a.jpg")); err == nil || !strings.Contains(said, "is the input") || !bytes.Equal(after, original) {
+	after := clitest.ReadFile(t, filepath.Join(in, "a.jpg"))
+	if err == nil || !strings.Contains(said, "is the input") || !bytes.Equal(after, original) {
 		t.Errorf("%v, after %q; the photo has %d of its %d bytes", err, said, len(after), len(original))
 	}
 }
@@ -103,9 +118,9 @@ func TestOnlyThumbnailsAreReplaced(t *testing.T) {
 			t.Errorf("%v, after %q; want a refusal", err, said)
 		}
 		kept, err := os.ReadFile(filepath.Join(out, "a.jpg"))
-		check(t, err)
+		clitest.Check(t, err)
 		thumbnail, err := os.ReadFile(filepath.Join(out, "b.jpg"))
-		check(t, err)
+		clitest.Check(t, err)
 		if width := decoded(t, thumbnail).Bounds().Dx(); width != size || !bytes.Equal(kept, other) {
 			t.Errorf("the thumbnail is %d wide, want %d; the other photo has %d of its %d bytes", width, size, len(kept), len(other))
 		}
@@ -125,7 +140,7 @@ func TestInterruptLeavesOnlyWholeThumbnails(t *testing.T) {
 	}
 	for _, name := range namesIn(t, out) {
 		data, err := os.ReadFile(filepath.Join(out, name))
-		check(t, err)
+		clitest.Check(t, err)
 		decoded(t, data)
 	}
 }
@@ -135,7 +150,8 @@ func TestDemoNeedsNoInput(t *testing.T) {
 	demoSizes = []image.Point{{40, 30}, {20, 50}} // Oclgrind would take minutes over the real ones
 	out := t.TempDir()
 	_, err := photos(cltest.Context(t), "-demo", "-size", "16", "-o", out)
-	if got, want := namesIn(t, out), []string{"originals", "rings-20x50.jpg", "rings-40x30.jpg"}; err != nil || !slices.Equal(got, want) {
+	want := []string{"originals", "rings-20x50.jpg", "rings-40x30.jpg"}
+	if got := namesIn(t, out); err != nil || !slices.Equal(got, want) {
 		t.Errorf("%v; made %q, want %q", err, got, want)
 	}
 }
@@ -143,11 +159,16 @@ func TestDemoNeedsNoInput(t *testing.T) {
 func TestMistakesNameTheirCause(t *testing.T) {
 	t.Chdir(folderOf(t, map[string][]byte{"notes.txt": nil}))
 	for args, want := range map[string]string{
-		"": "name one folder", "a b": "name one folder", "-demo a": "name one folder", "-size 0 .": "-size must",
-		"-workers 0 .": "-workers", "-workers 9223372036854775807 .": "-workers", "nowhere": "nowhere", ".": "has no JPEG files",
+		"":                               "name one folder",
+		"a b":                            "name one folder",
+		"-demo a":                        "name one folder",
+		"-size 0 .":                      "-size must",
+		"-workers 0 .":                   "-workers",
+		"-workers 9223372036854775807 .": "-workers",
+		"nowhere":                        "nowhere",
+		".":                              "has no JPEG files",
 	} {
-		if _, err := photos(t.Context(), strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("photos %s: %v; want %q", args, err, want)
-		}
+		_, err := photos(t.Context(), strings.Fields(args)...)
+		clitest.WantError(t, err, want)
 	}
 }

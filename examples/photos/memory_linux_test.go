@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strconv"
 	"testing"
+
+	"github.com/clflow/clflow/examples/internal/clitest"
 )
 
 // BenchmarkPeakMemory runs the program on 100 small photos, with and without one of 24 megapixels
@@ -17,7 +19,7 @@ func BenchmarkPeakMemory(b *testing.B) {
 		os.Args = []string{"photos", "-o", b.TempDir(), in}
 		main()
 		status, err := os.ReadFile("/proc/self/status") // getrusage would count the parent's peak too
-		check(b, err)
+		clitest.Check(b, err)
 		fmt.Printf("%s", status)
 		return
 	}
@@ -51,6 +53,6 @@ func peakMB(b *testing.B, folder string) float64 {
 		b.Fatalf("%v\n%s", err, said)
 	}
 	kib, err := strconv.ParseFloat(string(peak[1]), 64)
-	check(b, err)
+	clitest.Check(b, err)
 	return kib * 1024 / 1e6
 }

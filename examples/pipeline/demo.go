@@ -27,7 +27,8 @@ func (c clip) write(to io.Writer, scene *image.YCbCr) error {
 		fmt.Fprintln(w, "FRAME")
 		for _, plane := range [][]byte{scene.Y, scene.Cb, scene.Cr} {
 			for y := range c.height {
-				if _, err := w.Write(plane[scene.YOffset(left, y):][:c.width]); err != nil {
+				start := scene.YOffset(left, y)
+				if _, err := w.Write(plane[start : start+c.width]); err != nil {
 					return err
 				}
 			}
@@ -41,7 +42,8 @@ func julia(width, height int) *image.YCbCr {
 	scale := 1.8 / float64(height)
 	for y := range height {
 		for x := range width {
-			turns := escapeTime(complex(float64(x-width/2)*scale, float64(y-height/2)*scale))
+			z := complex(float64(x-width/2)*scale, float64(y-height/2)*scale)
+			turns := escapeTime(z)
 			// Three waves out of step run from dark blue through white to orange.
 			wave := func(phase float64) uint8 { return uint8(127.5 - 127.5*math.Cos(turns/22+phase)) }
 			i := img.YOffset(x, y)

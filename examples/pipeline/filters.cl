@@ -130,7 +130,8 @@ static INLINE sumN magnitude(sumN gx, sumN gy) {
 
 static INLINE void filter_tile(bool edges, global const sample *in, global sample *out, tile t) {
 	int rows = t.inner ? ROWS : min(ROWS, t.height - t.top);
-	across above = scan(in, t, t.top - 1), here = scan(in, t, t.top);
+	across above = scan(in, t, t.top - 1);
+	across here = scan(in, t, t.top);
 	for (int i = 0; i < rows; i++) {
 		across below = scan(in, t, t.top + i + 1);
 		sumN v;
@@ -146,13 +147,18 @@ static INLINE void filter_tile(bool edges, global const sample *in, global sampl
 
 // The planes follow one another: Y, Cb, Cr, alpha. So do their work-items, row by row.
 static INLINE void filter(bool edges, global const sample *in, global sample *out, int2 luma, int2 chroma) {
-	uint id = get_global_id(0), wide = (luma.x + COLUMNS - 1) / COLUMNS, high = (luma.y + ROWS - 1) / ROWS;
-	int x = id % wide * COLUMNS, top = id / wide % high * ROWS, plane = id / wide / high;
+	uint id = get_global_id(0);
+	uint wide = (luma.x + COLUMNS - 1) / COLUMNS;
+	uint high = (luma.y + ROWS - 1) / ROWS;
+	int x = id % wide * COLUMNS;
+	int top = id / wide % high * ROWS;
+	int plane = id / wide / high;
 	int2 size = plane == 1 || plane == 2 ? chroma : luma;
 	int start = plane == 0 ? 0 : luma.x * luma.y + (plane - 1) * chroma.x * chroma.y;
 
 	// With inner a constant in each call, the compiler makes two versions.
-	tile inner = {x, top, size.x, size.y, true}, border = {x, top, size.x, size.y, false};
+	tile inner = {x, top, size.x, size.y, true};
+	tile border = {x, top, size.x, size.y, false};
 	if (x > 0 && top > 0 && x + COLUMNS < size.x && top + ROWS < size.y)
 		filter_tile(edges, in + start, out + start, inner);
 	else if (x < size.x && top < size.y)

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/examples/internal/cli"
 	"github.com/clflow/clflow/examples/pipeline/internal/y4m"
@@ -37,7 +39,8 @@ type filters struct {
 
 // apply returns the command that filters each plane of the frame src into dst.
 func (f filters) apply(dev *clmem.Device, name string, src, dst clmem.Region[byte]) flow.Command {
-	luma, chroma := f.planes[0], f.planes[min(1, len(f.planes)-1)]
+	luma := f.planes[0]
+	chroma := f.planes[min(1, len(f.planes)-1)] // a grey video has none
 	columns, rows := tileSize(dev)
 	tiles := divideUp(luma.Width, columns) * divideUp(luma.Height, rows) * len(f.planes)
 	return f.programs[dev].Kernel(name).Each(tiles).With(src, flow.Out(dst), size(luma), size(chroma))
@@ -53,24 +56,28 @@ func parseFilters(list string) ([]string, error) {
 	for i, name := range names {
 		names[i] = strings.ToLower(strings.TrimSpace(name))
 		if !slices.Contains(filterNames, names[i]) {
-			return nil, fmt.Errorf("unknown filter %q: want %s", name, strings.Join(filterNames, " or "))
+			return nil, fmt.Errorf("unknown filter %q: want %s", name, english.WordSeries(filterNames, "or"))
 		}
 	}
 	return names, nil
 }
 
 // buildFilters builds the named filters on each device. Closing the devices frees the programs.
-func buildFilters(devs []*clmem.Device, h y4m.Header, names []string) (f filters, err error) {
-	f = filters{names, h.Planes, map[*clmem.Device]*flow.Program{}}
+func buildFilters(devs []*clmem.Device, h y4m.Header, names []string) (filters, error) {
+	programs := make(map[*clmem.Device]*flow.Program)
 	for _, dev := range devs {
 		columns, rows := tileSize(dev)
-		f.programs[dev], err = flow.Build(dev, source, flow.Define("BITS", strconv.Itoa(h.Bits)),
-			flow.Define("COLUMNS", strconv.Itoa(columns)), flow.Define("ROWS", strconv.Itoa(rows)))
+		program, err := flow.Build(dev, source,
+			flow.Define("BITS", strconv.Itoa(h.Bits)),
+			flow.Define("COLUMNS", strconv.Itoa(columns)),
+			flow.Define("ROWS", strconv.Itoa(rows)),
+		)
 		if err != nil {
 			return filters{}, err
 		}
+		programs[dev] = program
 	}
-	return f, nil
+	return filters{names: names, planes: h.Planes, programs: programs}, nil
 }
 
 // writeGraph draws the way of one frame through the filters, with the order that flow derives.
@@ -80,9 +87,11 @@ func writeGraph(path string, dev *clmem.Device, h y4m.Header, f filters) error {
 	cmds := []flow.Command{flow.Write(frame, make([]byte, n))}
 	for _, name := range f.names {
 		after := clmem.Temp[byte](dev, n, clmem.Name("after "+name))
-		cmds, frame = append(cmds, f.apply(dev, name, frame, after)), after
+		cmds = append(cmds, f.apply(dev, name, frame, after))
+		frame = after
 	}
-	graph, err := flow.NewGraph(append(cmds, flow.Read(make([]byte, n), frame))...)
+	cmds = append(cmds, flow.Read(make([]byte, n), frame))
+	graph, err := flow.NewGraph(cmds...)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/cltest"
@@ -38,10 +39,9 @@ func (b bench) filter(t *testing.T, stream []byte, names ...string) []byte {
 	in := newReader(t, stream)
 	h := in.Header
 	if b.built[h.Bits].programs == nil {
-		var err error
-		if b.built[h.Bits], err = buildFilters([]*clmem.Device{b.dev}, h, filterNames); err != nil {
-			t.Fatal(err)
-		}
+		built, err := buildFilters([]*clmem.Device{b.dev}, h, filterNames)
+		clitest.Check(t, err)
+		b.built[h.Bits] = built
 	}
 	var out strings.Builder
 	p := stage.New(b.dev)
@@ -52,11 +52,33 @@ func (b bench) filter(t *testing.T, stream []byte, names ...string) []byte {
 	return []byte(h.Line + out.String())
 }
 
+// newBenchAs has the tiles of that type of device, for tests of many sizes of frame.
+func newBenchAs(t *testing.T, deviceType cl.DeviceType) bench {
+	return newBench(t,
+		cltest.Describe(func(info *cl.DeviceInfo) { info.Type = deviceType }),
+		cltest.Wrap(func(d cl.Driver) cl.Driver { return groupsOfOne{d} }),
+	)
+}
+
+// groupsOfOne launches each work-item in a group of its own, since PoCL compiles anew for each size of group.
+type groupsOfOne struct{ cl.Driver }
+
+func (d groupsOfOne) Enqueue(q cl.Queue, c *cl.Command) (cl.Enqueued, error) {
+	if c.Range == nil {
+		return d.Driver.Enqueue(q, c)
+	}
+	launch := *c
+	launch.Range = new(*c.Range)
+	launch.Range.Local = [3]int{1, 1, 1}
+	return d.Driver.Enqueue(q, &launch)
+}
+
 func TestFiltersAreExact(t *testing.T) {
-	b := newBench(t, cltest.Describe(func(info *cl.DeviceInfo) { info.Type = cl.TypeCPU }))
+	b := newBenchAs(t, cl.TypeCPU)
 
 	// Above 10 bits ffmpeg's own floats round, so there it is only a bound.
-	for format, tolerance := range map[string]int{"yuv420p": 0, "yuv411p": 0, "yuva444p": 0, "gray": 0, "yuv422p10le": 0, "yuv420p16le": 1} {
+	tolerances := map[string]int{"yuv420p": 0, "yuv411p": 0, "yuva444p": 0, "gray": 0, "yuv422p10le": 0, "yuv420p16le": 1}
+	for format, tolerance := range tolerances {
 		t.Run("as ffmpeg on "+format, func(t *testing.T) {
 			clip := ffmpeg(t, nil, "-f", "lavfi", "-i", "testsrc2=size=200x100,scale=50:21", "-frames:v", "2", "-pix_fmt", format)
 			for name, theirs := range map[string]string{"sobel": "sobel", "blur": ffmpegBlur()} {
@@ -74,8 +96,9 @@ func TestFiltersAreExact(t *testing.T) {
 }
 
 func TestFiltersAreExactWithTheTilesOfAGPU(t *testing.T) {
-	newBench(t, cltest.Describe(func(info *cl.DeviceInfo) { info.Type = cl.TypeGPU })).wantAsDefined(t,
-		"W1 H1", "W3 H3 C411", "W4 H8 C444", "W5 H9 C444alpha", "W18 H17 C420jpeg", "W257 H2 Cmono", "W7 H3 C422p16", "W26 H34 C420p16",
+	newBenchAs(t, cl.TypeGPU).wantAsDefined(t,
+		"W1 H1", "W3 H3 C411", "W4 H8 C444", "W5 H9 C444alpha", "W18 H17 C420jpeg",
+		"W257 H2 Cmono", "W7 H3 C422p16", "W26 H34 C420p16",
 	)
 }
 
@@ -95,7 +118,11 @@ func TestSobelIsExactWhenSqrtIsNot(t *testing.T) {
 	dev := cltest.Open(t)
 	for _, bits := range []int{8, 16} {
 		var gx, gy, want []int32
-		add := func(x, y, root int32) { gx, gy, want = append(gx, x), append(gy, y), append(want, root) }
+		add := func(x, y, root int32) {
+			gx = append(gx, x)
+			gy = append(gy, y)
+			want = append(want, root)
+		}
 		peak := int32(1<<bits - 1)
 		for i := range int32(16) {
 			add(peak-i, 0, peak-i)
@@ -115,9 +142,7 @@ func TestSobelIsExactWhenSqrtIsNot(t *testing.T) {
 				sumN root = magnitude(CONVERT(sumN, vload16(i, gx)), CONVERT(sumN, vload16(i, gy)));
 				vstore16(CONVERT(int16, root), get_global_id(1) * get_global_size(0) + i, out);
 			}`, flow.Define("BITS", fmt.Sprint(bits)), flow.Define("COLUMNS", "16"), flow.Define("ROWS", "1"))
-		if err != nil {
-			t.Fatal(err)
-		}
+		clitest.Check(t, err)
 		want = slices.Concat(want, want)
 		out := upload(t, dev, make([]int32, len(want)))
 		got := make([]int32, len(want))
@@ -134,9 +159,7 @@ func TestSobelIsExactWhenSqrtIsNot(t *testing.T) {
 func upload(t *testing.T, dev *clmem.Device, data []int32) *clmem.Buffer[int32] {
 	t.Helper()
 	b, err := clmem.From(dev, data)
-	if err != nil {
-		t.Fatal(err)
-	}
+	clitest.Check(t, err)
 	t.Cleanup(func() { _ = b.Close() })
 	return b
 }
@@ -149,9 +172,7 @@ func TestFramesAreTheSameThroughStaging(t *testing.T) {
 
 func TestDevicesShareTheFramesAndKeepTheirOrder(t *testing.T) {
 	infos, err := clmem.Devices()
-	if err != nil {
-		t.Fatal(err)
-	}
+	clitest.Check(t, err)
 	devices := infos[0].ID + "," + infos[0].ID // each Open is a device of its own
 	if os.Getenv("CLFLOW_TEST_DEVICES") != "" {
 		devices = "all"

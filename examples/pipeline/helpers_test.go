@@ -13,20 +13,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/examples/pipeline/internal/y4m"
 	"github.com/clflow/clflow/internal/cltest"
 )
 
-// asProgram makes the test binary behave as the program itself.
-const asProgram = "PIPELINE_TEST_MAIN"
-
-func TestMain(m *testing.M) {
-	if os.Getenv(asProgram) != "" {
-		main()
-		return
-	}
-	cltest.Main(m)
-}
+func TestMain(m *testing.M) { clitest.Main(m, main) }
 
 type result struct {
 	stdout []byte
@@ -68,16 +60,7 @@ func (r result) wantFailure(t *testing.T, parts ...string) {
 	if r.stderr != "" || strings.Contains(r.err.Error(), "\n") {
 		t.Errorf("more than one line:\n%s%v", r.stderr, r.err)
 	}
-	wantParts(t, r.err.Error(), parts...)
-}
-
-func wantParts(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in %.2000s", part, text)
-		}
-	}
+	clitest.WantParts(t, r.err.Error(), parts...)
 }
 
 func ffmpeg(t *testing.T, stdin []byte, args ...string) []byte {
@@ -92,28 +75,10 @@ func ffmpeg(t *testing.T, stdin []byte, args ...string) []byte {
 	return out
 }
 
-func readFile(t *testing.T, path string) []byte {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}
-
-func writeFile(t *testing.T, path string, data []byte) {
-	t.Helper()
-	if err := os.WriteFile(path, data, 0o600); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func openFile(t *testing.T, path string, flag int) *os.File {
 	t.Helper()
 	f, err := os.OpenFile(path, flag, 0)
-	if err != nil {
-		t.Fatal(err)
-	}
+	clitest.Check(t, err)
 	t.Cleanup(func() { _ = f.Close() })
 	return f
 }
@@ -132,9 +97,7 @@ type frame struct {
 func newReader(t *testing.T, stream []byte) *y4m.Reader {
 	t.Helper()
 	r, err := y4m.NewReader(bytes.NewReader(stream))
-	if err != nil {
-		t.Fatal(err)
-	}
+	clitest.Check(t, err)
 	return r
 }
 
@@ -197,9 +160,12 @@ func (v video) filtered(names ...string) video {
 			var samples []int
 			for _, p := range v.Planes {
 				for i := range p.Width * p.Height {
-					samples = append(samples, filterSample(name, v.Bits, func(dx, dy int) int {
-						return f.samples[p.Offset+mirror(i/p.Width+dy, p.Height)*p.Width+mirror(i%p.Width+dx, p.Width)]
-					}))
+					at := func(dx, dy int) int {
+						x := mirror(i%p.Width+dx, p.Width)
+						y := mirror(i/p.Width+dy, p.Height)
+						return f.samples[p.Offset+y*p.Width+x]
+					}
+					samples = append(samples, filterSample(name, v.Bits, at))
 				}
 			}
 			v.frames = append(v.frames, frame{f.line, samples})

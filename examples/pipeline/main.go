@@ -19,6 +19,7 @@ import (
 
 	"github.com/clflow/clflow/examples/internal/cli"
 	"github.com/clflow/clflow/examples/pipeline/internal/y4m"
+	"github.com/clflow/clflow/stage"
 )
 
 const usage = `Usage: pipeline [flags] [FILE | -]
@@ -49,7 +50,7 @@ type command struct {
 func main() {
 	// Nearly all of the heap is frames that stay, so do not let garbage grow to match them.
 	debug.SetGCPercent(10)
-	c := command{stdin: cli.Stdin(), stdout: os.Stdout, stderr: os.Stderr, demoClip: clip{960, 540, 240}}
+	c := command{stdin: cli.Stdin(), stdout: os.Stdout, stderr: os.Stderr, demoClip: clip{width: 960, height: 540, frames: 240}}
 	if err := c.run(context.Background(), os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "pipeline:", err)
 		os.Exit(1)
@@ -76,16 +77,19 @@ func (c *command) flagSet() *flag.FlagSet {
 	flags.StringVar(&c.png, "png", "", "write a before-and-after picture to `FILE`")
 	flags.StringVar(&c.dot, "dot", "", "write one frame's graph to `FILE`, for Graphviz")
 	flags.BoolVar(&c.demo, "demo", false, "filter a generated clip, and write "+demoPicture)
-	flags.Func("depth", "keep `N` frames in flight on each device, not as many as suit it", func(s string) (err error) {
-		if c.depth, err = strconv.Atoi(s); err != nil || c.depth < 1 || c.depth > maxDepth {
-			return fmt.Errorf("want a number from 1 to %d", maxDepth)
-		}
-		return nil
-	})
+	flags.Func("depth", "keep `N` frames in flight on each device, not as many as suit it", c.setDepth)
 	return flags
 }
 
-// filterVideo creates the output last, so that an early failure leaves an older output alone.
+func (c *command) setDepth(text string) error {
+	depth, err := strconv.Atoi(text)
+	if err != nil || depth < 1 || depth > maxDepth {
+		return fmt.Errorf("want a number from 1 to %d", maxDepth)
+	}
+	c.depth = depth
+	return nil
+}
+
 func (c *command) filterVideo(ctx context.Context, in *input) error {
 	names, err := parseFilters(c.filter)
 	if err != nil {
@@ -113,20 +117,29 @@ func (c *command) filterVideo(ctx context.Context, in *input) error {
 			return err
 		}
 	}
+	err = c.stream(ctx, devs, video, filters)
+	return in.explainFrame(err)
+}
 
+// stream creates the output, and runs the video through the filters. It comes last, so that an early
+// failure leaves an older output alone.
+func (c *command) stream(ctx context.Context, devs cli.Devices, video *y4m.Reader, f filters) error {
 	out, err := c.createOutput(video.Header)
 	if err != nil {
 		return err
 	}
-	report := report{w: c.stderr, header: video.Header, filters: names}
-	p := c.newPipeline(devs, report.progress)
-	before, after := connect(p, video, filters, out)
-	picture := picture{path: c.png, header: video.Header, filters: names}
+	console := cli.NewConsole("pipeline", c.stdout, c.stderr)
+	p := c.newPipeline(devs, func(s stage.Stats) { console.Progress(progress(s)) })
+	before, after := connect(p, video, f, out)
+	picture := picture{path: c.png, header: video.Header, filters: f.names}
 	picture.watch(before, after)
 
 	stats, interrupted, err := runUntilInterrupted(ctx, p)
-	report.endProgress()
-	if err := cmp.Or(in.explainFrame(err), out.Close(), picture.write(), c.WriteTrace()); err != nil {
+	console.Progress("")
+	closeErr := out.Close()
+	pictureErr := picture.write()
+	traceErr := c.WriteTrace()
+	if err := cmp.Or(err, closeErr, pictureErr, traceErr); err != nil {
 		return err
 	}
 	if interrupted {
@@ -135,6 +148,7 @@ func (c *command) filterVideo(ctx context.Context, in *input) error {
 	} else if err := devs.Close(); err != nil {
 		return err
 	}
+	report := report{w: c.stderr, header: video.Header, filters: f.names}
 	report.summary(stats, c.png)
 	return nil
 }

@@ -9,10 +9,10 @@ import (
 	"image/png"
 	"io"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/internal/cltest"
 )
 
@@ -21,7 +21,8 @@ func TestHeadersPassThroughTheDefaultFilters(t *testing.T) {
 	clip.frames[0].line, clip.frames[1].line = "FRAME\n", "FRAME Itpp\n"
 	r := run(t, clip.encode(), "-depth", "1", "-")
 	wantVideo(t, r.video(t), clip.filtered("blur", "sobel"), 0)
-	wantParts(t, r.stderr, "3 frames of 7x5 420jpeg through blur,sobel", "frames/s", cltest.Open(t).Info().Name, "source", "sink")
+	device := cltest.Open(t).Info().Name
+	clitest.WantParts(t, r.stderr, "3 frames of 7x5 420jpeg through blur,sobel", "frames/s", device, "source", "sink")
 	if strings.Contains(r.stderr, "\r") {
 		t.Errorf("progress was written to what is no terminal: %q", r.stderr)
 	}
@@ -32,23 +33,24 @@ func TestVideoWithNoFramesIsItsHeader(t *testing.T) {
 	clip := noise(t, "W16384 H16384", 0)
 	r := run(t, clip.encode(), "-png", "a.png")
 	wantVideo(t, r.video(t), clip, 0)
-	wantParts(t, r.stderr, "0 frames", "picture: none")
+	clitest.WantParts(t, r.stderr, "0 frames", "picture: none")
 }
 
 func TestEachFlagWritesItsFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	clip := noise(t, "W6 H4 Cmono", 5)
-	writeFile(t, "in.y4m", clip.encode())
-	writeFile(t, "out.y4m", make([]byte, 1000))
-	stdout := run(t, nil, "-filter", "sobel, Blur", "in.y4m", "-o", "out.y4m", "-png", "a.png", "-dot", "a.dot", "-trace", "a.json").video(t)
+	clitest.WriteFile(t, "in.y4m", clip.encode())
+	clitest.WriteFile(t, "out.y4m", make([]byte, 1000))
+	args := []string{"-filter", "sobel, Blur", "in.y4m", "-o", "out.y4m", "-png", "a.png", "-dot", "a.dot", "-trace", "a.json"}
+	stdout := run(t, nil, args...).video(t)
 	if len(stdout) > 0 {
 		t.Errorf("%d bytes on standard output as well", len(stdout))
 	}
 	want := clip.filtered("sobel", "blur")
-	wantVideo(t, readFile(t, "out.y4m"), want, 0)
-	wantParts(t, string(readFile(t, "a.dot")), "digraph", "after sobel", "after blur")
-	trace := readFile(t, "a.json")
-	wantParts(t, string(trace), "sobel", "blur")
+	wantVideo(t, clitest.ReadFile(t, "out.y4m"), want, 0)
+	clitest.WantParts(t, string(clitest.ReadFile(t, "a.dot")), "digraph", "after sobel", "after blur")
+	trace := clitest.ReadFile(t, "a.json")
+	clitest.WantParts(t, string(trace), "sobel", "blur")
 	if !json.Valid(trace) {
 		t.Errorf("the trace is not JSON: %.200s", trace)
 	}
@@ -57,7 +59,9 @@ func TestEachFlagWritesItsFile(t *testing.T) {
 	for i := range 6 * 4 {
 		for side, v := range []video{clip, want} {
 			x, y := side*6+i%6, i/6
-			if got, want := color.GrayModel.Convert(img.At(x, y)), (color.Gray{Y: uint8(v.frames[3].samples[i])}); got != want {
+			got := color.GrayModel.Convert(img.At(x, y))
+			want := color.Gray{Y: uint8(v.frames[3].samples[i])}
+			if got != want {
 				t.Fatalf("pixel %d,%d = %v; want %v, from the fourth frame", x, y, got, want)
 			}
 		}
@@ -79,10 +83,8 @@ func TestPictureHasTheVideosColours(t *testing.T) {
 
 func readPNG(t *testing.T, path string, width, height int) image.Image {
 	t.Helper()
-	img, err := png.Decode(bytes.NewReader(readFile(t, path)))
-	if err != nil {
-		t.Fatal(err)
-	}
+	img, err := png.Decode(bytes.NewReader(clitest.ReadFile(t, path)))
+	clitest.Check(t, err)
 	if want := image.Rect(0, 0, width, height); img.Bounds() != want {
 		t.Fatalf("the picture is %v; want %v", img.Bounds(), want)
 	}
@@ -95,27 +97,25 @@ func TestDemoRunsWhenNothingIsPiped(t *testing.T) {
 		t.Errorf("the demo wrote %d bytes to standard output", len(stdout))
 	}
 	readPNG(t, "pipeline.png", 2*smallDemo.width, smallDemo.height)
-	wantParts(t, string(readFile(t, "a.svg")), "<svg")
+	clitest.WantParts(t, string(clitest.ReadFile(t, "a.svg")), "<svg")
 }
 
 func TestDemoFiltersItsOwnClip(t *testing.T) {
 	t.Chdir(t.TempDir())
 	clip, err := io.ReadAll(smallDemo.open())
-	if err != nil {
-		t.Fatal(err)
-	}
+	clitest.Check(t, err)
 	wantVideo(t, run(t, []byte("not read"), "-demo", "-o", "-").video(t), decode(t, clip).filtered("blur", "sobel"), 0)
 }
 
 func TestListAndHelpReadNoVideo(t *testing.T) {
-	wantParts(t, string(run(t, nil, "-list").video(t)), cltest.Open(t).Info().Name)
-	wantParts(t, string(run(t, nil, "-h").video(t)), "Usage", "-filter LIST", "-device NAME")
+	clitest.WantParts(t, string(run(t, nil, "-list").video(t)), cltest.Open(t).Info().Name)
+	clitest.WantParts(t, string(run(t, nil, "-h").video(t)), "Usage", "-filter LIST", "-device NAME")
 }
 
 func TestEarlyFailureNamesItsCauseAndLeavesTheOutputAlone(t *testing.T) {
 	t.Chdir(t.TempDir())
 	good := string(noise(t, "W2 H2", 1).encode())
-	writeFile(t, "Bob's film.mp4", []byte("\x00\x00\x00\x20ftypisom"))
+	clitest.WriteFile(t, "Bob's film.mp4", []byte("\x00\x00\x00\x20ftypisom"))
 	for _, c := range []struct {
 		input string
 		args  []string
@@ -142,9 +142,9 @@ func TestEarlyFailureNamesItsCauseAndLeavesTheOutputAlone(t *testing.T) {
 		{good, []string{"-png", "nowhere/a.png"}, "nowhere"},
 	} {
 		t.Run(c.want, func(t *testing.T) {
-			writeFile(t, "out.y4m", []byte("precious"))
+			clitest.WriteFile(t, "out.y4m", []byte("precious"))
 			run(t, []byte(c.input), append(c.args, "-o", "out.y4m")...).wantFailure(t, c.want)
-			if got := readFile(t, "out.y4m"); string(got) != "precious" {
+			if got := clitest.ReadFile(t, "out.y4m"); string(got) != "precious" {
 				t.Errorf("the output is now %q", got)
 			}
 		})
@@ -154,14 +154,14 @@ func TestEarlyFailureNamesItsCauseAndLeavesTheOutputAlone(t *testing.T) {
 func TestNoOutputOverwritesTheInput(t *testing.T) {
 	t.Chdir(t.TempDir())
 	clip := noise(t, "W2 H2", 1).encode()
-	writeFile(t, "in.y4m", clip)
+	clitest.WriteFile(t, "in.y4m", clip)
 	for _, flag := range []string{"-o", "-png", "-dot", "-trace"} {
 		run(t, nil, flag, "./in.y4m", "in.y4m").wantFailure(t, "is the input")
 		runWith(t, openFile(t, "in.y4m", os.O_RDONLY), flag, "in.y4m").wantFailure(t, "is the input")
 	}
 	c := command{stdout: openFile(t, "in.y4m", os.O_WRONLY|os.O_APPEND)}
 	result{err: c.run(cltest.Context(t), []string{"in.y4m"})}.wantFailure(t, "is the input")
-	if !bytes.Equal(readFile(t, "in.y4m"), clip) {
+	if !bytes.Equal(clitest.ReadFile(t, "in.y4m"), clip) {
 		t.Error("the input has changed")
 	}
 }
@@ -187,7 +187,8 @@ func TestFailedWriteFailsTheRun(t *testing.T) {
 	full, room := errors.New("the disk is full"), 60
 	c := command{stdin: bytes.NewReader(noise(t, "W4 H2", 9).encode()), stderr: t.Output()}
 	c.stdout = writerFunc(func(p []byte) (int, error) {
-		if room -= len(p); room < 0 {
+		room -= len(p)
+		if room < 0 {
 			return 0, full
 		}
 		return len(p), nil
@@ -200,10 +201,8 @@ func TestFailedWriteFailsTheRun(t *testing.T) {
 // runProgram runs the program as a process of its own.
 func runProgram(t *testing.T, input []byte) (stdout []byte, stderr string, status int) {
 	t.Helper()
-	var messages strings.Builder
-	cmd := exec.CommandContext(cltest.Context(t), os.Args[0])
-	cmd.Env = append(os.Environ(), asProgram+"=1")
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &messages
+	cmd, messages := clitest.Program(t)
+	cmd.Stdin = bytes.NewReader(input)
 	stdout, err := cmd.Output()
 	if cmd.ProcessState == nil {
 		t.Fatal(err)

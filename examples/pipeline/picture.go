@@ -70,7 +70,9 @@ func (p *picture) pixel(frame []byte, x, y int, colour, fullRange bool) color.RG
 		cb, cr = p.sample(frame, 1, x, y), p.sample(frame, 2, x, y)
 	}
 	if !fullRange {
-		luma, cb, cr = (luma-16)*255/219, (cb-128)*255/224+128, (cr-128)*255/224+128
+		luma = (luma - 16) * 255 / 219
+		cb = (cb-128)*255/224 + 128
+		cr = (cr-128)*255/224 + 128
 	}
 	r, g, b := color.YCbCrToRGB(toByte(luma), toByte(cb), toByte(cr))
 	return color.RGBA{r, g, b, 255}
@@ -79,7 +81,9 @@ func (p *picture) pixel(frame []byte, x, y int, colour, fullRange bool) color.RG
 // sample returns the top 8 bits of the sample that covers a pixel.
 func (p *picture) sample(frame []byte, plane, x, y int) int {
 	h, pl := p.header, p.header.Planes[plane]
-	i := pl.Offset + y*pl.Height/h.Height*pl.Width + x*pl.Width/h.Width
+	row := y * pl.Height / h.Height
+	column := x * pl.Width / h.Width
+	i := pl.Offset + row*pl.Width + column
 	if h.Bits == 8 {
 		return int(frame[i])
 	}

@@ -5,38 +5,29 @@ import (
 	"io"
 	"strings"
 
-	"github.com/clflow/clflow/examples/internal/cli"
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/clflow/clflow/examples/pipeline/internal/y4m"
 	"github.com/clflow/clflow/stage"
 )
 
-// A report tells the user how the run goes, and how it went.
+// A report tells the user how the run went.
 type report struct {
 	w       io.Writer
 	header  y4m.Header
 	filters []string
 }
 
-const eraseLine = "\r\x1b[K"
-
-// progress keeps one line up to date, on a terminal only.
-func (r report) progress(s stage.Stats) {
-	if cli.IsTerminal(r.w) {
-		fmt.Fprintf(r.w, "%s%s, %.0f frames/s", eraseLine, count(s.Chunks, "frame"), rate(s))
-	}
-}
-
-func (r report) endProgress() {
-	if cli.IsTerminal(r.w) {
-		fmt.Fprint(r.w, eraseLine)
-	}
+func progress(s stage.Stats) string {
+	return fmt.Sprintf("%s, %.0f frames/s", frames(s.Chunks), rate(s))
 }
 
 func (r report) summary(s stage.Stats, picture string) {
-	fmt.Fprintf(r.w, "%s of %dx%d %s through %s in %.2f s: %.1f frames/s\n", count(s.Chunks, "frame"),
-		r.header.Width, r.header.Height, r.header.Chroma, strings.Join(r.filters, ","), s.Elapsed.Seconds(), rate(s))
+	video := fmt.Sprintf("%s of %dx%d %s", frames(s.Chunks), r.header.Width, r.header.Height, r.header.Chroma)
+	filters := strings.Join(r.filters, ",")
+	fmt.Fprintf(r.w, "%s through %s in %.2f s: %.1f frames/s\n", video, filters, s.Elapsed.Seconds(), rate(s))
 	for _, d := range s.Devices {
-		fmt.Fprintf(r.w, "device:  %s (%s)\n", d.Device.Info().Name, count(d.Chunks, "frame"))
+		fmt.Fprintf(r.w, "device:  %s (%s)\n", d.Device.Info().Name, frames(d.Chunks))
 	}
 	var stages []string
 	for _, st := range s.Stages {
@@ -60,9 +51,4 @@ func rate(s stage.Stats) float64 {
 	return float64(s.Chunks) / s.Elapsed.Seconds()
 }
 
-func count(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
+func frames(n int64) string { return english.Plural(int(n), "frame", "") }

@@ -17,10 +17,12 @@ func connect(p *stage.Pipeline, video *y4m.Reader, f filters, out io.Writer) (be
 	// A frame's header line travels beside its samples, on the host.
 	var line stage.Var[string]
 
-	before = stage.FromFunc(p, video.BufferSize(), func(_ context.Context, c *stage.Chunk, frame []byte) (n int, err error) {
-		if *line.At(c), err = video.ReadFrame(frame); err != nil {
+	before = stage.FromFunc(p, video.BufferSize(), func(_ context.Context, c *stage.Chunk, frame []byte) (int, error) {
+		header, err := video.ReadFrame(frame)
+		if err != nil {
 			return 0, err
 		}
+		*line.At(c) = header
 		return len(frame), nil
 	})
 

@@ -4,43 +4,21 @@ import (
 	"bytes"
 	"io"
 	"os"
-	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/internal/cltest"
 )
 
-// openTerminal returns a pseudo-terminal, and a function that closes it and returns what it showed.
-func openTerminal(t *testing.T) (terminal *os.File, shown func() string) {
-	t.Helper()
-	screen := openFile(t, "/dev/ptmx", os.O_RDWR|unix.O_NOCTTY)
-	if err := unix.IoctlSetPointerInt(int(screen.Fd()), unix.TIOCSPTLCK, 0); err != nil {
-		t.Fatal(err)
-	}
-	n, err := unix.IoctlGetInt(int(screen.Fd()), unix.TIOCGPTN)
-	if err != nil {
-		t.Fatal(err)
-	}
-	terminal = openFile(t, "/dev/pts/"+strconv.Itoa(n), os.O_RDWR|unix.O_NOCTTY)
-	var text bytes.Buffer
-	var reading sync.WaitGroup
-	reading.Go(func() { _, _ = text.ReadFrom(screen) }) // ends with EIO once the terminal is closed
-	return terminal, func() string {
-		_ = terminal.Close()
-		reading.Wait()
-		return text.String()
-	}
-}
-
 func TestTerminalGetsProgressButNeverVideo(t *testing.T) {
 	t.Chdir(t.TempDir())
-	writeFile(t, "in.y4m", noise(t, "W4 H2", 2).encode())
-	terminal, shown := openTerminal(t)
+	clitest.WriteFile(t, "in.y4m", noise(t, "W4 H2", 2).encode())
+	var shown clitest.Transcript
+	terminal := clitest.OpenTerminal(t, &shown)
 	runAtTerminal := func(args ...string) result {
 		c := command{stdin: terminal, stdout: terminal, stderr: terminal}
 		return result{err: c.run(cltest.Context(t), args)}
@@ -49,8 +27,9 @@ func TestTerminalGetsProgressButNeverVideo(t *testing.T) {
 	runAtTerminal("in.y4m", "-o", terminal.Name()).wantFailure(t, "terminal")
 	runAtTerminal("in.y4m", "-png", "a.png").video(t)
 
-	text := shown()
-	wantParts(t, text, eraseLine+"2 frames, ", eraseLine+"2 frames of 4x2", "picture: a.png")
+	shown.WaitFor(t, "picture: a.png")
+	text := shown.String()
+	clitest.WantParts(t, text, clitest.EraseLine+"2 frames, ", clitest.EraseLine+"2 frames of 4x2")
 	if strings.Contains(text, "YUV4MPEG2") {
 		t.Errorf("the terminal got video: %q", text)
 	}
@@ -91,5 +70,5 @@ func testInterrupt(t *testing.T, signal unix.Signal) {
 		t.Fatal(err)
 	}
 	wantVideo(t, stdout.Bytes(), clip.filtered("blur", "sobel"), 0)
-	wantParts(t, stderr.String(), "interrupted", "2 frames")
+	clitest.WantParts(t, stderr.String(), "interrupted", "2 frames")
 }

@@ -12,10 +12,12 @@ import (
 // every length gives the same bytes, which on this much input would show a difference in rounding.
 func BenchmarkChunkLengths(b *testing.B) {
 	const seconds = 4
-	dev, c := cltest.Open(b), &command{rate: 2_048_000, offset: 250e3, deemphasis: 50_000, chunk: 1 << 22}
+	dev := cltest.Open(b)
+	c := &command{rate: 2_048_000, offset: 250e3, deemphasis: 50_000, chunk: 1 << 22}
 	iq := broadcast(c.rate, seconds, tone(c.offset, 3000))
 	want := received(b, dev, c, bytes.NewReader(iq))
-	for _, c.chunk = range []int{1009, 1 << 14, 100_003, 1 << 17, 1 << 20} {
+	for _, chunk := range []int{1009, 1 << 14, 100_003, 1 << 17, 1 << 20} {
+		c.chunk = chunk
 		b.Run(fmt.Sprint(c.chunk), func(b *testing.B) {
 			for b.Loop() {
 				if !bytes.Equal(received(b, dev, c, bytes.NewReader(iq)), want) {

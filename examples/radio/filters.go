@@ -18,7 +18,8 @@ const (
 // tuningTaps pass the station at offset Hz from the centre, and stop its neighbours.
 func tuningTaps(rate, offset float64) (taps []complex64) {
 	for k, tap := range lowPass(rate, channelEdge, 80e3) {
-		taps = append(taps, complex64(cmplx.Rect(tap, -2*math.Pi*offset/rate*float64(k))))
+		angle := -2 * math.Pi * offset / rate * float64(k)
+		taps = append(taps, complex64(cmplx.Rect(tap, angle)))
 	}
 	return taps
 }
@@ -27,9 +28,13 @@ func tuningTaps(rate, offset float64) (taps []complex64) {
 // boost of high notes: each is smeared into the past, dying away in deemphasis seconds.
 func audioTaps(rate, deemphasis float64) []float32 {
 	const fullVolume = 0.8 * math.MaxInt16 // stations overshoot
-	gain, decay := fullVolume*rate/(2*math.Pi*deviation), math.Exp(-1/(rate*deemphasis))
-	sharp := append(make([]float64, int(10*rate*deemphasis)), lowPass(rate, audioEdge, 6e3)...)
-	taps, smeared := make([]float32, len(sharp)), 0.0
+	gain := fullVolume * rate / (2 * math.Pi * deviation)
+	decay := math.Exp(-1 / (rate * deemphasis))
+	past := make([]float64, int(10*rate*deemphasis)) // room for the smear to die away in
+	sharp := slices.Concat(past, lowPass(rate, audioEdge, 6e3))
+
+	taps := make([]float32, len(sharp))
+	smeared := 0.0
 	for k, tap := range slices.Backward(sharp) {
 		smeared = decay*smeared + (1-decay)*tap
 		taps[k] = float32(gain * smeared)
@@ -43,7 +48,9 @@ func lowPass(rate, edge, width float64) []float64 {
 	for k := range taps {
 		t := float64(k) - float64(len(taps)-1)/2
 		phase := 2 * math.Pi * t / float64(len(taps))
-		taps[k] = math.Sin(2*math.Pi*edge/rate*t) / (math.Pi * t) * (0.42 + 0.5*math.Cos(phase) + 0.08*math.Cos(2*phase))
+		sinc := math.Sin(2*math.Pi*edge/rate*t) / (math.Pi * t)
+		window := 0.42 + 0.5*math.Cos(phase) + 0.08*math.Cos(2*phase)
+		taps[k] = sinc * window
 	}
 	return taps
 }

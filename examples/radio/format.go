@@ -13,7 +13,10 @@ import (
 )
 
 // The samples are judged by their first headSize bytes, or by all if they are fewer, but not by less than leastHead.
-const headSize, leastHead = 8192, 256
+const (
+	headSize  = 8192
+	leastHead = 256
+)
 
 // A checked reader fails if its samples are not unsigned bytes. Any others would play as noise.
 type checked struct {
@@ -24,22 +27,29 @@ type checked struct {
 
 func (c *checked) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
-	for rest := p[:n]; !c.judged && len(rest) > 0 && len(c.head) < headSize; {
-		taken := min(len(rest), headSize-len(c.head))
-		c.head, rest = append(c.head, rest[:taken]...), rest[taken:]
+	if c.judged {
+		return n, err
+	}
+	c.addToHead(p[:n])
+	if len(c.head) < headSize && err == nil {
+		return n, nil
+	}
+	c.judged = true
+	if err := checkFormat(c.head); err != nil {
+		return 0, err
+	}
+	return n, err
+}
+
+func (c *checked) addToHead(data []byte) {
+	for len(data) > 0 && len(c.head) < headSize {
+		taken := min(len(data), headSize-len(c.head))
+		c.head = append(c.head, data[:taken]...)
+		data = data[taken:]
 		if bytes.Count(c.head, []byte{0}) == headSize {
 			c.head = c.head[:0] // zeros say nothing
 		}
 	}
-	if c.judged || len(c.head) < headSize && err == nil {
-		return n, err
-	}
-	c.judged = true
-	wrong := checkFormat(c.head)
-	if wrong != nil {
-		return 0, wrong
-	}
-	return n, err
 }
 
 // checkFormat goes by the look of the bytes where it must, since raw samples have no header.
@@ -53,11 +63,11 @@ func checkFormat(head []byte) error {
 	case len(head) < leastHead || isOneStation(head, unsigned):
 		return nil
 	case areFloats(head, 7):
-		return errors.New("the samples are floats, not unsigned bytes; use ffmpeg -f f32le -i FILE -f u8 - | radio, or f64le for doubles")
+		return mustConvert("are floats, not unsigned bytes", "f32le", "f64le for doubles")
 	case areFloats(head, 0):
-		return errors.New("the samples are big-endian floats; use ffmpeg -f f32be -i FILE -f u8 - | radio, or f64be for doubles")
+		return mustConvert("are big-endian floats", "f32be", "f64be for doubles")
 	case areSigned(head) || areSigned(lane(head, 1, 2)) || areSigned(lane(head, 0, 2)):
-		return errors.New("the samples are signed, not unsigned bytes; use ffmpeg -f s16le -i FILE -f u8 - | radio, or s8, s16be or s32le")
+		return mustConvert("are signed, not unsigned bytes", "s16le", "s8, s16be or s32le")
 	case circlesZero(lane(head, 0, 2), unsigned) || circlesZero(lane(head, 1, 2), unsigned):
 		return errWide
 	case len(head) < headSize:
@@ -66,7 +76,12 @@ func checkFormat(head []byte) error {
 	return checkSpread(head)
 }
 
-var errWide = errors.New("the samples have more than 8 bits; use ffmpeg -f u16le -i FILE -f u8 - | radio, or u16be, s16be or s32le")
+var errWide = mustConvert("have more than 8 bits", "u16le", "u16be, s16be or s32le")
+
+// mustConvert names ffmpeg's likeliest format for the samples, and the others that they may be in.
+func mustConvert(trouble, likeliest, others string) error {
+	return fmt.Errorf("the samples %s; use ffmpeg -f %s -i FILE -f u8 - | radio, or %s", trouble, likeliest, others)
+}
 
 // packings leaves out zlib, and isRecording AAC. Their signatures are two bytes, with which samples may start too.
 var packings = []string{
@@ -84,7 +99,8 @@ func checkSpread(samples []byte) error {
 	least, most := math.Inf(1), 0.0
 	for first := range 4 {
 		c := crowding(lane(samples, first, 4))
-		least, most = min(least, c), max(most, c)
+		least = min(least, c)
+		most = max(most, c)
 	}
 	switch {
 	case most < 1.04:
@@ -107,18 +123,24 @@ func crowding(data []byte) float64 {
 }
 
 // The ways to read a byte: the bits to invert, so that zero is in the middle of the range.
-const unsigned, signed byte = 0, 0x80
+const (
+	unsigned byte = 0
+	signed   byte = 0x80
+)
 
 // isOneStation reports whether the samples lie on a circle, as FM does, and more closely than if read the other way.
 func isOneStation(samples []byte, way byte) bool {
 	mean, variance := radius(samples, way)
 	otherMean, otherVariance := radius(samples, way^signed)
 	const greatest = 135 // beyond it are only the corners, where a weak signal lands if it is misread
-	return mean < greatest && variance < 0.01*mean*mean && (otherMean >= greatest || variance < otherVariance)
+	isCircle := mean < greatest && variance < 0.01*mean*mean
+	isCloser := otherMean >= greatest || variance < otherVariance
+	return isCircle && isCloser
 }
 
 func radius(samples []byte, way byte) (mean, variance float64) {
-	n, squares := float64(len(samples)/2), 0.0
+	n := float64(len(samples) / 2)
+	squares := 0.0
 	for i := 0; i+1 < len(samples); i += 2 {
 		r := math.Hypot(float64(samples[i]^way)-127.5, float64(samples[i+1]^way)-127.5)
 		mean += r / n

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/internal/cltest"
 )
 
@@ -99,21 +99,18 @@ func TestUnsignedBytesPassAtAnyLevel(t *testing.T) {
 
 func TestOtherRecordingsFailWithTheirCure(t *testing.T) {
 	values := reception(1, 1, 0.5, 0.01)
-	var wav, packed bytes.Buffer
-	check(t, writeHeader(&wav, 240_000))
+	var wav bytes.Buffer
+	clitest.Check(t, writeHeader(&wav, 240_000))
 	wav.Write(stored("u8", values))
-	packer := gzip.NewWriter(&packed)
-	_, err := packer.Write(stored("u8", values))
-	check(t, err)
-	check(t, packer.Close())
+	packed := clitest.Gzipped(t, string(stored("u8", values)))
 	random := make([]byte, headSize)
-	_, err = rand.NewChaCha8([32]byte{}).Read(random)
-	check(t, err)
+	_, err := rand.NewChaCha8([32]byte{}).Read(random)
+	clitest.Check(t, err)
 	for want, data := range map[string][]byte{
 		"ffmpeg -i FILE":   wav.Bytes(),
 		"ffmpeg -f f32le":  append(make([]byte, 3*headSize), stored("f32", values)...),
 		"ffmpeg -f s16le":  stored("s16", values[:500]),
-		"gzip; unpack":     packed.Bytes(),
+		"gzip; unpack":     []byte(packed),
 		"ffmpeg -f u16le":  stored("u16", values[:1000]),
 		"bzip2; unpack":    []byte("BZh91AY&SY"),
 		"lz4; unpack":      []byte("\x04\x22M\x18d@\xa7"),
@@ -121,8 +118,6 @@ func TestOtherRecordingsFailWithTheirCure(t *testing.T) {
 		"looks compressed": random,
 	} {
 		_, _, err := radio(cltest.Context(t), bytes.NewReader(data), "-rate", "240000")
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v; want %q", err, want)
-		}
+		clitest.WantError(t, err, want)
 	}
 }

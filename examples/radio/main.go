@@ -3,14 +3,12 @@
 //	rtl_sdr -f 99.5M - | radio | ffplay -nodisp -
 //
 // Three windowed steps follow one another, each at its own rate: a decimating filter, the discriminator
-// and a second decimation. Start reading at the method receive. The manual is docs/examples.md.
+// and a second decimation. Start reading at receive.go. The manual is docs/examples.md.
 package main
 
 import (
 	"cmp"
 	"context"
-	_ "embed"
-	"encoding/binary"
 	"errors"
 	"flag"
 	"io"
@@ -19,16 +17,14 @@ import (
 	"os"
 	"time"
 
-	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/examples/internal/cli"
-	"github.com/clflow/clflow/flow"
-	"github.com/clflow/clflow/stage"
 )
 
-//go:embed radio.cl
-var source string
+const usage = `Usage: radio [flags] [FILE]
 
-const usage = "Usage: radio [flags] [FILE]\n\nTurns 8-bit I/Q samples, as rtl_sdr writes them, into FM sound, as WAV on standard output.\n\n"
+Turns 8-bit I/Q samples, as rtl_sdr writes them, into FM sound, as WAV on standard output.
+
+`
 
 // A command is one run of the program.
 type command struct {
@@ -36,6 +32,7 @@ type command struct {
 	rate, offset float64
 	deemphasis   time.Duration
 	chunk        int
+	demo         bool
 	log          *log.Logger
 }
 
@@ -47,85 +44,65 @@ func main() {
 	}
 }
 
-func (c *command) run(interrupt context.Context, args []string, in io.Reader, stdout io.Writer) error {
-	flags := flag.NewFlagSet("radio", flag.ContinueOnError)
-	flags.Float64Var(&c.rate, "rate", 2_048_000, "the input has `N` samples a second, as in rtl_sdr -s")
-	flags.Float64Var(&c.offset, "offset", 0, "the station is `HZ` above the frequency of rtl_sdr -f")
-	flags.DurationVar(&c.deemphasis, "deemphasis", 50*time.Microsecond, "the station's `TIME` constant: 75us in the Americas and South Korea")
-	flags.IntVar(&c.chunk, "chunk", 1<<17, "work on `N` samples at a time")
-	demo := flags.Bool("demo", false, "make up a station that plays a tune")
-	switch files, done, err := c.Parse(flags, args, usage, stdout); {
-	case done:
+func (c *command) run(interrupt context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
+	files, done, err := c.Parse(c.flagSet(), args, usage, stdout)
+	if done {
 		return err
-	case !(c.rate >= 225e3 && c.rate <= 20e6 && math.Abs(c.offset) < c.rate/2):
-		return errors.New("-rate must be from 225000 to 20000000, and -offset within half of it")
-	case c.deemphasis < 0 || c.deemphasis > time.Millisecond || c.chunk < 1 || c.chunk > 1<<24:
-		return errors.New("-deemphasis must be from 0 to 1ms, and -chunk from 1 to 16777216")
-	case len(files) > 1 || *demo && len(files) > 0 || !*demo && len(files) == 0 && cli.IsTerminal(in):
-		return errors.New("give one input: a file, a pipe from rtl_sdr, or -demo; -h lists the flags")
-	case cli.IsTerminal(stdout):
-		return errors.New("the output is sound: add | ffplay -nodisp -autoexit - or > sound.wav")
-	case *demo:
-		in = c.demo()
-	case len(files) == 1 && files[0] != "-":
-		f, err := os.Open(files[0])
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		in = f
 	}
-	if err := cli.CheckOutputs(cli.Stat(in), c.Trace); err != nil {
+	if err := c.checkFlags(); err != nil {
 		return err
+	}
+	in, err := c.openInput(files, stdin)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	if cli.IsTerminal(stdout) {
+		return errors.New("the output is sound: add | ffplay -nodisp -autoexit - or > sound.wav")
 	}
 	dev, err := c.OpenOne()
 	if err != nil {
 		return err
 	}
 	defer dev.Close()
-	return cmp.Or(c.receive(interrupt, dev, in, stdout), c.WriteTrace())
+
+	err = c.receive(interrupt, dev, in, stdout)
+	return cmp.Or(err, c.WriteTrace())
 }
 
-// receive is the pipeline. When interrupt ends, it finishes the samples that it has read.
-func (c *command) receive(interrupt context.Context, dev *clmem.Device, in io.Reader, out io.Writer) error {
-	tuneHop := max(int(c.rate/channelRate), 1)
-	rate := c.rate / float64(tuneHop)
-	audioHop := int(math.Round(rate / audioRate))
-	carrier := 2 * math.Pi * math.Remainder(c.offset/rate, 1)
-	tuning, tuningErr := clmem.From(dev, tuningTaps(c.rate, c.offset))
-	audio, audioErr := clmem.From(dev, audioTaps(rate, c.deemphasis.Seconds()))
-	prog, err := flow.Build(dev, source)
-	if err = cmp.Or(tuningErr, audioErr, err, writeHeader(out, uint32(math.Round(rate/float64(audioHop))))); err != nil {
-		return err
-	}
-
-	p := stage.New(dev)
-	samples := stage.Map[complex64](stage.FromReader[[2]byte](p, &checked{r: in}, c.chunk), "convert_float2(x) - 127.5f")
-	station := stage.Windows(samples, "tune", stage.Window{Size: tuning.Len(), Hop: tuneHop, Out: 1},
-		func(_ *stage.Chunk, n int, in, out clmem.View[complex64]) flow.Command {
-			return prog.Kernel("tune").Each(n).With(in, tuneHop, tuning, tuning.Len(), out)
-		})
-	angles := stage.Windows(station, "discriminate", stage.Window{Size: 2, Hop: 1, Out: 1},
-		func(_ *stage.Chunk, n int, in clmem.View[complex64], out clmem.View[float32]) flow.Command {
-			return prog.Kernel("discriminate").Each(n).With(in, carrier, out)
-		})
-	sound := stage.Windows(angles, "smooth", stage.Window{Size: audio.Len(), Hop: audioHop, Out: 1},
-		func(_ *stage.Chunk, n int, in clmem.View[float32], out clmem.View[int16]) flow.Command {
-			return prog.Kernel("smooth").Each(n).With(in, audioHop, audio, audio.Len(), out)
-		})
-	stage.ToWriter(sound, out)
-
-	defer context.AfterFunc(interrupt, p.Stop)()
-	if _, err = p.Run(c.Context(context.WithoutCancel(interrupt))); !errors.Is(err, io.ErrUnexpectedEOF) {
-		return err
-	}
-	c.log.Print("the input ends halfway through a sample, which is left out")
-	return nil
+func (c *command) flagSet() *flag.FlagSet {
+	flags := flag.NewFlagSet("radio", flag.ContinueOnError)
+	flags.Float64Var(&c.rate, "rate", 2_048_000, "the input has `N` samples a second, as in rtl_sdr -s")
+	flags.Float64Var(&c.offset, "offset", 0, "the station is `HZ` above the frequency of rtl_sdr -f")
+	flags.DurationVar(&c.deemphasis, "deemphasis", 50*time.Microsecond,
+		"the station's `TIME` constant: 75us in the Americas and South Korea")
+	flags.IntVar(&c.chunk, "chunk", 1<<17, "work on `N` samples at a time")
+	flags.BoolVar(&c.demo, "demo", false, "make up a station that plays a tune")
+	return flags
 }
 
-// writeHeader begins a WAV file of 16-bit mono sound. Players take the greatest length to mean "until it ends".
-func writeHeader(w io.Writer, rate uint32) error {
-	header := binary.LittleEndian.AppendUint32([]byte("RIFF\xff\xff\xff\xffWAVEfmt \x10\x00\x00\x00\x01\x00\x01\x00"), rate)
-	_, err := w.Write(append(binary.LittleEndian.AppendUint32(header, 2*rate), "\x02\x00\x10\x00data\xff\xff\xff\xff"...))
-	return err
+func (c *command) checkFlags() error {
+	switch {
+	case math.IsNaN(c.rate) || c.rate < 225e3 || c.rate > 20e6:
+		return errors.New("-rate must be from 225000 to 20000000")
+	case math.IsNaN(c.offset) || math.Abs(c.offset) >= c.rate/2:
+		return errors.New("-offset must be within half of -rate")
+	case c.deemphasis < 0 || c.deemphasis > time.Millisecond:
+		return errors.New("-deemphasis must be from 0 to 1ms")
+	case c.chunk < 1 || c.chunk > 1<<24:
+		return errors.New("-chunk must be from 1 to 16777216")
+	}
+	return cli.CheckOutputs(nil, c.Trace)
+}
+
+func (c *command) openInput(files []string, stdin io.Reader) (io.ReadCloser, error) {
+	switch {
+	case c.demo && len(files) == 0:
+		return io.NopCloser(demoSamples(c.rate, c.offset)), nil
+	case !c.demo && len(files) == 1:
+		return c.OpenInput(files[0], stdin)
+	case !c.demo && len(files) == 0 && !cli.IsTerminal(stdin):
+		return c.OpenInput("-", stdin)
+	}
+	return nil, errors.New("give one input: a file, a pipe from rtl_sdr, or -demo; -h lists the flags")
 }

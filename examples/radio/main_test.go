@@ -15,19 +15,13 @@ import (
 	"testing/iotest"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/internal/cltest"
 )
 
 func TestMain(m *testing.M) { cltest.Main(m) }
 
 const headerSize = 44
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // radio runs the program, and returns its output and what it said.
 func radio(interrupt context.Context, in io.Reader, args ...string) ([]byte, string, error) {
@@ -41,7 +35,7 @@ func radio(interrupt context.Context, in io.Reader, args ...string) ([]byte, str
 func received(t testing.TB, dev *clmem.Device, c *command, in io.Reader) []byte {
 	t.Helper()
 	var wav bytes.Buffer
-	check(t, c.receive(cltest.Context(t), dev, in, &wav))
+	clitest.Check(t, c.receive(cltest.Context(t), dev, in, &wav))
 	return wav.Bytes()
 }
 
@@ -49,7 +43,7 @@ func soundOf(t testing.TB, wav []byte) (sound []int16, rate float64) {
 	t.Helper()
 	sound = make([]int16, (len(wav)-headerSize)/2)
 	_, err := binary.Decode(wav[headerSize:], binary.LittleEndian, sound)
-	check(t, err)
+	clitest.Check(t, err)
 	return sound, float64(binary.LittleEndian.Uint32(wav[24:]))
 }
 
@@ -64,16 +58,18 @@ func plainRadio(c *command, iq []byte, tuneHop, audioHop int) (sound []float64) 
 		sample := complex(float64(iq[2*i])-127.5, float64(iq[2*i+1])-127.5)
 		mixed = append(mixed, sample*cmplx.Rect(1, -2*math.Pi*c.offset*float64(i)/c.rate))
 	}
-	for taps := tuningTaps(c.rate, 0); len(mixed) >= len(taps); mixed = mixed[tuneHop:] {
+	tuning := tuningTaps(c.rate, 0)
+	for ; len(mixed) >= len(tuning); mixed = mixed[tuneHop:] {
 		var sum complex128
-		for k, tap := range taps {
+		for k, tap := range tuning {
 			sum += mixed[k] * complex128(tap)
 		}
 		station = append(station, sum)
 	}
-	for taps := audioTaps(c.rate/float64(tuneHop), c.deemphasis.Seconds()); len(station) > len(taps); station = station[audioHop:] {
+	audio := audioTaps(c.rate/float64(tuneHop), c.deemphasis.Seconds())
+	for ; len(station) > len(audio); station = station[audioHop:] {
 		var sum float64
-		for k, tap := range taps {
+		for k, tap := range audio {
 			sum += cmplx.Phase(station[k+1]/station[k]) * float64(tap)
 		}
 		sound = append(sound, sum)
@@ -110,7 +106,7 @@ func TestOnlyTheChosenStationIsHeardAndAtItsVolume(t *testing.T) {
 	const pitch = 4000
 	iq := broadcast(960e3, 0.004, tone(200e3, pitch), tone(-100e3, 2000))
 	wav, _, err := radio(cltest.Context(t), bytes.NewReader(iq), "-rate", "960e3", "-offset", "200e3", "-deemphasis", "75us")
-	check(t, err)
+	clitest.Check(t, err)
 	sound, rate := soundOf(t, wav)
 	sound = sound[:96] // a whole number of periods
 	var atPitch complex128
@@ -119,7 +115,8 @@ func TestOnlyTheChosenStationIsHeardAndAtItsVolume(t *testing.T) {
 		atPitch += cmplx.Rect(2*float64(s)/96, 2*math.Pi*pitch*float64(i)/rate)
 		power += float64(s) * float64(s) / 96
 	}
-	volume, want := cmplx.Abs(atPitch), 0.5*0.8*math.MaxInt16/math.Hypot(1, 2*math.Pi*pitch*75e-6)
+	volume := cmplx.Abs(atPitch)
+	want := 0.5 * 0.8 * math.MaxInt16 / math.Hypot(1, 2*math.Pi*pitch*75e-6)
 	if rest := 1 - volume*volume/2/power; !(math.Abs(volume/want-1) < 0.01 && rest < 1e-4) {
 		t.Errorf("the volume is %.0f, with %.1e of the power elsewhere; want %.0f, and under 1e-4", volume, rest, want)
 	}
@@ -131,8 +128,10 @@ func TestBytesAreTheSameForAnyChunkLength(t *testing.T) {
 	for _, dev := range []*clmem.Device{cltest.Open(t), cltest.Open(t, cltest.Discrete())} {
 		c.chunk = len(iq)
 		want := received(t, dev, c, bytes.NewReader(iq))
-		for _, c.chunk = range []int{3, 31, 256, 719} {
-			if got := received(t, dev, c, iotest.HalfReader(bytes.NewReader(iq))); !bytes.Equal(got, want) || len(want) < headerSize+40 {
+		for _, chunk := range []int{3, 31, 256, 719} {
+			c.chunk = chunk
+			got := received(t, dev, c, iotest.HalfReader(bytes.NewReader(iq)))
+			if !bytes.Equal(got, want) || len(want) < headerSize+40 {
 				t.Errorf("with chunks of %d the output is\n%x\nwant\n%x", c.chunk, got, want)
 			}
 		}
@@ -140,10 +139,11 @@ func TestBytesAreTheSameForAnyChunkLength(t *testing.T) {
 }
 
 func TestCutLastSampleIsReportedAndCostsNothingElse(t *testing.T) {
-	iq, path := broadcast(240e3, 0.002, tone(0, 3000)), filepath.Join(t.TempDir(), "capture.cu8")
-	check(t, os.WriteFile(path, append(iq, 127), 0o600))
+	iq := broadcast(240e3, 0.002, tone(0, 3000))
+	path := filepath.Join(t.TempDir(), "capture.cu8")
+	clitest.Check(t, os.WriteFile(path, append(iq, 127), 0o600))
 	want, _, err := radio(cltest.Context(t), bytes.NewReader(iq), "-rate", "240000")
-	check(t, err)
+	clitest.Check(t, err)
 	got, said, err := radio(cltest.Context(t), nil, path, "-rate", "240000")
 	if err != nil || !bytes.Equal(got, want) || !strings.Contains(said, "halfway through a sample") {
 		t.Errorf("%v, after %q; %d bytes, want %d", err, said, len(got), len(want))
@@ -153,7 +153,7 @@ func TestCutLastSampleIsReportedAndCostsNothingElse(t *testing.T) {
 func TestInterruptFinishesWhatWasRead(t *testing.T) {
 	iq := broadcast(240e3, 0.002, tone(0, 3000))
 	want, _, err := radio(cltest.Context(t), bytes.NewReader(iq), "-rate", "240000")
-	check(t, err)
+	clitest.Check(t, err)
 	in, dongle := io.Pipe()
 	defer dongle.Close()
 	interrupt, stop := context.WithCancel(cltest.Context(t))
@@ -171,33 +171,32 @@ func TestDemoIsAWAVFile(t *testing.T) {
 	defer func(seconds float64) { demoSeconds = seconds }(demoSeconds)
 	demoSeconds = 0.002 // Oclgrind would take minutes over the whole tune
 	wav, _, err := radio(cltest.Context(t), nil, "-demo", "-rate", "240000")
-	check(t, err)
-	type header struct {
-		RIFF                 [4]byte
-		Size                 uint32
-		WAVEfmt              [8]byte
-		FormatSize           uint32
-		Format, Channels     uint16
-		Rate, BytesPerSecond uint32
-		FrameSize, Bits      uint16
-		Data                 [4]byte
-		DataSize             uint32
-	}
-	var got header
-	_, err = binary.Decode(wav, binary.LittleEndian, &got)
-	want := header{[4]byte([]byte("RIFF")), math.MaxUint32, [8]byte([]byte("WAVEfmt ")), 16, 1, 1, 48000, 96000, 2, 16, [4]byte([]byte("data")), math.MaxUint32}
-	if err != nil || got != want || len(wav) == headerSize {
-		t.Errorf("%v; %d bytes, with the header %+v; want %+v", err, len(wav), got, want)
+	clitest.Check(t, err)
+	const header = "RIFF\xff\xff\xff\xffWAVEfmt \x10\x00\x00\x00" +
+		"\x01\x00\x01\x00" + // PCM, mono
+		"\x80\xbb\x00\x00\x00\x77\x01\x00" + // 48,000 samples and 96,000 bytes a second
+		"\x02\x00\x10\x00" + // 2 bytes and 16 bits
+		"data\xff\xff\xff\xff"
+	if !bytes.HasPrefix(wav, []byte(header)) || len(wav) == headerSize {
+		t.Errorf("%d bytes, which begin %.44q; want %q and sound", len(wav), wav, header)
 	}
 }
 
 func TestMistakesNameTheirCause(t *testing.T) {
 	for args, want := range map[string]string{
-		"-rate 48000": "-rate must", "-rate NaN": "-rate must", "-offset 2e6": "-offset", "-deemphasis 75ms": "-deemphasis",
-		"-chunk 0": "-chunk", "a b": "one input", "-demo a": "one input", "nowhere.cu8": "nowhere.cu8",
+		"-rate 48000":      "-rate must",
+		"-rate NaN":        "-rate must",
+		"-offset 2e6":      "-offset",
+		"-deemphasis 75ms": "-deemphasis",
+		"-chunk 0":         "-chunk",
+		"a b":              "one input",
+		"-demo a":          "one input",
+		"nowhere.cu8":      "nowhere.cu8",
 	} {
-		if wav, _, err := radio(t.Context(), nil, strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), want) || len(wav) > 0 {
-			t.Errorf("radio %s: %v, with %d bytes; want %q", args, err, len(wav), want)
+		wav, _, err := radio(t.Context(), nil, strings.Fields(args)...)
+		clitest.WantError(t, err, want)
+		if len(wav) > 0 {
+			t.Errorf("radio %s wrote %d bytes", args, len(wav))
 		}
 	}
 }

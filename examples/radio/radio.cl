@@ -14,8 +14,10 @@ kernel void tune(global const float2 *in, int hop, global const float2 *taps, in
 // discriminate gives the angle through which the signal turns from one sample to the next, less that
 // of the station's carrier. The angle of no signal at all is 0.
 kernel void discriminate(global const float2 *in, float carrier, global float *out) {
-	float2 a = in[get_global_id(0)], b = in[get_global_id(0) + 1];
-	float re = a.x * b.x + a.y * b.y, im = a.x * b.y - a.y * b.x;
+	float2 a = in[get_global_id(0)];
+	float2 b = in[get_global_id(0) + 1];
+	float re = a.x * b.x + a.y * b.y;
+	float im = a.x * b.y - a.y * b.x;
 	float angle = re == 0 && im == 0 ? 0 : atan2(im, re) - carrier;
 	out[get_global_id(0)] = angle - 2 * M_PI_F * rint(angle / (2 * M_PI_F));
 }
@@ -23,6 +25,7 @@ kernel void discriminate(global const float2 *in, float carrier, global float *o
 kernel void smooth(global const float *in, int hop, global const float *taps, int count, global short *out) {
 	in += get_global_id(0) * hop;
 	float sum = 0;
-	for (int k = 0; k < count; k++) sum += in[k] * taps[k];
+	for (int k = 0; k < count; k++)
+		sum += in[k] * taps[k];
 	out[get_global_id(0)] = convert_short_sat_rte(sum);
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -13,6 +12,8 @@ import (
 	"github.com/nats-io/nats.go"
 	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/clflow/clflow/stage"
 	"github.com/clflow/clflow/stage/jetstream"
@@ -37,16 +38,17 @@ func parseBroker(name string) (*broker, error) {
 		return nil, nil
 	}
 	u, err := url.Parse(name)
-	if err != nil || settings[scheme] == nil || u.Host == "" || len(u.Path) < 2 || scheme == "kafka" && u.User != nil {
+	if err != nil || settings[scheme] == nil || !namesTopicOrStream(u) {
 		return nil, fmt.Errorf("a URL that begins %s:// is neither kafka://HOST:PORT/TOPIC nor nats://HOST:PORT/STREAM", scheme)
 	}
 	query, err := url.ParseQuery(u.RawQuery)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", u.Redacted(), err)
 	}
-	for key := range maps.Keys(query) {
+	for key := range query {
 		if !slices.Contains(settings[scheme], key) {
-			return nil, fmt.Errorf("%s: there is no setting %s, only %s", u.Redacted(), key, strings.Join(settings[scheme], " and "))
+			known := english.WordSeries(settings[scheme], "and")
+			return nil, fmt.Errorf("%s: there is no setting %s, only %s", u.Redacted(), key, known)
 		}
 	}
 	b := &broker{
@@ -62,6 +64,13 @@ func parseBroker(name string) (*broker, error) {
 		b.topic.Partitions = append(b.topic.Partitions, int32(number))
 	}
 	return b, nil
+}
+
+func namesTopicOrStream(u *url.URL) bool {
+	if u.Scheme == "kafka" && u.User != nil {
+		return false
+	}
+	return u.Host != "" && len(u.Path) > len("/")
 }
 
 func (b *broker) isKafka() bool { return b.url.Scheme == "kafka" }
@@ -103,23 +112,31 @@ func (b *broker) checkSubject(ctx context.Context) error {
 }
 
 func (b *broker) read(p *stage.Pipeline, untilEnd bool) *stage.Stream[byte] {
-	b.topic.UntilEnd, b.stream.UntilEnd = untilEnd, untilEnd
 	if b.isKafka() {
+		b.topic.UntilEnd = untilEnd
 		return kafka.ReadText(p, b.topic)
 	}
+	b.stream.UntilEnd = untilEnd
 	return jetstream.ReadText(p, b.stream)
 }
 
 // write sends each row as a message, in the JSON that a file would get.
 func (b *broker) write(rows *stage.Stream[row]) {
 	lines := records.Lines(records.FormatJSON(rows))
-	if !b.isKafka() {
-		jetstream.Write(lines, b.stream, func(line string) (*nats.Msg, error) { return &nats.Msg{Data: []byte(line)}, nil })
-		return
+	if b.isKafka() {
+		kafka.Write(lines, b.topic, kafkaRecord)
+	} else {
+		jetstream.Write(lines, b.stream, natsMessage)
 	}
-	kafka.Write(lines, b.topic, func(line string) (*kgo.Record, error) {
-		var key struct{ Host string } // which keeps a host's rows in order
-		err := json.Unmarshal([]byte(line), &key)
-		return &kgo.Record{Key: []byte(key.Host), Value: []byte(line)}, err
-	})
 }
+
+// kafkaRecord has the host as its key, which keeps a host's rows in order.
+func kafkaRecord(line string) (*kgo.Record, error) {
+	var key struct{ Host string }
+	if err := json.Unmarshal([]byte(line), &key); err != nil {
+		return nil, err
+	}
+	return &kgo.Record{Key: []byte(key.Host), Value: []byte(line)}, nil
+}
+
+func natsMessage(line string) (*nats.Msg, error) { return &nats.Msg{Data: []byte(line)}, nil }

@@ -9,6 +9,7 @@ import (
 	natsjs "github.com/nats-io/nats.go/jetstream"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/internal/kafkatest"
 	"github.com/clflow/clflow/internal/natstest"
 )
@@ -16,7 +17,7 @@ import (
 func asMessages(hits []hit) []string { return strings.Split(strings.TrimSpace(asJSON(hits)), "\n") }
 
 func rowsIn(t *testing.T, messages []string) []row {
-	writeFile(t, "messages", strings.Join(messages, "\n"))
+	clitest.WriteFile(t, "messages", strings.Join(messages, "\n"))
 	return readJSON[row](t, "messages")
 }
 
@@ -26,7 +27,8 @@ func TestKafkaToJetStreamGoesOnAfterAnInterrupt(t *testing.T) {
 	topic, group := kafka.Topic("access", 2), kafka.Name("rollup")
 	nats.Stream(natsjs.StreamConfig{Name: "minutes"})
 	host, _, _ := strings.Cut(kafka.Addr, ",")
-	args := []string{"kafka://" + host + "/" + topic + "?partition=1&group=" + group, "-o", nats.URL() + "/minutes", "-checkpoint", "state", "-rejects", "bad"}
+	input := "kafka://" + host + "/" + topic + "?partition=1&group=" + group
+	args := []string{input, "-o", nats.URL() + "/minutes", "-checkpoint", "state", "-rejects", "bad"}
 
 	kafka.Produce(topic, 0, "of another process")
 	kafka.Produce(topic, 1, slices.Concat([]string{"{oops"}, asMessages(hits[:150]))...)
@@ -56,7 +58,8 @@ func TestJetStreamToKafkaKeysRowsByHost(t *testing.T) {
 	start(t, nats.URL()+"/logs?subject=logs.web", "-until-end", "-o", "kafka://"+host+"/"+topic).wantExit(t, exitOK)
 	want := plainRows(hits, time.Minute)
 	wantRows(t, rowsIn(t, kafka.Values(topic)), want)
-	if !slices.EqualFunc(kafka.Records(topic), want, func(got *kgo.Record, want row) bool { return string(got.Key) == want.Host }) {
+	keyIsHost := func(got *kgo.Record, want row) bool { return string(got.Key) == want.Host }
+	if !slices.EqualFunc(kafka.Records(topic), want, keyIsHost) {
 		t.Error("the keys are not the hosts")
 	}
 }
@@ -64,11 +67,12 @@ func TestJetStreamToKafkaKeysRowsByHost(t *testing.T) {
 func TestFilesWithACheckpointAreReadOnce(t *testing.T) {
 	t.Chdir(t.TempDir())
 	hits := randomHits(240)
-	writeFile(t, "1.csv", asCSV(hits[:120]))
-	writeFile(t, "2.csv", asCSV(hits[120:]))
+	clitest.WriteFile(t, "1.csv", asCSV(hits[:120]))
+	clitest.WriteFile(t, "2.csv", asCSV(hits[120:]))
 	start(t, "1.csv", "-o", "rows.csv", "-checkpoint", "state").wantExit(t, exitOK)
 	start(t, "1.csv", "2.csv", "-o", "rows.csv", "-checkpoint", "state").wantExit(t, exitOK)
-	start(t, "2.csv", "-o", "rows.csv", "-checkpoint", "state", "-window", "5m").wantExit(t, exitFailed, "Size 1m0s", "Size 5m0s")
+	p := start(t, "2.csv", "-o", "rows.csv", "-checkpoint", "state", "-window", shortWindow, "-late", shortLate)
+	p.wantExit(t, exitFailed, "Size 1m0s", "Size 1s")
 	wantRows(t, readCSV(t, "rows.csv"), plainRows(hits, time.Minute))
 }
 

@@ -17,12 +17,16 @@ func demoLog() io.Reader {
 	log := bytes.NewBufferString("time,host,path,status,bytes,latency\n")
 	for since := time.Duration(0); since < 5*time.Minute; since += 20 * time.Millisecond {
 		host := hosts[random.IntN(len(hosts))]
-		status, latency := 200, 5+20*random.ExpFloat64()
+		status := 200
+		latency := 5 + 20*random.ExpFloat64()
 		if host == hosts[0] && since/time.Minute == 2 && random.IntN(5) == 0 {
-			status, latency = 503, 900+latency
+			status = 503
+			latency += 900
 		}
 		when := demoStart.Add(since).Format(time.RFC3339Nano)
-		fmt.Fprintf(log, "%s,%s,/item/%d,%d,%d,%.1f\n", when, host, random.IntN(1000), status, 200+random.IntN(20_000), latency)
+		item := random.IntN(1000)
+		size := 200 + random.IntN(20_000)
+		fmt.Fprintf(log, "%s,%s,/item/%d,%d,%d,%.1f\n", when, host, item, status, size, latency)
 	}
 	return log
 }

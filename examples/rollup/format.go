@@ -16,7 +16,13 @@ const (
 	jsonFormat format = "JSON"
 )
 
-var formats = map[string]format{"csv": csvFormat, "tsv": csvFormat, "json": jsonFormat, "jsonl": jsonFormat, "ndjson": jsonFormat}
+var formats = map[string]format{
+	"csv":    csvFormat,
+	"tsv":    csvFormat,
+	"json":   jsonFormat,
+	"jsonl":  jsonFormat,
+	"ndjson": jsonFormat,
+}
 
 func (f *format) String() string { return string(*f) }
 

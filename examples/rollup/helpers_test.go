@@ -18,60 +18,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/internal/cltest"
 )
 
 func TestMain(m *testing.M) { cltest.Main(m) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func writeFile(t *testing.T, name, text string) {
-	t.Helper()
-	check(t, os.WriteFile(name, []byte(text), 0o666))
-}
-
-func readFile(t *testing.T, name string) string {
-	t.Helper()
-	text, err := os.ReadFile(name)
-	check(t, err)
-	return string(text)
-}
-
-func wantParts(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("there is no %q in %q", part, text)
-		}
-	}
-}
-
-// A transcript may be read while it is written.
-type transcript struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (s *transcript) Write(text []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.Write(text)
-}
-
-func (s *transcript) String() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.String()
-}
-
 // A process is a run of the program.
 type process struct {
-	said      transcript
+	said      clitest.Transcript
 	interrupt context.CancelFunc
 	wait      func() int
 	hasFailed atomic.Bool
@@ -105,7 +60,7 @@ func (p *process) wantExit(t *testing.T, want int, saying ...string) {
 	if got != want {
 		t.Fatalf("the exit status is %d, not %d, after %q", got, want, &p.said)
 	}
-	wantParts(t, p.said.String(), saying...)
+	clitest.WantParts(t, p.said.String(), saying...)
 }
 
 func (p *process) waitFor(t *testing.T, what string, holds func() bool) {
@@ -123,7 +78,7 @@ func (p *process) waitFor(t *testing.T, what string, holds func() bool) {
 func pipeToStdin(t *testing.T) *os.File {
 	t.Helper()
 	r, w, err := os.Pipe()
-	check(t, err)
+	clitest.Check(t, err)
 	stdin := os.Stdin
 	os.Stdin = r
 	t.Cleanup(func() {
@@ -132,12 +87,6 @@ func pipeToStdin(t *testing.T) *os.File {
 		_ = r.Close()
 	})
 	return w
-}
-
-func send(t *testing.T, w io.Writer, text string) {
-	t.Helper()
-	_, err := io.WriteString(w, text)
-	check(t, err)
 }
 
 // randomHits returns one a second, in order.
@@ -208,9 +157,9 @@ func plainRows(hits []hit, window time.Duration) (rows []row) {
 
 func readJSON[T any](t *testing.T, name string) (values []T) {
 	t.Helper()
-	for line := range strings.Lines(readFile(t, name)) {
+	for line := range strings.Lines(string(clitest.ReadFile(t, name))) {
 		var value T
-		check(t, json.Unmarshal([]byte(line), &value))
+		clitest.Check(t, json.Unmarshal([]byte(line), &value))
 		values = append(values, value)
 	}
 	return values
@@ -218,17 +167,17 @@ func readJSON[T any](t *testing.T, name string) (values []T) {
 
 func readCSV(t *testing.T, name string) (rows []row) {
 	t.Helper()
-	text, ok := strings.CutPrefix(readFile(t, name), "start,host,hits,errors,bytes,mean_latency,p99_latency\n")
+	text, ok := strings.CutPrefix(string(clitest.ReadFile(t, name)), "start,host,hits,errors,bytes,mean_latency,p99_latency\n")
 	if !ok {
 		t.Fatalf("the header is wrong: %.100q", text)
 	}
 	table, err := csv.NewReader(strings.NewReader(text)).ReadAll()
-	check(t, err)
+	clitest.Check(t, err)
 	for _, cells := range table {
 		r := row{Host: cells[1]}
-		check(t, r.Start.UnmarshalText([]byte(cells[0])))
+		clitest.Check(t, r.Start.UnmarshalText([]byte(cells[0])))
 		_, err = fmt.Sscan(strings.Join(cells[2:], " "), &r.Hits, &r.Errors, &r.Bytes, &r.Mean, &r.P99)
-		check(t, err)
+		clitest.Check(t, err)
 		rows = append(rows, r)
 	}
 	return rows

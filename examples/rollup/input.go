@@ -67,17 +67,23 @@ func (in *input) settle() (infos []fs.FileInfo, err error) {
 	case !hasFiles && !hasPort:
 		in.names = []string{standard}
 	}
-	if err := in.findBroker(); err != nil || in.broker != nil {
+	if err := in.findBroker(); err != nil {
 		return nil, err
 	}
+	if in.broker != nil {
+		return nil, nil
+	}
+	in.isLive = hasPort
 	for _, name := range in.names {
 		info, err := stat(name)
 		if err != nil {
 			return nil, err
 		}
+		if !info.Mode().IsRegular() {
+			in.isLive = true
+		}
 		infos = append(infos, info)
 	}
-	in.isLive = hasPort || slices.ContainsFunc(infos, func(info fs.FileInfo) bool { return !info.Mode().IsRegular() })
 	if in.format == "" {
 		in.format, err = formatOfNames(in.names...)
 	}
@@ -98,7 +104,8 @@ func (in *input) findBroker() (err error) {
 		return errors.New("-until-end is for a broker")
 	}
 	if in.broker != nil {
-		in.isLive, in.format = !in.untilEnd, cmp.Or(in.format, jsonFormat)
+		in.isLive = !in.untilEnd
+		in.format = cmp.Or(in.format, jsonFormat)
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/examples/internal/cli"
 	"github.com/clflow/clflow/stage"
 )
@@ -37,17 +38,20 @@ func main() {
 
 // run returns the exit status.
 func run(interrupt context.Context, args []string, stdout, stderr io.Writer) int {
-	screen := &console{stdout: stdout, stderr: stderr}
-	bad := &rejects{screen: screen}
+	console := cli.NewConsole("rollup", stdout, stderr)
+	bad := &rejects{console: console}
 	opts, done, err := parseOptions(args, stdout)
 	if !done {
-		err = execute(interrupt, opts, screen, bad)
+		if cli.IsTerminal(stdout) {
+			opts.output.terminal = console
+		}
+		err = execute(interrupt, opts, console, bad)
 	}
-	screen.show("")
+	console.Progress("")
 	bad.sumUp()
 	switch {
 	case err != nil:
-		screen.say("%v", err)
+		console.Say("%v", err)
 		return exitFailed
 	case bad.count > 0:
 		return exitRejected
@@ -55,21 +59,22 @@ func run(interrupt context.Context, args []string, stdout, stderr io.Writer) int
 	return exitOK
 }
 
-func execute(interrupt context.Context, opts *options, screen *console, bad *rejects) (err error) {
+// execute opens what the pipeline needs, and runs it.
+func execute(interrupt context.Context, opts *options, console *cli.Console, bad *rejects) error {
 	dev, err := opts.OpenOne()
 	if err != nil {
 		return err
 	}
 	defer dev.Close()
 
-	in := opts.input
+	in := &opts.input
 	if in.port != "" {
 		in.listener, err = in.listen()
 		if err != nil {
 			return err
 		}
 		defer in.listener.Close()
-		screen.say("listening on %s for %s", in.listener.Addr(), in.format)
+		console.Say("listening on %s for %s", in.listener.Addr(), in.format)
 	}
 	for _, b := range []*broker{in.broker, opts.output.broker} {
 		disconnect, err := b.connect()
@@ -78,34 +83,42 @@ func execute(interrupt context.Context, opts *options, screen *console, bad *rej
 		}
 		defer disconnect()
 	}
-	err = opts.output.broker.checkSubject(interrupt)
-	if err != nil {
+	if err := opts.output.broker.checkSubject(interrupt); err != nil {
 		return err
 	}
-	err = bad.open(opts.rejects, in, opts.folder != "")
-	if err != nil {
+	if err := bad.open(opts.rejects, *in, opts.folder != ""); err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, bad.close()) }()
 
-	out := opts.output
-	out.terminal = screen.rows()
-	showProgress := func(s stage.Stats) { screen.show(progress(s, in.format, opts.timing)) }
+	p := newPipeline(dev, opts, console, bad)
+	rollUp(p, *in, opts.timing, opts.output)
+	err = runUntilInterrupted(interrupt, p, opts)
+	traceErr := opts.WriteTrace()
+	return cmp.Or(err, traceErr, bad.close())
+}
+
+func newPipeline(dev *clmem.Device, opts *options, console *cli.Console, bad *rejects) *stage.Pipeline {
+	showProgress := func(s stage.Stats) { console.Progress(progress(s, opts.input.format, opts.timing)) }
 	options := []stage.Option{stage.OnReject(bad.add), stage.Progress(showProgress)}
 	if opts.folder != "" {
 		options = append(options, stage.Checkpoint(opts.folder, time.Second))
 	}
-	p := stage.New(dev, options...)
-	rollUp(p, in, opts.timing, out)
+	return stage.New(dev, options...)
+}
 
+func runUntilInterrupted(interrupt context.Context, p *stage.Pipeline, opts *options) error {
 	// Stop closes the open windows, or saves them, whereas cancelling would drop them.
-	defer context.AfterFunc(interrupt, p.Stop)()
-	_, err = p.Run(opts.Context(context.Background()))
-	if err == nil && interrupt.Err() != nil && !in.isLive {
-		err = errors.New("interrupted: the rows cover only what had been read")
-		if opts.folder != "" {
-			err = errors.New("interrupted: the same command goes on from here")
-		}
+	disarm := context.AfterFunc(interrupt, p.Stop)
+	defer disarm()
+
+	_, err := p.Run(opts.Context(context.Background()))
+	switch {
+	case err != nil:
+		return opts.input.explain(err)
+	case interrupt.Err() == nil || opts.input.isLive:
+		return nil
+	case opts.folder != "":
+		return errors.New("interrupted: the same command goes on from here")
 	}
-	return cmp.Or(in.explain(err), opts.WriteTrace())
+	return errors.New("interrupted: the rows cover only what had been read")
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"compress/gzip"
 	"net"
 	"os"
 	"reflect"
@@ -10,31 +9,30 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/clflow/clflow/examples/internal/clitest"
 )
 
-func gzipped(t *testing.T, text string) string {
-	t.Helper()
-	var packed strings.Builder
-	w := gzip.NewWriter(&packed)
-	send(t, w, text)
-	check(t, w.Close())
-	return packed.String()
-}
+// Each pair of -window and -late takes seconds to compile, so the tests share this one and the two defaults.
+const (
+	shortWindow = "1s"
+	shortLate   = "100ms"
+)
 
 func TestFilesInAnyOrderGiveThePlainLoopsRows(t *testing.T) {
 	t.Chdir(t.TempDir())
 	hits := randomHits(2000)
 	older, newer := hits[:1230], hits[1230:]
 	slices.Reverse(older)
-	writeFile(t, "log.csv", asCSV(newer))
-	writeFile(t, "log.csv.1.gz", gzipped(t, asCSV(older)))
-	writeFile(t, "log.JSONL", asJSON(newer))
-	writeFile(t, "log.old", asJSON(older))
+	clitest.WriteFile(t, "log.csv", asCSV(newer))
+	clitest.WriteFile(t, "log.csv.1.gz", clitest.Gzipped(t, asCSV(older)))
+	clitest.WriteFile(t, "log.JSONL", asJSON(newer))
+	clitest.WriteFile(t, "log.old", asJSON(older))
 
 	start(t, "log.csv", "log.csv.1.gz", "-o", "rows.jsonl").wantExit(t, exitOK)
 	wantRows(t, readJSON[row](t, "rows.jsonl"), plainRows(hits, time.Minute))
-	start(t, "log.JSONL", "log.old", "-window", "10m", "-o", "rows").wantExit(t, exitOK)
-	wantRows(t, readCSV(t, "rows"), plainRows(hits, 10*time.Minute))
+	start(t, "log.JSONL", "log.old", "-o", "rows").wantExit(t, exitOK)
+	wantRows(t, readCSV(t, "rows"), plainRows(hits, time.Minute))
 }
 
 func TestDemoHasOneBadMinute(t *testing.T) {
@@ -55,18 +53,18 @@ func TestRejectsAreCountedAndKept(t *testing.T) {
 		latin1 = "/,2026-03-01T09:03:00Z,b\xfccher,200,1,1"
 		late   = "2026-03-01T09:00:00Z,a,200,1,NaN"
 	)
-	writeFile(t, "log.csv", asCSV(hits)+wrong+"\n"+latin1+"\n"+strings.Repeat("/,"+late+"\n", 20))
+	clitest.WriteFile(t, "log.csv", asCSV(hits)+wrong+"\n"+latin1+"\n"+strings.Repeat("/,"+late+"\n", 20))
 
-	p := start(t, "log.csv", "-late", "5s", "-rejects", "bad", "-o", "rows.csv")
+	p := start(t, "log.csv", "-late", liveLate, "-rejects", "bad", "-o", "rows.csv")
 	p.wantExit(t, exitRejected, "log.csv, line 202", "records rejected: 22; they are in bad", "late among them: 20; raise -late")
 	wantRows(t, readCSV(t, "rows.csv"), plainRows(hits, time.Minute))
-	if strings.Count(p.said.String(), "\n") != mostShown+2 || strings.Contains(p.said.String(), eraseLine) {
+	if strings.Count(p.said.String(), "\n") != mostShown+2 || strings.Contains(p.said.String(), clitest.EraseLine) {
 		t.Errorf("it said %q", &p.said)
 	}
 
 	got := readJSON[reject](t, "bad")
 	for i := range got {
-		wantParts(t, got[i].Reason, []string{`"OK"`, "UTF-8", "-late"}[min(i, 2)])
+		clitest.WantParts(t, got[i].Reason, []string{`"OK"`, "UTF-8", "-late"}[min(i, 2)])
 		got[i].Reason = ""
 	}
 	want := []reject{
@@ -77,15 +75,15 @@ func TestRejectsAreCountedAndKept(t *testing.T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("the rejects are\n%+v\nand not\n%+v", got, want)
 	}
-	wantParts(t, readFile(t, "bad"), wrong)
+	clitest.WantParts(t, string(clitest.ReadFile(t, "bad")), wrong)
 }
 
 func TestMistakesFailAndNameTheCure(t *testing.T) {
 	t.Chdir(t.TempDir())
 	hits := randomHits(3)
-	writeFile(t, "a.csv", asCSV(hits))
-	writeFile(t, "b.json", asJSON(hits))
-	check(t, os.Link("a.csv", "link"))
+	clitest.WriteFile(t, "a.csv", asCSV(hits))
+	clitest.WriteFile(t, "b.json", asJSON(hits))
+	clitest.Check(t, os.Link("a.csv", "link"))
 	for args, want := range map[string]string{
 		"a.csv b.json":                          "a.csv is CSV and b.json is JSON",
 		"-from json b.json a.csv -o x":          "read as JSON; -from",
@@ -115,14 +113,14 @@ func TestMistakesFailAndNameTheCure(t *testing.T) {
 	} {
 		t.Run(args, func(t *testing.T) { start(t, strings.Fields(args)...).wantExit(t, exitFailed, want) })
 	}
-	if readFile(t, "a.csv") != asCSV(hits) {
+	if string(clitest.ReadFile(t, "a.csv")) != asCSV(hits) {
 		t.Error("the input has changed")
 	}
 }
 
 func TestInterruptedFilesAreAFailure(t *testing.T) {
 	t.Chdir(t.TempDir())
-	writeFile(t, "log.csv", asCSV(randomHits(3)))
+	clitest.WriteFile(t, "log.csv", asCSV(randomHits(3)))
 	p := start(t, "log.csv", "-o", "rows.csv")
 	p.interrupt()
 	p.wantExit(t, exitFailed, "interrupted")
@@ -133,7 +131,7 @@ func TestPipeGivesMinutesAsTheyCloseAndTheRestAtAnInterrupt(t *testing.T) {
 	hits := randomHits(150)
 	pipe := pipeToStdin(t)
 	p := start(t, "-idle", "0", "-to", "json", "-o", "rows")
-	send(t, pipe, asCSV(hits))
+	clitest.Send(t, pipe, asCSV(hits))
 	closed := plainRows(hits[:120], time.Minute)
 	p.waitForRows(t, "rows", len(closed))
 	wantRows(t, readJSON[row](t, "rows"), closed)
@@ -144,15 +142,15 @@ func TestPipeGivesMinutesAsTheyCloseAndTheRestAtAnInterrupt(t *testing.T) {
 
 func TestQuietPortGivesItsLastWindow(t *testing.T) {
 	t.Chdir(t.TempDir())
-	p := start(t, "-port", "0", "-from", "json", "-window", "1s", "-late", "100ms", "-idle", "100ms", "-o", "rows.json")
+	p := start(t, "-port", "0", "-from", "json", "-window", shortWindow, "-late", shortLate, "-idle", "100ms", "-o", "rows.json")
 	listening := regexp.MustCompile(`listening on (127\.0\.0\.1:\d+)`)
 	p.waitFor(t, "the port", func() bool { return listening.MatchString(p.said.String()) })
 	conn, err := net.Dial("tcp", listening.FindStringSubmatch(p.said.String())[1])
-	check(t, err)
+	clitest.Check(t, err)
 	defer conn.Close()
 
 	hits := randomHits(5)
-	send(t, conn, "time,host\n"+asJSON(hits))
+	clitest.Send(t, conn, "time,host\n"+asJSON(hits))
 	p.waitForRows(t, "rows.json", len(hits))
 	p.interrupt()
 	p.wantExit(t, exitRejected, "read as JSON; -from", "records rejected: 1;")

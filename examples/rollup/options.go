@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -35,6 +34,7 @@ type options struct {
 	input   input
 	output  output
 	timing  timing
+	late    string // as it was given
 	rejects string
 	folder  string // of the checkpoint
 }
@@ -42,6 +42,17 @@ type options struct {
 // parseOptions reports that the command is done if there is nothing to run, as after -h or an error.
 func parseOptions(args []string, stdout io.Writer) (_ *options, done bool, err error) {
 	o := new(options)
+	o.input.names, done, err = o.Parse(o.flagSet(), args, usage, stdout)
+	if done {
+		return nil, true, err
+	}
+	if err := o.settle(stdout); err != nil {
+		return nil, true, err
+	}
+	return o, false, nil
+}
+
+func (o *options) flagSet() *flag.FlagSet {
 	set := flag.NewFlagSet("rollup", flag.ContinueOnError)
 	set.Var(&o.input.format, "from", "the log's `FORMAT`, csv or json (default: json for a URL, or by the files' names, else csv)")
 	set.StringVar(&o.input.port, "port", "", "read from all that connect to this TCP `PORT`")
@@ -53,19 +64,28 @@ func parseOptions(args []string, stdout io.Writer) (_ *options, done bool, err e
 	set.Var(&o.output.format, "to", "the rows' `FORMAT`, csv or json (default: by the name of -o, else csv)")
 	set.StringVar(&o.rejects, "rejects", "", "write each rejected record to `FILE`, with where and why, as JSON Lines")
 	set.DurationVar(&o.timing.window, "window", time.Minute, "the `TIME` that a row covers")
-	late := set.String("late", "", "wait this `TIME` for stragglers, or \"end\" for all (default: end for files and -until-end, else "+liveLate+")")
+	set.StringVar(&o.late, "late", "",
+		"wait this `TIME` for stragglers, or \"end\" for all (default: end for files and -until-end, else "+liveLate+")")
 	set.DurationVar(&o.timing.idle, "idle", 30*time.Second, "stop waiting for an input that is quiet for this `TIME`; 0 is never")
+	return set
+}
 
-	o.input.names, done, err = o.Parse(set, args, usage, stdout)
-	if done {
-		return nil, true, err
-	}
+// settle checks the flags and fills in what they leave open.
+func (o *options) settle(stdout io.Writer) error {
 	inputs, err := o.input.settle()
 	if err != nil {
-		return nil, true, err
+		return err
 	}
-	err = cmp.Or(o.timing.settle(*late, o.input), o.output.settle(), o.checkOutputs(inputs, stdout), o.checkResuming())
-	return o, err != nil, err
+	if err := o.timing.settle(o.late, o.input); err != nil {
+		return err
+	}
+	if err := o.output.settle(); err != nil {
+		return err
+	}
+	if err := o.checkOutputs(inputs, stdout); err != nil {
+		return err
+	}
+	return o.checkResuming()
 }
 
 func (o *options) checkResuming() error {
@@ -94,11 +114,12 @@ func (o *options) checkOutputs(inputs []fs.FileInfo, stdout io.Writer) error {
 	if o.output.name != standard && o.output.broker == nil {
 		paths = append(paths, o.output.name)
 	}
-	err := cli.CheckOutputs(nil, paths...)
 	for _, input := range inputs {
-		err = cmp.Or(err, cli.CheckOutputs(input, paths...))
+		if err := cli.CheckOutputs(input, paths...); err != nil {
+			return err
+		}
 	}
-	return err
+	return cli.CheckOutputs(nil, paths...) // there may be no input that is a file
 }
 
 func isSameFile(name string, other fs.FileInfo) bool {

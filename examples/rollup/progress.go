@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/clflow/clflow/stage"
 )
 
@@ -12,7 +15,9 @@ func progress(s stage.Stats, f format, t timing) string {
 	if len(s.Groups) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%.1f MB, %d rejected, %d rows open; %s", float64(s.BytesIn)/1e6, s.Rejected, s.Groups[0].Open, waitsFor(s, f, t))
+	read := humanize.BytesN(uint64(s.BytesIn), 3)
+	open := english.Plural(int(s.Groups[0].Open), "row", "")
+	return fmt.Sprintf("%s, %s rejected, %s open; %s", read, humanize.Comma(s.Rejected), open, waitsFor(s, f, t))
 }
 
 // waitsFor speaks of flags, where the group's own Status speaks of agg.Window's fields.

@@ -10,17 +10,16 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/clflow/clflow/examples/internal/cli"
 	"github.com/clflow/clflow/stage"
 	"github.com/clflow/clflow/stage/agg"
 )
 
-const (
-	mostShown = 10 // and then one a minute, so that a bad log floods nothing and a long run does not fall silent
-)
+const mostShown = 10 // and then one a minute, so that a bad log floods nothing and a long run does not fall silent
 
 // rejects counts, shows and saves the records that are in no row.
 type rejects struct {
-	screen   *console
+	console  *cli.Console
 	input    input
 	file     *os.File // may be nil
 	lateCure string
@@ -41,7 +40,8 @@ type reject struct {
 
 // open adds to the file of a run that may resume, since that does not reject the earlier records again.
 func (r *rejects) open(name string, in input, resumes bool) (err error) {
-	r.input, r.lateCure = in, "raise -late, or -idle if the input had paused"
+	r.input = in
+	r.lateCure = "raise -late, or -idle if the input had paused"
 	flags := os.O_WRONLY | os.O_CREATE | os.O_TRUNC
 	if resumes {
 		flags = os.O_WRONLY | os.O_CREATE | os.O_APPEND
@@ -74,7 +74,7 @@ func (r *rejects) add(e *stage.RecordError) error {
 	}
 	r.count++
 	if r.count <= mostShown || time.Since(r.lastShown) >= time.Minute {
-		r.screen.say("%v", &bad)
+		r.console.Say("%v", &bad)
 		r.lastShown = time.Now()
 	}
 	return r.save(&bad)
@@ -122,8 +122,8 @@ func (r *rejects) sumUp() {
 	if r.file != nil {
 		where = "they are in " + r.file.Name()
 	}
-	r.screen.say("records rejected: %d; %s", r.count, where)
+	r.console.Say("records rejected: %d; %s", r.count, where)
 	if r.late > 0 {
-		r.screen.say("late among them: %d; %s", r.late, r.lateCure)
+		r.console.Say("late among them: %d; %s", r.late, r.lateCure)
 	}
 }

@@ -7,11 +7,16 @@ import (
 )
 
 // demoLines returns the 216 colours of the old web palette, so that a query's nearest are those of its hue.
-func demoLines() io.ReadCloser {
+func demoLines() io.Reader {
+	levels := []int{0, 51, 102, 153, 204, 255}
 	var lines bytes.Buffer
-	for i := range 6 * 6 * 6 {
-		r, g, b := 51*(i/36), 51*(i/6%6), 51*(i%6)
-		fmt.Fprintf(&lines, `{"id": "#%02x%02x%02x", "vector": [%[1]d, %[2]d, %[3]d]}`+"\n", r, g, b)
+	for _, r := range levels {
+		for _, g := range levels {
+			for _, b := range levels {
+				id := fmt.Sprintf("#%02x%02x%02x", r, g, b)
+				fmt.Fprintf(&lines, `{"id": %q, "vector": [%d, %d, %d]}`+"\n", id, r, g, b)
+			}
+		}
 	}
-	return io.NopCloser(&lines)
+	return &lines
 }

@@ -17,21 +17,16 @@ import (
 	"testing"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/internal/cltest"
 	"github.com/clflow/clflow/stage"
 )
 
 func TestMain(m *testing.M) { cltest.Main(m) }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func randomVectors(seed uint64, n, dims int) [][]float64 {
-	vectors, random := make([][]float64, n), rand.New(rand.NewPCG(seed, 0))
+	vectors := make([][]float64, n)
+	random := rand.New(rand.NewPCG(seed, 0))
 	for i := range vectors {
 		for range dims {
 			vectors[i] = append(vectors[i], float64(random.IntN(2001)-1000)/100)
@@ -46,7 +41,7 @@ func linesOf(t testing.TB, vectors ...[]float64) *bytes.Buffer {
 	var lines bytes.Buffer
 	for i, vector := range vectors {
 		numbers, err := json.Marshal(vector)
-		check(t, err)
+		clitest.Check(t, err)
 		fmt.Fprintf(&lines, `{"id": %d, "vector": %s}`+"\n", i, numbers)
 	}
 	return &lines
@@ -55,18 +50,22 @@ func linesOf(t testing.TB, vectors ...[]float64) *bytes.Buffer {
 func fileOf(t testing.TB, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "vectors.jsonl")
-	check(t, os.WriteFile(path, []byte(text), 0o600))
+	clitest.Check(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
 // declare makes a service without its server. Its pipeline runs from start until the test ends.
 func declare(t testing.TB, dev *clmem.Device, batch int, vectors [][]float64) (s *service, p *stage.Pipeline, start func()) {
 	t.Helper()
-	s, p = &service{batch: batch}, stage.New(dev)
-	check(t, s.load(linesOf(t, vectors...)))
-	check(t, s.nearest(p, dev))
+	s = &service{batch: batch}
+	p = stage.New(dev)
+	clitest.Check(t, s.load(linesOf(t, vectors...)))
+	clitest.Check(t, s.nearest(p, dev))
 	var running sync.WaitGroup
-	t.Cleanup(func() { p.Stop(); running.Wait() })
+	t.Cleanup(func() {
+		p.Stop()
+		running.Wait()
+	})
 	return s, p, func() {
 		running.Go(func() {
 			if _, err := p.Run(context.WithoutCancel(t.Context())); err != nil {
@@ -89,7 +88,10 @@ func serve(t *testing.T, args ...string) (url string, stop func()) {
 		}
 		_ = stderr.Close()
 	})
-	stop = func() { cancel(); running.Wait() }
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
 	t.Cleanup(stop)
 	line, err := bufio.NewReader(said).ReadString('\n')
 	_, port, ok := strings.Cut(line, "on http://127.0.0.1:")
@@ -104,9 +106,9 @@ var client = http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Ti
 func post(t *testing.T, url, request string) (status int, body string) {
 	t.Helper()
 	response, err := client.Post(url, "application/json", strings.NewReader(request))
-	check(t, err)
+	clitest.Check(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	check(t, err)
+	clitest.Check(t, err)
 	return response.StatusCode, string(text)
 }

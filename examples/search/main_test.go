@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -20,13 +19,16 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/internal/cltest"
 )
 
 func cosine(a, b []float64) float64 {
 	var ab, aa, bb float64
 	for i := range a {
-		ab, aa, bb = ab+a[i]*b[i], aa+a[i]*a[i], bb+b[i]*b[i]
+		ab += a[i] * b[i]
+		aa += a[i] * a[i]
+		bb += b[i] * b[i]
 	}
 	return ab / math.Sqrt(aa*bb)
 }
@@ -38,7 +40,9 @@ func checkMatches(t *testing.T, body []byte, vectors [][]float64, q []float64) {
 	for _, v := range vectors {
 		scores = append(scores, cosine(q, v))
 	}
-	want := slices.SortedFunc(slices.Values(scores), func(a, b float64) int { return cmp.Compare(b, a) })[:min(10, len(scores))]
+	want := slices.Sorted(slices.Values(scores))
+	slices.Reverse(want)
+	want = want[:min(defaultK, len(want))]
 	var got []struct {
 		ID    int
 		Score float64
@@ -90,7 +94,8 @@ func TestIDsComeBackAsTheyWereAndTiesInTheFilesOrder(t *testing.T) {
 		{"id": 12345678901234567890, "vector": [1e-30, 0]}
 		{"id": "nothing", "vector": [0, 0]}
 		{"id": "<b>\"é\"\n=1+1", "vector": [1e300, 0]}`))
-	const want = `[{"id":"007","score":1},{"id":12345678901234567890,"score":1},{"id":"\u003cb\u003e\"é\"\n=1+1","score":1},{"id":"nothing","score":0}]` + "\n"
+	const want = `[{"id":"007","score":1},{"id":12345678901234567890,"score":1},` +
+		`{"id":"\u003cb\u003e\"é\"\n=1+1","score":1},{"id":"nothing","score":0}]` + "\n"
 	if _, got := post(t, url, `{"vector": [5, 0]}`); got != want {
 		t.Errorf("the answer is\n%swant\n%s", got, want)
 	}
@@ -114,7 +119,7 @@ func TestBadRequestsGetAReasonAndCostNothingElse(t *testing.T) {
 		status  int
 		want    string
 	}{
-		{`{"vector": [1` + strings.Repeat(",1", maxRequest/2) + `]}`, 413, "larger than 262144 bytes"},
+		{`{"vector": [1` + strings.Repeat(",1", maxRequest/2) + `]}`, 413, "larger than 256 KiB"},
 		{`{"vector": [1, 2]}`, 400, "has 2 elements, and must have 3"},
 		{`{"vector": [1, null, 2]}`, 400, "all numbers"},
 		{`{"vector": [1, 2, 1e999]}`, 400, "1e999"},
@@ -133,21 +138,25 @@ func TestInterruptAnswersTheRequestsThatHaveBegun(t *testing.T) {
 	url, stop := serve(t, "-demo")
 	address := strings.TrimPrefix(url, "http://")
 	conn, err := net.Dial("tcp", address)
-	check(t, err)
+	clitest.Check(t, err)
 	defer conn.Close()
 	fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: search\r\nContent-Length: %d\r\nExpect: 100-continue\r\n\r\n", len(request))
 	responses := bufio.NewReader(conn)
 	_, err = http.ReadResponse(responses, nil) // the handler is reading
-	check(t, err)
+	clitest.Check(t, err)
 
 	go stop()
-	for other, err := net.Dial("tcp", address); err == nil; other, err = net.Dial("tcp", address) {
-		check(t, other.Close())
+	for {
+		other, err := net.Dial("tcp", address)
+		if err != nil {
+			break // the server is shutting down
+		}
+		clitest.Check(t, other.Close())
 		time.Sleep(time.Millisecond)
 	}
 	fmt.Fprint(conn, request)
 	response, err := http.ReadResponse(responses, nil)
-	check(t, err)
+	clitest.Check(t, err)
 	if body, _ := io.ReadAll(response.Body); !strings.Contains(string(body), "#000033") {
 		t.Errorf("the answer is %s %s", response.Status, body)
 	}
@@ -156,11 +165,14 @@ func TestInterruptAnswersTheRequestsThatHaveBegun(t *testing.T) {
 func TestFilesAreReadAsPeopleSaveThem(t *testing.T) {
 	const lines = `{"id": "é", "vector": [3, 4]}` + "\n" + `{"id": 2, "vector": [0, 1]}` + "\n"
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(lines)
-	check(t, err)
-	for _, text := range []string{lines, "\ufeff" + lines, utf16, strings.ReplaceAll(lines, "\n", "\r\n\r\n"), strings.TrimSpace(lines)} {
+	clitest.Check(t, err)
+	spaced := strings.ReplaceAll(lines, "\n", "\r\n\r\n")
+	for _, text := range []string{lines, "\ufeff" + lines, utf16, spaced, strings.TrimSpace(lines)} {
 		var s service
-		if err := s.load(strings.NewReader(text)); err != nil || fmt.Sprintf("%s %v", s.ids, s.vectors) != `["é" 2] [0.6 0.8 0 1]` {
-			t.Errorf("%q: %s %v, with error %v", text, s.ids, s.vectors, err)
+		err := s.load(strings.NewReader(text))
+		got := fmt.Sprintf("%s %v", s.ids, s.vectors)
+		if err != nil || got != `["é" 2] [0.6 0.8 0 1]` {
+			t.Errorf("%q: %s, with error %v", text, got, err)
 		}
 	}
 }
@@ -168,19 +180,18 @@ func TestFilesAreReadAsPeopleSaveThem(t *testing.T) {
 func TestMistakesNameTheirCause(t *testing.T) {
 	const good = `{"id": 1, "vector": [1, 2]}` + "\n"
 	for want, args := range map[string][]string{
-		"name one file":                       {},
-		"-batch from":                         {"-demo", "-batch", "0"},
-		"nowhere.jsonl":                       {"nowhere.jsonl"},
-		"entry 1: EOF":                        {fileOf(t, "")},
-		"entry 2: unexpected EOF":             {fileOf(t, good+good[:20])},
-		`entry 2: "vector" has 1 elements`:    {fileOf(t, good+`{"id": 2, "vector": [1]}`)},
-		`entry 1: "vector" has 4097 elements`: {fileOf(t, linesOf(t, make([]float64, maxDims+1)).String())},
-		`entry 1: it has no "id"`:             {fileOf(t, `{"vector": [1]}`)},
-		"entry 2: encoding: invalid UTF-8":    {fileOf(t, good+"{\"id\": \"caf\xe9\", \"vector\": [1, 2]}")},
+		"name one file":                        {},
+		"-batch must":                          {"-demo", "-batch", "0"},
+		"nowhere.jsonl":                        {"nowhere.jsonl"},
+		"entry 1: EOF":                         {fileOf(t, "")},
+		"entry 2: unexpected EOF":              {fileOf(t, good+good[:20])},
+		`entry 2: "vector" has 1 element,`:     {fileOf(t, good+`{"id": 2, "vector": [1]}`)},
+		`entry 1: "vector" has 4,097 elements`: {fileOf(t, linesOf(t, make([]float64, maxDims+1)).String())},
+		`entry 1: it has no "id"`:              {fileOf(t, `{"vector": [1]}`)},
+		"entry 2: encoding: invalid UTF-8":     {fileOf(t, good+"{\"id\": \"caf\xe9\", \"vector\": [1, 2]}")},
 	} {
 		s := service{log: log.New(io.Discard, "", 0)}
-		if err := s.run(cltest.Context(t), append(args, "-port", "0"), nil); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("search %q: %v; want %q", args, err, want)
-		}
+		err := s.run(cltest.Context(t), append(args, "-port", "0"), nil)
+		clitest.WantError(t, err, want)
 	}
 }

@@ -16,15 +16,19 @@ import (
 	"time"
 
 	"github.com/clflow/clflow/examples/internal/cli"
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/internal/cltest"
 )
+
+const recordSize = 16
 
 // BenchmarkAgainstPlainGo sums up a file of 1 GiB, of 1,000 sensors at 10 Hz, in turn with the pipeline and
 // with a loop on one core. It reports how many times as fast the pipeline is, from the best time of each.
 func BenchmarkAgainstPlainGo(b *testing.B) {
 	const size, sensors = 1 << 30, 1000
-	path, random := filepath.Join(b.TempDir(), "records.bin"), rand.New(rand.NewPCG(5, 6))
-	check(b, cli.WriteFile(path, func(w io.Writer) (err error) {
+	path := filepath.Join(b.TempDir(), "records.bin")
+	random := rand.New(rand.NewPCG(5, 6))
+	clitest.Check(b, cli.WriteFile(path, func(w io.Writer) (err error) {
 		var data []byte
 		for i := int64(0); i < size/recordSize && err == nil; i++ {
 			data = record{demoStart + i/10, random.Uint32N(sensors), 10 + 20*random.Float32()}.appendTo(data[:0])
@@ -34,17 +38,17 @@ func BenchmarkAgainstPlainGo(b *testing.B) {
 	}))
 	timed := func(job func(io.Reader, io.Writer) error) (string, time.Duration) {
 		f, err := os.Open(path)
-		check(b, err)
+		clitest.Check(b, err)
 		defer f.Close()
 		var rows strings.Builder
 		began := time.Now()
-		check(b, job(f, &rows))
+		clitest.Check(b, job(f, &rows))
 		return rows.String(), time.Since(began)
 	}
 	dev := cltest.Open(b)
 	pipeline := func(in io.Reader, out io.Writer) error {
 		c := command{sensors: sensors, chunk: chunkLen, late: 10 * time.Second, log: log.Default()}
-		return c.summarize(b.Context(), dev, c.reading(in), out)
+		return c.summarize(b.Context(), dev, input{reader: io.NopCloser(in)}, out)
 	}
 	plain := func(in io.Reader, out io.Writer) error { return plainLoop(in, out, sensors) }
 
@@ -69,7 +73,9 @@ func plainLoop(in io.Reader, out io.Writer, sensors int) error {
 		least, greatest float32
 	}
 	none := slices.Repeat([]summary{{least: math.MaxFloat32, greatest: -math.MaxFloat32}}, sensors)
-	tables, open, csv := [2][]summary{slices.Clone(none), slices.Clone(none)}, int64(0), bufio.NewWriter(out)
+	tables := [2][]summary{slices.Clone(none), slices.Clone(none)}
+	open := int64(0) // the earliest minute in the tables
+	csv := bufio.NewWriter(out)
 	closeMinutes := func(upTo int64) {
 		for m := open; m < min(upTo, open+2); m++ {
 			when := time.Unix(60*m, 0).UTC().Format(time.RFC3339)
@@ -83,17 +89,20 @@ func plainLoop(in io.Reader, out io.Writer, sensors int) error {
 		open = upTo
 	}
 	fmt.Fprint(csv, header)
-	for block := make([]byte, 256<<10); ; {
+	block := make([]byte, 256<<10)
+	for {
 		n, err := io.ReadFull(in, block)
 		for data := block[:n]; len(data) >= recordSize; data = data[recordSize:] {
-			ms, sensor := int64(binary.LittleEndian.Uint64(data)), int(binary.LittleEndian.Uint32(data[8:]))
+			ms := int64(binary.LittleEndian.Uint64(data))
+			sensor := int(binary.LittleEndian.Uint32(data[8:]))
 			value := math.Float32frombits(binary.LittleEndian.Uint32(data[12:]))
 			if key := (ms - 10_000) / minute; key > open {
 				closeMinutes(key)
 			}
 			if m := ms / minute; m >= open && sensor < sensors && value-value == 0 {
 				s := &tables[m&1][sensor]
-				s.count, s.sum = s.count+1, s.sum+float64(value)
+				s.count++
+				s.sum += float64(value)
 				if value < s.least {
 					s.least = value
 				}

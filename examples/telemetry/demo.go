@@ -17,13 +17,20 @@ func demoRecords() io.Reader {
 	for second := range int64(5 * 60) {
 		for sensor := range uint32(4) {
 			celsius := 18 + 2*float64(sensor) + math.Sin(float64(second)/90) + random.NormFloat64()/5
-			data = record{demoStart + 1000*max(second-random.Int64N(3), 0), sensor, float32(math.Round(100*celsius) / 100)}.appendTo(data)
+			delay := random.Int64N(3)
+			r := record{
+				Time:   demoStart + 1000*max(second-delay, 0),
+				Sensor: sensor,
+				Value:  float32(math.Round(100*celsius) / 100),
+			}
+			data = r.appendTo(data)
 		}
 	}
 	return bytes.NewReader(data)
 }
 
 func (r record) appendTo(data []byte) []byte {
-	order := binary.LittleEndian
-	return order.AppendUint32(order.AppendUint32(order.AppendUint64(data, uint64(r.Time)), r.Sensor), math.Float32bits(r.Value))
+	data = binary.LittleEndian.AppendUint64(data, uint64(r.Time))
+	data = binary.LittleEndian.AppendUint32(data, r.Sensor)
+	return binary.LittleEndian.AppendUint32(data, math.Float32bits(r.Value))
 }

@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/internal/cltest"
 )
 
@@ -30,13 +31,6 @@ func TestMain(m *testing.M) { cltest.Main(m) }
 const header = "minute,sensor,count,mean,least,greatest\n"
 
 const minute = 60_000
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // telemetry runs the program, and returns its output and what it said.
 func telemetry(ctx context.Context, in []byte, args ...string) (string, string, error) {
@@ -77,7 +71,8 @@ func checkRows(t testing.TB, got, want string) {
 	t.Helper()
 	gotRows, gotErr := csv.NewReader(strings.NewReader(got)).ReadAll()
 	wantRows, wantErr := csv.NewReader(strings.NewReader(want)).ReadAll()
-	if check(t, cmp.Or(gotErr, wantErr)); len(gotRows) != len(wantRows) {
+	clitest.Check(t, cmp.Or(gotErr, wantErr))
+	if len(gotRows) != len(wantRows) {
 		t.Fatalf("%d rows:\n%.2000s\nwant %d:\n%.2000s", len(gotRows), got, len(wantRows), want)
 	}
 	for i, row := range gotRows {
@@ -104,8 +99,10 @@ func TestRowsAreThoseOfPlainGo(t *testing.T) {
 		for _, chunk := range []int{7, 1000} {
 			var rows, said strings.Builder
 			c := command{sensors: 5, chunk: chunk, late: 10 * time.Second, log: log.New(&said, "", 0)}
-			check(t, c.summarize(cltest.Context(t), dev, c.reading(bytes.NewReader(encode(records...))), &rows))
-			if checkRows(t, rows.String(), plainRows(records)); said.Len() > 0 {
+			in := input{reader: io.NopCloser(bytes.NewReader(encode(records...)))}
+			clitest.Check(t, c.summarize(cltest.Context(t), dev, in, &rows))
+			checkRows(t, rows.String(), plainRows(records))
+			if said.Len() > 0 {
 				t.Errorf("it said %q", &said)
 			}
 		}
@@ -122,12 +119,14 @@ func TestMeanKeepsWhatAFloat32SumWouldLose(t *testing.T) {
 
 func TestValuesAndTimesAtTheEndsOfTheirRange(t *testing.T) {
 	const most = math.MaxFloat32
+	earliest := time.Date(1678, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
+	latest := time.Date(2262, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
 	got, said, err := telemetry(cltest.Context(t), encode(
-		record{math.MinInt64, 0, 1}, record{time.Date(1678, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli(), 0, 1},
+		record{math.MinInt64, 0, 1}, record{earliest, 0, 1},
 		record{-60_001, 0, 2}, record{-1, 0, 3}, record{0, 0, 4}, record{math.MaxInt64, 0, 1},
 		record{1, 1, most}, record{2, 1, most}, record{3, 2, most}, record{4, 2, 0}, record{5, 2, -most},
 		record{6, 3, -most}, record{7, 3, -most}, record{8, math.MaxUint32, 1},
-		record{1_700_000_000_000_000_000, 0, 1}, record{9, 0, 6}, record{time.Date(2262, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli(), 0, 7},
+		record{1_700_000_000_000_000_000, 0, 1}, record{9, 0, 6}, record{latest, 0, 7},
 	), "-sensors", "4")
 	want := header + `1678-01-01T00:00:00Z,0,1,1,1,1
 1969-12-31T23:58:00Z,0,1,2,2,2
@@ -145,14 +144,20 @@ func TestValuesAndTimesAtTheEndsOfTheirRange(t *testing.T) {
 
 func TestRecordsThatAreLeftOutAreCounted(t *testing.T) {
 	nan, inf := float32(math.NaN()), float32(math.Inf(1))
-	kept := []record{{demoStart, 1, 5}, {demoStart + 69_999, 1, 6}, {demoStart + 59_999, 1, -7}, {demoStart + 70_000, 7, math.MaxFloat32}}
-	kept = append(kept, record{demoStart + 70_000, 6, 0})
+	kept := []record{
+		{demoStart, 1, 5},
+		{demoStart + 69_999, 1, 6},
+		{demoStart + 59_999, 1, -7},
+		{demoStart + 70_000, 7, math.MaxFloat32},
+		{demoStart + 70_000, 6, 0},
+	}
 	rows, said, err := telemetry(cltest.Context(t), encode(append(kept,
 		record{demoStart + minute, 8, 1}, record{demoStart + minute, 1, nan}, record{demoStart + minute, 1, inf},
 		record{demoStart + 59_999, 1, 1}, record{0, 1, 1}, record{-1, 1, 1})...))
-	check(t, err)
+	clitest.Check(t, err)
 	checkRows(t, rows, plainRows(kept))
-	if want := "2026-01-01T00:01:00Z: records left out: 1 beyond -sensors, 2 NaN or infinite, 3 later than -late\n"; said != want {
+	const want = "2026-01-01T00:01:00Z: records left out: 1 beyond -sensors, 2 NaN or infinite, 3 later than -late\n"
+	if said != want {
 		t.Errorf("it said %q; want %q", said, want)
 	}
 }
@@ -161,11 +166,10 @@ func TestCutLastRecordIsReportedAndCostsNothingElse(t *testing.T) {
 	records := []record{{demoStart, 0, 1}, {demoStart + 75_000, 1, 2}, {demoStart + 121_000, 1, 3}}
 	for n := range len(records) + 1 {
 		path := filepath.Join(t.TempDir(), "cut.bin")
-		check(t, os.WriteFile(path, append(encode(records[:n]...), 1, 2, 3), 0o600))
+		clitest.Check(t, os.WriteFile(path, append(encode(records[:n]...), 1, 2, 3), 0o600))
 		rows, _, err := telemetry(cltest.Context(t), nil, path)
-		if checkRows(t, rows, plainRows(records[:n])); err == nil || !strings.Contains(err.Error(), "ends within a record") {
-			t.Errorf("after %d records the error is %v", n, err)
-		}
+		checkRows(t, rows, plainRows(records[:n]))
+		clitest.WantError(t, err, "ends within a record")
 	}
 }
 
@@ -195,10 +199,10 @@ func TestConnectionsAreJoinedAndMinutesComeAsTheyEnd(t *testing.T) {
 		var err error
 		if conn == nil {
 			conn, err = net.Dial("tcp", address)
-			check(t, err)
+			clitest.Check(t, err)
 		}
 		_, err = conn.Write(data)
-		check(t, err)
+		clitest.Check(t, err)
 		return conn
 	}
 
@@ -206,7 +210,7 @@ func TestConnectionsAreJoinedAndMinutesComeAsTheyEnd(t *testing.T) {
 	slow := encode(record{demoStart + 30_000, 1, 4}, record{demoStart + 70_000, 1, 9}, record{demoStart + 70_001, 1, 9})
 	conn := send(nil, slow[:5])
 	defer conn.Close()
-	check(t, send(nil, append(encode(record{demoStart, 1, 2}), 0xff)).Close())
+	clitest.Check(t, send(nil, append(encode(record{demoStart, 1, 2}), 0xff)).Close())
 	next(messages, "ends within a record")
 	send(conn, slow[5:])
 	next(lines, header)
@@ -224,7 +228,7 @@ func TestOneWrongClockCostsNoOtherRecord(t *testing.T) {
 	}
 	records[30].Time += 3600_000
 	rows, said, err := telemetry(cltest.Context(t), encode(records...))
-	check(t, err)
+	clitest.Check(t, err)
 	checkRows(t, rows, plainRows(records))
 	if said != "" {
 		t.Errorf("it said %q", said)
@@ -234,7 +238,7 @@ func TestOneWrongClockCostsNoOtherRecord(t *testing.T) {
 func TestLateZeroWaitsForNothing(t *testing.T) {
 	kept := []record{{demoStart + 59_999, 0, 1}, {demoStart + minute, 0, 2}, {demoStart + minute, 0, 3}}
 	rows, said, err := telemetry(cltest.Context(t), encode(append(kept, kept[0])...), "-late", "0")
-	check(t, err)
+	clitest.Check(t, err)
 	checkRows(t, rows, plainRows(kept))
 	if !strings.Contains(said, "1 later than -late") {
 		t.Errorf("it said %q", said)
@@ -249,11 +253,11 @@ func TestAQuietStreamGivesItsLastMinute(t *testing.T) {
 		stdout.CloseWithError(c.run(cltest.Context(t), []string{"-late", "0"}, in, stdout))
 	}()
 	_, err := sender.Write(encode(record{demoStart + 59_900, 0, 1}))
-	check(t, err)
+	clitest.Check(t, err)
 	want := header + "2026-01-01T00:00:00Z,0,1,1,1,1\n"
 	got := make([]byte, len(want))
 	_, err = io.ReadFull(rows, got)
-	check(t, cmp.Or(err, sender.Close()))
+	clitest.Check(t, cmp.Or(err, sender.Close()))
 	rest, err := io.ReadAll(rows)
 	if err != nil || string(got)+string(rest) != want {
 		t.Errorf("%v, after %q and %q; want %q", err, got, rest, want)
@@ -278,11 +282,18 @@ func TestDemoNeedsNoInput(t *testing.T) {
 
 func TestMistakesNameTheirCause(t *testing.T) {
 	for args, want := range map[string]string{
-		"-late 2m": "-late from", "a b": "one input", "-demo a": "one input", "-demo -port 0": "one input", "-port 0 a": "one input",
-		"nowhere.bin": "nowhere.bin", "-port 99999": "invalid port",
+		"-late 2m":      "-late must",
+		"a b":           "one input",
+		"-demo a":       "one input",
+		"-demo -port 0": "one input",
+		"-port 0 a":     "one input",
+		"nowhere.bin":   "nowhere.bin",
+		"-port 99999":   "invalid port",
 	} {
-		if rows, _, err := telemetry(t.Context(), nil, strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), want) || rows != "" {
-			t.Errorf("telemetry %s: %v, with %q; want %q", args, err, rows, want)
+		rows, _, err := telemetry(t.Context(), nil, strings.Fields(args)...)
+		clitest.WantError(t, err, want)
+		if rows != "" {
+			t.Errorf("telemetry %s wrote %q", args, rows)
 		}
 	}
 }

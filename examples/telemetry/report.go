@@ -67,8 +67,9 @@ func (r *report) writeMinute(summaries []summary) []summary {
 	minute := summaries[0].Minute
 	when := minute.Format(time.RFC3339)
 	var unknown, infinite int64
-	for ; len(summaries) > 0 && summaries[0].Minute.Equal(minute); summaries = summaries[1:] {
+	for len(summaries) > 0 && summaries[0].Minute.Equal(minute) {
 		s := summaries[0]
+		summaries = summaries[1:]
 		r.counted += s.Count
 		switch s.Sensor {
 		case unknownSensor:
@@ -76,7 +77,8 @@ func (r *report) writeMinute(summaries []summary) []summary {
 		case notFinite:
 			infinite = s.Count
 		default:
-			_, _ = r.csv.Write(s.appendTo(r.csv.AvailableBuffer(), when)) // Flush has the error
+			row := s.appendTo(r.csv.AvailableBuffer(), when)
+			_, _ = r.csv.Write(row) // Flush has the error
 		}
 	}
 	r.tell(when+": ", unknown, infinite)
@@ -85,17 +87,23 @@ func (r *report) writeMinute(summaries []summary) []summary {
 
 func (s summary) appendTo(row []byte, when string) []byte {
 	row = append(row, when...)
-	row = strconv.AppendInt(append(row, ','), s.Sensor, 10)
-	row = strconv.AppendInt(append(row, ','), s.Count, 10)
-	row = strconv.AppendFloat(append(row, ','), s.Mean, 'g', 7, 64)
-	row = strconv.AppendFloat(append(row, ','), float64(s.Least), 'g', -1, 32)
-	row = strconv.AppendFloat(append(row, ','), float64(s.Greatest), 'g', -1, 32)
+	row = append(row, ',')
+	row = strconv.AppendInt(row, s.Sensor, 10)
+	row = append(row, ',')
+	row = strconv.AppendInt(row, s.Count, 10)
+	row = append(row, ',')
+	row = strconv.AppendFloat(row, s.Mean, 'g', 7, 64)
+	row = append(row, ',')
+	row = strconv.AppendFloat(row, float64(s.Least), 'g', -1, 32)
+	row = append(row, ',')
+	row = strconv.AppendFloat(row, float64(s.Greatest), 'g', -1, 32)
 	return append(row, '\n')
 }
 
 func (r *report) tell(prefix string, unknown, infinite int64) {
 	late := r.lateInOpen
-	r.told, r.lateInOpen = time.Now(), 0
+	r.lateInOpen = 0
+	r.told = time.Now()
 	if unknown+infinite+late > 0 {
 		r.log.Printf("%srecords left out: %d beyond -sensors, %d NaN or infinite, %d later than -late", prefix, unknown, infinite, late)
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/examples/internal/clitest"
 	"github.com/clflow/clflow/internal/cltest"
 )
 
@@ -101,5 +102,18 @@ func TestWriteFileReportsTheWritersError(t *testing.T) {
 	cause := errors.New("out of ink")
 	if err := WriteFile(t.TempDir()+"/a", func(io.Writer) error { return cause }); !errors.Is(err, cause) {
 		t.Errorf("WriteFile: %v; want %v", err, cause)
+	}
+}
+
+func TestTraceMayNotOverwriteTheInput(t *testing.T) {
+	t.Chdir(t.TempDir())
+	clitest.WriteFile(t, "in", "precious")
+	stdin, err := os.Open("in")
+	clitest.Check(t, err)
+	defer stdin.Close()
+	f := Flags{Trace: "./in"}
+	for _, name := range []string{"in", "-"} {
+		_, err := f.OpenInput(name, stdin)
+		clitest.WantError(t, err, "is the input")
 	}
 }

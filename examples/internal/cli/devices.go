@@ -9,6 +9,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/clflow/clflow/clmem"
 )
 
@@ -34,7 +37,8 @@ func (f *Flags) Open(opts ...clmem.Option) (Devices, error) {
 	}
 	var devs Devices
 	for _, name := range names {
-		dev, err := clmem.Open(append(slices.Clip(opts), clmem.Match(name))...)
+		matching := append(slices.Clip(opts), clmem.Match(name))
+		dev, err := clmem.Open(matching...)
 		if err != nil {
 			return nil, errors.Join(err, devs.Close())
 		}
@@ -68,7 +72,8 @@ func deviceNames(list string) ([]string, error) {
 		return names, err
 	}
 	for _, name := range deviceName.FindAllString(list, -1) {
-		if name = strings.TrimSpace(name); name != "" {
+		name = strings.TrimSpace(name)
+		if name != "" {
 			names = append(names, name)
 		}
 	}
@@ -108,7 +113,7 @@ func (devs Devices) String() string {
 	for _, dev := range devs {
 		names = append(names, dev.Info().Name)
 	}
-	return strings.Join(names, " and ")
+	return english.WordSeries(names, "and")
 }
 
 // listDevices writes a table of the machine's devices. It is an error if there is none.
@@ -120,7 +125,7 @@ func listDevices(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tKIND\tMEMORY\tNAME\tPLATFORM")
 	for _, d := range infos {
-		memory := fmt.Sprintf("%.1f GiB", float64(d.Memory)/(1<<30))
+		memory := humanize.IBytesN(uint64(d.Memory), 3)
 		if d.Unified {
 			memory += ", unified"
 		}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/term"
 )
@@ -19,7 +20,24 @@ func WriteFile(path string, write func(io.Writer) error) error {
 		return err
 	}
 	w := bufio.NewWriter(f)
-	return cmp.Or(write(w), w.Flush(), f.Close())
+	writeErr := write(w)
+	flushErr := w.Flush()
+	return cmp.Or(writeErr, flushErr, f.Close())
+}
+
+// OpenInput opens the named file, or returns stdin for "-". It refuses an input that -trace would overwrite.
+func (f *Flags) OpenInput(name string, stdin io.Reader) (io.ReadCloser, error) {
+	if name == "-" {
+		return io.NopCloser(stdin), CheckOutputs(Stat(stdin), f.Trace)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	if err := CheckOutputs(Stat(file), f.Trace); err != nil {
+		return nil, cmp.Or(err, file.Close())
+	}
+	return file, nil
 }
 
 // IsTerminal reports whether stream is an [*os.File] that is a terminal.
@@ -54,10 +72,8 @@ func CheckOutputs(input fs.FileInfo, paths ...string) error {
 		if os.SameFile(out.file, input) {
 			return fmt.Errorf("%s is the input: write to another file", path)
 		}
-		for _, other := range seen {
-			if os.SameFile(out.file, other.file) || out.name == other.name && os.SameFile(out.folder, other.folder) {
-				return fmt.Errorf("two outputs would both go to %s", path)
-			}
+		if slices.ContainsFunc(seen, out.isSame) {
+			return fmt.Errorf("two outputs would both go to %s", path)
 		}
 		seen = append(seen, out)
 	}
@@ -68,6 +84,11 @@ func CheckOutputs(input fs.FileInfo, paths ...string) error {
 type output struct {
 	folder, file fs.FileInfo
 	name         string
+}
+
+func (o output) isSame(other output) bool {
+	samePlace := o.name == other.name && os.SameFile(o.folder, other.folder)
+	return samePlace || os.SameFile(o.file, other.file)
 }
 
 func locate(path string) (output, error) {

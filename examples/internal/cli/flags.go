@@ -1,5 +1,5 @@
 // Package cli holds what the example commands share: the flags that choose devices and record a
-// trace, the answer to signals, and care with the files that they write.
+// trace, the answer to signals, the progress line, and care with the files that they write.
 package cli
 
 import (
@@ -30,7 +30,8 @@ func (f *Flags) Parse(set *flag.FlagSet, args []string, usage string, stdout io.
 	list := set.Bool("list", false, "list the devices")
 	set.SetOutput(io.Discard) // an error is one line, without the usage
 
-	switch others, err = parseAnywhere(set, args); {
+	others, err = parseAnywhere(set, args)
+	switch {
 	case errors.Is(err, flag.ErrHelp):
 		fmt.Fprint(stdout, usage)
 		set.SetOutput(stdout)
@@ -72,9 +73,12 @@ func parseAnywhere(set *flag.FlagSet, args []string) ([]string, error) {
 			return nil, err
 		}
 		rest := set.Args()
-		if used := len(args) - len(rest); len(rest) == 0 || used > 0 && args[used-1] == "--" {
+		used := len(args) - len(rest)
+		flagsHaveEnded := used > 0 && args[used-1] == "--"
+		if len(rest) == 0 || flagsHaveEnded {
 			return append(others, rest...), nil
 		}
-		others, args = append(others, rest[0]), rest[1:]
+		others = append(others, rest[0])
+		args = rest[1:]
 	}
 }

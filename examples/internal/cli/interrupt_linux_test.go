@@ -35,7 +35,8 @@ func TestFirstSignalAsksAndTheSecondKills(t *testing.T) {
 		}
 		lines := bufio.NewScanner(stdout)
 		answer := func(want string, signal os.Signal) {
-			if lines.Scan(); lines.Text() != want {
+			lines.Scan()
+			if lines.Text() != want {
 				t.Errorf("the child said %q; want %q", lines.Text(), want)
 			}
 			_ = cmd.Process.Signal(signal)

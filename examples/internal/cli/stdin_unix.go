@@ -19,9 +19,15 @@ func Stdin() *os.File {
 	if !strings.Contains(os.Getenv("POCL_DEVICES"), "remote") {
 		return os.Stdin
 	}
-	var silent [2]int
 	moved, err := unix.Dup(0)
-	if err != nil || unix.Pipe(silent[:]) != nil || unix.Dup2(silent[0], 0) != nil {
+	if err != nil {
+		return os.Stdin
+	}
+	var silent [2]int
+	if err := unix.Pipe(silent[:]); err != nil {
+		return os.Stdin
+	}
+	if err := unix.Dup2(silent[0], 0); err != nil {
 		return os.Stdin
 	}
 	return os.NewFile(uintptr(moved), os.Stdin.Name())

@@ -57,8 +57,9 @@ func knownFormats() map[string]format {
 	}
 	for _, prefix := range []string{"420p", "422p", "444p", "mono"} {
 		deep := known[strings.TrimSuffix(prefix, "p")]
-		for deep.bits = 9; deep.bits <= 16; deep.bits++ {
-			known[prefix+strconv.Itoa(deep.bits)] = deep
+		for bits := 9; bits <= 16; bits++ {
+			deep.bits = bits
+			known[prefix+strconv.Itoa(bits)] = deep
 		}
 	}
 	return known
@@ -85,18 +86,22 @@ func parseHeader(line string) (Header, error) {
 	}
 
 	var err error
-	if h.Width, err = parseSide("width", width); err != nil {
+	h.Width, err = parseSide("width", width)
+	if err != nil {
 		return Header{}, err
 	}
-	if h.Height, err = parseSide("height", height); err != nil {
+	h.Height, err = parseSide("height", height)
+	if err != nil {
 		return Header{}, err
 	}
 	h.Chroma = cmp.Or(chroma, oldChroma, "C420jpeg")[1:]
 	f, ok := formats[h.Chroma]
 	if !ok {
-		return Header{}, fmt.Errorf("unknown colour space %.40q: want 420, 411, 422, 444, 444alpha or mono, or a deeper one such as 420p10", h.Chroma)
+		const known = "420, 411, 422, 444, 444alpha or mono, or a deeper one such as 420p10"
+		return Header{}, fmt.Errorf("unknown colour space %.40q: want %s", h.Chroma, known)
 	}
-	h.Bits, h.Planes = f.bits, f.layOut(h.Width, h.Height)
+	h.Bits = f.bits
+	h.Planes = f.layOut(h.Width, h.Height)
 	return h, nil
 }
 
@@ -112,7 +117,8 @@ func parseSide(name, tag string) (int, error) {
 }
 
 func (f format) layOut(width, height int) []Plane {
-	chromaWidth, chromaHeight := (width+f.across-1)/f.across, (height+f.down-1)/f.down
+	chromaWidth := (width + f.across - 1) / f.across
+	chromaHeight := (height + f.down - 1) / f.down
 	planes := []Plane{
 		{Width: width, Height: height},
 		{Width: chromaWidth, Height: chromaHeight},

@@ -106,7 +106,8 @@ func (r *Reader) explain(err error) error {
 	h := r.Header
 	suspect := h.Bits > 8 && h.Width%2 == 1 && len(h.Planes) > 1 && h.Planes[1].Width < h.Width
 	if suspect && r.frames <= 1 && (errors.Is(err, ErrCutOff) || errors.Is(err, errNoKeyword)) {
-		return fmt.Errorf("%w (some versions of ffmpeg write %s wrongly at odd widths: crop it, or use 444p%d)", err, h.Chroma, h.Bits)
+		hint := fmt.Sprintf("some versions of ffmpeg write %s wrongly at odd widths: crop it, or use 444p%d", h.Chroma, h.Bits)
+		return fmt.Errorf("%w (%s)", err, hint)
 	}
 	return err
 }
