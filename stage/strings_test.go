@@ -40,7 +40,7 @@ func onAllKernels(t *testing.T, test func(t *testing.T, dev *clmem.Device)) {
 	t.Helper()
 	for family, tuning := range map[string]algo.Tuning{
 		"cpu": {Group: 1, MinBlock: 64, MaxBlocks: 11, Programs: 256},
-		"gpu": {GPU: true, Group: 8, MinBlock: 64, MaxBlocks: 11, Programs: 256},
+		"gpu": {GPU: true, Group: 8, MinBlock: 64, MaxBlocks: 11, Resident: 4, Programs: 256},
 	} {
 		t.Run(family, func(t *testing.T) {
 			onBothPaths(t, func(t *testing.T, dev *clmem.Device) {

@@ -22,6 +22,25 @@ func Reduce[T any](dst clmem.Region[T], in Expr[T], op Op[T]) flow.Command {
 	return algo.Reduce(dst, in.untyped(), expr.OpOf(op))
 }
 
+// ReduceRows takes in for dst.Len() rows of equal length, one after the other, and combines each row into its element of dst.
+// A Filter leaves elements out of their rows, and a row with none gives op's identity. Dst must not overlap an input.
+func ReduceRows[T any](dst clmem.Region[T], in Expr[T], op Op[T]) flow.Command {
+	return algo.ReduceRows(dst, in.untyped(), expr.OpOf(op))
+}
+
+// ReduceColumns takes in for rows of dst.Len() elements, and combines each column into its element of dst.
+// It is otherwise as [ReduceRows].
+func ReduceColumns[T any](dst clmem.Region[T], in Expr[T], op Op[T]) flow.Command {
+	return algo.ReduceColumns(dst, in.untyped(), expr.OpOf(op))
+}
+
+// ReduceSegments combines in[ends[k-1]:ends[k]] into dst[k]. The first segment starts at 0, and ends is as long as dst.
+// An end past the input counts as the input's length, and one below an earlier end counts as that.
+// Ends are positions before any Filter, and dst must not overlap them. It is otherwise as [ReduceRows].
+func ReduceSegments[T any](dst clmem.Region[T], in Expr[T], ends clmem.Region[uint32], op Op[T]) flow.Command {
+	return algo.ReduceSegments(dst, in.untyped(), ends, expr.OpOf(op))
+}
+
 // Scan writes to each element of dst the elements of in up to and including that position, combined
 // in order. The input must not be filtered.
 func Scan[T any](dst clmem.Region[T], in Expr[T], op Op[T]) flow.Command {
@@ -62,4 +81,24 @@ func SortBy[K, T any](dst clmem.Region[T], in Expr[T], key string, vars ...Vars)
 // and elements with equal keys keep their order. Dst has any length. If in has fewer elements, the rest is zeroed.
 func Top[K, T any](dst clmem.Region[T], in Expr[T], key string, vars ...Vars) flow.Command {
 	return algo.Top(dst, in.untyped(), orderOf[K]("Top's key", in, key, vars))
+}
+
+// Search writes to dst, for each number of in, how many numbers of sorted are less, as slices.BinarySearch does.
+// Sorted must be in the order that [Sort] gives, and dst must not overlap it. The input must not be filtered.
+func Search[T any](dst clmem.Region[uint32], sorted clmem.Region[T], in Expr[T]) flow.Command {
+	return algo.Search(dst, sorted, in.untyped())
+}
+
+// FFT writes to dst the discrete Fourier transform of each run of n elements of in, with NumPy's sign:
+// dst[k] is the sum of in[t] * exp(-2πi kt/n). The input must be whole runs, and must not be filtered.
+//
+// N is at most 2²⁴, and has no prime factor over 7. Any other is clmem.ErrUnsupported, and the error names the next that fits.
+// The root mean square of the errors in a run is below 2·10⁻⁵ of that of its results.
+func FFT(dst clmem.Region[complex64], in Expr[complex64], n int) flow.Command {
+	return algo.FFT(dst, in.untyped(), n, false)
+}
+
+// InverseFFT undoes [FFT]. It has the other sign, and divides by n.
+func InverseFFT(dst clmem.Region[complex64], in Expr[complex64], n int) flow.Command {
+	return algo.FFT(dst, in.untyped(), n, true)
 }

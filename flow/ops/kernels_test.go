@@ -18,17 +18,22 @@ func TestKernelsAgreeWithGo(t *testing.T) {
 		f.subtest("Pack", func(f *fixture) { packMatches(f, f.lengths()) })
 		f.subtest("Reduce", func(f *fixture) { reduceMatches(f, f.lengths()) })
 		f.subtest("ReduceFloats", reduceFloatsMatches)
+		f.subtest("RowsAndColumns", func(f *fixture) { rowsAndColumnsMatch(f, f.fewLengths(), f.widths()) })
+		f.subtest("FloatRowsAndColumns", floatRowsAndColumnsMatch)
+		f.subtest("Segments", func(f *fixture) { segmentsMatch(f, f.fewLengths()) })
+		f.subtest("Search", func(f *fixture) { searchMatches(f, f.fewLengths(), awkwardFloats[float32]) })
+		f.subtest("SearchBytes", func(f *fixture) { searchMatches(f, f.fewLengths(), random[int8]) })
 		f.subtest("Scan", func(f *fixture) { scanMatches(f, f.lengths()) })
 		f.subtest("ScanInOrder", scanKeepsOrder)
 		f.subtest("Histogram", func(f *fixture) { histogramMatches(f, f.lengths(), 0, 1, 32, 33, 1000) })
-		f.subtest("GroupBy", func(f *fixture) { groupByMatches(f, f.fewLengths(), 0, 1, 5, 256) })
+		f.subtest("GroupBy", func(f *fixture) { groupByMatches(f, f.fewLengths(), 0, 1, 5, 9, 32, 33, 256) })
 		f.subtest("Scatter", scatterKeepsTheLastOfEachKey)
 		f.subtest("Sort", func(f *fixture) { sortMatches(f, f.lengths(), random[uint32]) })
 		f.subtest("SortSkewed", sortOfSkewedKeysMatches)
 		f.subtest("SortBytes", func(f *fixture) { sortMatches(f, f.fewLengths(), random[int8]) })
 		f.subtest("SortFloats", func(f *fixture) { sortMatches(f, f.fewLengths(), awkwardFloats[float64]) })
 		f.subtest("SortBy", sortByIsStable)
-		f.subtest("Top", func(f *fixture) { topMatches(f, f.fewLengths(), 0, 1, 8, 100) })
+		f.subtest("Top", func(f *fixture) { topMatches(f, f.fewLengths(), 0, 1, 8, 9, 30, 100) })
 		f.subtest("RandomPrograms", randomProgramsMatch)
 	})
 }
@@ -46,7 +51,13 @@ func TestRealSizes(t *testing.T) {
 	scanMatches(f, lengths)
 	histogramMatches(f, lengths, 256, 100_000)
 	sortMatches(f, lengths, random[uint32])
-	topMatches(f, lengths, 10, 32)
+	topMatches(f, lengths, 10, 257)
+	groupByMatches(f, lengths, 1, 100, 300)
+	segmentsMatch(f, lengths)
+	for _, width := range []int{3, 16, 100, 1024} {
+		rowsAndColumnsMatch(f, []int{lengths[0] / width}, []int{width})
+	}
+	rowsAndColumnsMatch(f, []int{2}, lengths)
 }
 
 // mixed is a chain of Maps that uses a variable, a second input and the position. The next function is the same in Go.
@@ -268,6 +279,12 @@ func sortOfSkewedKeysMatches(f *fixture) {
 		func(int) uint32 { return f.rng.Uint32() >> f.rng.IntN(33) },
 	} {
 		sortMatches(f, f.fewLengths()[2:], func(_ *fixture, n int) []uint32 { return generate(n, key) })
+	}
+	for varying := range uint32(16) { // a bit for each byte in which the keys differ
+		mask := (varying * 0x00204081 & 0x01010101) * 0xff
+		sortMatches(f, []int{67}, func(_ *fixture, n int) []uint32 {
+			return generate(n, func(int) uint32 { return f.rng.Uint32()&mask | 0x12345678&^mask })
+		})
 	}
 
 	xs, ys := random[uint32](f, 200), random[uint32](f, 200)

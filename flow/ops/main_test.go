@@ -59,9 +59,9 @@ func (f *fixture) subtest(name string, test func(*fixture)) {
 // On a GPU, a tile is then 56 elements.
 func small(gpu bool) algo.Tuning {
 	if gpu {
-		return algo.Tuning{GPU: true, Group: 8, MinBlock: 64, MaxBlocks: 11, Bins: 32, Programs: 256}
+		return algo.Tuning{GPU: true, Group: 8, MinBlock: 64, MaxBlocks: 11, Resident: 4, Points: 32, Bins: 32, Programs: 256}
 	}
-	return algo.Tuning{Group: 1, MinBlock: 64, MaxBlocks: 11, Bucket: 64, Programs: 256}
+	return algo.Tuning{Group: 1, MinBlock: 64, MaxBlocks: 11, Points: 32, Bucket: 64, Programs: 256}
 }
 
 // onBothFamilies runs the test with each family of kernels, whatever the device.

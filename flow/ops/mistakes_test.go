@@ -123,3 +123,30 @@ func TestDoublesNeedADeviceThatHasThem(t *testing.T) {
 		t.Errorf("got error %v", err)
 	}
 }
+
+func TestMistakesInRowsAndSearchesAreRefused(t *testing.T) {
+	f := setUp(t)
+	x, y, ends := output[uint32](f, 8).View, output[uint32](f, 8).View, output[uint32](f, 8).View
+	foreign, err := clmem.New[uint32](cltest.Open(t), 8)
+	f.check(err)
+	in, sum, records := ops.Of(x), ops.Sum[uint32](), output[reading](f, 8).View
+	for want, cmds := range map[string][]flow.Command{
+		"not 3 rows of equal length": {ops.ReduceRows(y.Slice(0, 3), in, sum)},
+		"not 0 rows":                 {ops.ReduceRows(y.Slice(0, 0), in, sum)},
+		"not whole rows of":          {ops.ReduceColumns(y.Slice(0, 3), in, sum), ops.ReduceColumns(y.Slice(0, 0), in, sum)},
+		"and ends 7":                 {ops.ReduceSegments(y, in, ends.Slice(0, 7), sum)},
+		"overlaps the input": {
+			ops.ReduceRows(x, in, sum), ops.ReduceColumns(x.Slice(0, 2), in, sum), ops.ReduceSegments(x, in, ends, sum),
+			ops.ReduceSegments(y, in, y, sum), ops.Search(y, y.Slice(7, 8), in),
+		},
+		"on another device":     {ops.ReduceSegments(y, in, foreign, sum), ops.Search(y, foreign, in)},
+		"the buffer is nil":     {ops.ReduceSegments(y, in, nil, sum), ops.Search(y, nil, in)},
+		"Pack it first":         {ops.Search(y, ends, ops.Filter(in, "x"))},
+		"dst has 7 elements":    {ops.Search(y.Slice(0, 7), ends, in)},
+		"Search is for numbers": {ops.Search(y, records, ops.Of(records))},
+	} {
+		for _, cmd := range cmds {
+			_ = f.refuses(cmd, want)
+		}
+	}
+}

@@ -6,7 +6,7 @@ import (
 	"github.com/clflow/clflow/internal/expr"
 )
 
-// Op is how two values become one. It must be associative, and for [Reduce] and [GroupBy] commutative.
+// Op is how two values become one. It must be associative, and commutative for all but the scans.
 // Its identity may be used any number of times.
 //
 // Floats are combined in an order that depends only on the device and the lengths, so they give the same bits from run to run.

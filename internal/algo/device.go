@@ -3,6 +3,7 @@ package algo
 import (
 	"container/list"
 	"math/bits"
+	"reflect"
 	"sync"
 
 	"github.com/clflow/clflow/clmem"
@@ -16,6 +17,8 @@ type Tuning struct {
 	Group     int  // on a GPU, the most work-items in a group: a power of two
 	MinBlock  int  // a block is worth a work-group of its own from this many elements
 	MaxBlocks int
+	Resident  int // on a GPU, the groups that run at once
+	Points    int // the longest column that an FFT transforms in one pass
 	Bucket    int // on a CPU, the records that a sort aims to put in a bucket
 	Bins      int // on a GPU, the most groups that GroupBy counts in local memory
 	Programs  int // how many compiled shapes are kept
@@ -25,15 +28,18 @@ type Tuning struct {
 func DefaultTuning(d *clmem.Device, gpu bool) Tuning {
 	opened, _ := engine.DeviceOf(d)
 	info := d.Info()
-	t := Tuning{GPU: gpu, Group: 1, MinBlock: 1 << 14, MaxBlocks: min(32*info.ComputeUnits, 1024), Bucket: 1 << 13, Programs: 256}
+	t := Tuning{GPU: gpu, Group: 1, MinBlock: 1 << 14, MaxBlocks: min(32*info.ComputeUnits, 1024), Points: 2048, Bucket: 1 << 13, Programs: 256}
 	if gpu {
 		t.Group = min(256, floorPowerOfTwo(info.MaxLocal))
 		if opened.Backend.Quirks.Has(cl.SmallGroups) {
 			t.Group = 32
 		}
-		t.MinBlock = 2 * maxShare * t.Group
-		t.MaxBlocks = min(1<<18/t.Group, 1<<13)
-		t.Bins = int(min(info.LocalMemory, localBytes) / 4)
+		room := int(min(info.LocalMemory, localBytes))
+		t.MinBlock = maxShare * t.Group
+		t.Resident = min(8*info.ComputeUnits, 2048)
+		// Several waves of groups keep the last from mattering. A small device gets as many, which keeps their loops short.
+		t.MaxBlocks = max(4*t.Resident, min(1<<18/t.Group, 1<<13))
+		t.Bins, t.Points = room/4, room/16
 	}
 	return t
 }
@@ -115,12 +121,23 @@ func (d *device) forget(place *list.Element) {
 
 // split cuts n positions into at most the given number of blocks, and at least one.
 func (d *device) split(n, most int) (block, blocks int) {
-	block = max(d.MinBlock, roundUp(divideUp(n, max(most, 1)), d.grain()))
+	block = divideUp(n, max(most, 1))
+	switch {
+	case !d.GPU:
+		block = max(roundUp(block, d.grain()), d.MinBlock)
+	case block > d.MinBlock:
+		block = roundUp(block, d.MinBlock)
+	default: // less than a tile, if whole tiles would leave compute units idle
+		block = min(roundUp(max(block, divideUp(n, d.Resident), 1), d.Group), d.MinBlock)
+	}
 	return block, max(divideUp(n, block), 1)
 }
 
-// grain divides the lengths of blocks, so that each starts on a cache line or a row of a group.
-func (d *device) grain() int { return max(d.Group, min(d.MinBlock, 256)) }
+// grain divides the lengths of blocks on a CPU, so that each starts on a cache line.
+func (d *device) grain() int { return min(d.MinBlock, 256) }
+
+// strip is how many totals of a type a CPU keeps in its nearest cache.
+func (d *device) strip(total reflect.Type) int { return max(d.MinBlock/max(int(total.Size()), 1), 1) }
 
 // stretch is how many floats are added in a row on a CPU, before their sum joins a greater one.
 func (d *device) stretch() int { return max(d.MinBlock/16, 1) }

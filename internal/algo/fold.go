@@ -53,15 +53,20 @@ func (d *device) scanRecipe(plan *expr.Plan) recipe {
 func (o *operation) scan(dst expr.Array, plan *expr.Plan, exclusive bool) {
 	p := o.compile(o.scanRecipe(plan))
 	block, blocks := o.split(dst.Len, o.MaxBlocks)
-	totals := dst // one block reads no totals, but its kernel needs an argument
-	mode := expr.Writes
+	totals, mode := dst, expr.Writes // one block reads no totals, but its kernel needs an argument
 	if blocks > 1 {
 		totals, mode = o.temp(dst.Element, blocks-1), expr.Reads
 		o.params(plan).opParams(plan).numbers(block).writes(totals).launchGroups(p, "total_blocks", blocks-1)
 	}
-	flag := 0
-	if exclusive {
-		flag = 1
+	if o.scansTotals(blocks) {
+		o.opParams(plan).numbers(totals.Len).updates(totals).launchGroups(p, "scan_totals", 1)
 	}
-	o.params(plan).opParams(plan).numbers(block, flag).uses(mode, totals).writes(dst).launchGroups(p, "scan_blocks", blocks)
+	o.params(plan).opParams(plan).numbers(block).flag(exclusive)
+	if o.GPU {
+		o.flag(o.scansTotals(blocks))
+	}
+	o.uses(mode, totals).writes(dst).launchGroups(p, "scan_blocks", blocks)
 }
+
+// scansTotals reports whether so many blocks' totals are worth a launch of their own. See gpu/totals.cl.
+func (d *device) scansTotals(blocks int) bool { return d.GPU && blocks > d.Resident }

@@ -28,7 +28,7 @@ func GroupBy(dst command.Regional, keys, values *expr.Expr, op *expr.Op) flow.Co
 	case op.Builtin() != "" && (kind == reflect.Int32 || kind == reflect.Uint32):
 		o.groupAtomically(plan)
 	default:
-		o.groupBySorting(plan)
+		o.groupInOrder(plan)
 	}
 	return o.command()
 }
@@ -73,13 +73,38 @@ func (o *operation) groupAtomically(plan *expr.Plan) {
 	o.params(plan).opParams(plan).numbers(block, groups).updates(o.dst).launchGroups(p, "count_locally", blocks)
 }
 
-func (o *operation) groupBySorting(plan *expr.Plan) {
+// groupInOrder is for operators that have no atomic function.
+func (o *operation) groupInOrder(plan *expr.Plan) {
+	const maxSlices = 4 // each reads the input, and together they cost about as much as a sort
 	entry, rank := entriesFor(32)
 	p := o.compile(recipe{file: "gpu/groupby.cl", keys: rank, plan: plan})
+	byKey := o.sorter("SORT_ENTRIES", entry, rank)
+	switch {
+	case o.err != nil:
+	case o.dst.Len <= maxSlices*p.group:
+		o.groupByMasks(p, plan)
+	default:
+		o.groupBySorting(p, plan, byKey, entry)
+	}
+}
+
+func (o *operation) groupByMasks(p *program, plan *expr.Plan) {
+	const longestBlock = 1 << 14 // since one work-item may have to fold it all
+	n, groups := plan.Item().Len(), o.dst.Len
+	owners := min(floorPowerOfTwo(p.group/max(groups, 1)), divideUp(p.group, warp))
+	slices := max(divideUp(groups, p.group), 1)
+	// Each group stores a table, which is as long as a row of its block.
+	block, blocks := o.split(n, max(min(o.MaxBlocks/slices, n/(2*slices*p.group)), n/longestBlock+1))
+	tables := o.temp(o.dst.Element, groups*blocks*owners)
+	o.params(plan).opParams(plan).numbers(block, groups, owners, slices).writes(tables).launchGroups(p, "fold_tables", blocks*slices)
+	o.opParams(plan).numbers(blocks*owners).reads(tables).updates(o.dst).launchGroups(p, "merge_tables", groups)
+}
+
+func (o *operation) groupBySorting(p *program, plan *expr.Plan, byKey sorter, entry reflect.Type) {
 	n, groups := plan.Item().Len(), o.dst.Len
 	entries := o.temp(entry, n)
 	o.params(plan).numbers(groups).writes(entries).launchEach(p, "make_entries", n)
-	o.sorter("SORT_ENTRIES", rank).sort(entries, entries, bits.Len(uint(groups)))
+	entries = byKey.sorted(entries, bits.Len(uint(groups)))
 
 	kernel, inputs := "fold_entries", []expr.Array{entries}
 	o.params(plan)

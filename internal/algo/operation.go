@@ -41,15 +41,23 @@ var spareOperations = sync.Pool{New: func() any { return new(operation) }}
 func begin(verb string, dst command.Regional, mistakes ...error) (o *operation, ok bool) {
 	o = spareOperations.Get().(*operation)
 	o.verb = verb
-	o.dst, o.err = expr.ArrayOf(dst)
+	o.dst, o.err = operand("dst", dst)
 	if o.err != nil {
-		o.err = errs.Chain("dst", o.err)
 		return o, false
 	}
 	o.device = deviceOf(o.dst.Device)
 	o.err = cmp.Or(mistakes...)
 	o.needs(o.dst, expr.Writes)
 	return o, o.err == nil
+}
+
+// operand checks a region that an operation takes beside dst.
+func operand(name string, r command.Regional) (expr.Array, error) {
+	a, err := expr.ArrayOf(r)
+	if err != nil {
+		return a, errs.Chain(name, err)
+	}
+	return a, nil
 }
 
 // command returns all the launches as one command. It is the last use of o.
@@ -176,6 +184,13 @@ func (o *operation) numbers(values ...int) *operation {
 	return o
 }
 
+func (o *operation) flag(value bool) *operation {
+	if value {
+		return o.numbers(1)
+	}
+	return o.numbers(0)
+}
+
 func (o *operation) uses(mode engine.Mode, arrays ...expr.Array) *operation {
 	for _, a := range arrays {
 		o.args = a.AppendArgs(o.args, mode)
@@ -187,8 +202,12 @@ func (o *operation) reads(arrays ...expr.Array) *operation   { return o.uses(exp
 func (o *operation) writes(arrays ...expr.Array) *operation  { return o.uses(expr.Writes, arrays...) }
 func (o *operation) updates(arrays ...expr.Array) *operation { return o.uses(expr.Updates, arrays...) }
 
-// launchEach launches a kernel with n independent work-items.
+// launchEach launches a kernel with n independent work-items. See EACH in kernels/common.cl.
 func (o *operation) launchEach(p *program, kernel string, n int) {
+	o.numbers(n)
+	if o.GPU {
+		n = command.WholeGroups(n)
+	}
 	o.launch(p, kernel, command.Sizes{Global: []int{n}, Each: true, OwnKernel: true})
 }
 

@@ -83,12 +83,12 @@ func (l Launcher) Uses(mode engine.Mode, regions ...command.Regional) Launcher {
 	return l
 }
 
-// Launch launches a kernel with n independent work-items. On a CPU each has a work-group.
+// Launch launches a kernel with n independent work-items, which has EACH and GUARD. On a CPU each has a work-group.
 func (l Launcher) Launch(kernel string, n int) {
 	if l.o.err == nil && l.o.GPU {
 		l.o.launchEach(l.program, kernel, n)
 	} else {
-		l.o.launchGroups(l.program, kernel, n)
+		l.o.numbers(n).launchGroups(l.program, kernel, n)
 	}
 }
 

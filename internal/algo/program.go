@@ -15,17 +15,12 @@ import (
 	"github.com/clflow/clflow/internal/engine"
 	"github.com/clflow/clflow/internal/errs"
 	"github.com/clflow/clflow/internal/expr"
-	"github.com/clflow/clflow/internal/layout"
 )
 
 //go:embed kernels
 var kernels embed.FS
 
 const (
-	localBytes = 1 << 14 // that a group uses at most, so that several fit on a compute unit
-	maxShare   = 7       // elements of a tile for each work-item
-	foldLength = 16      // entries for each work-item of gpu/groupby.cl
-
 	minParamBytes = 1024 // of arguments, which OpenCL promises
 	ownParamBytes = 128  // of those, the most that a kernel needs for its own
 )
@@ -33,19 +28,20 @@ const (
 // program is one file of kernels, compiled for one shape.
 type program struct {
 	*engine.Program
-	group      int      // work-items in a group
+	tiling
 	faults     []string // as in expr.Source
 	readsTexts bool     // likewise
 }
 
 // recipe says what to compile. Two equal ones, with plans of one shape, give the same source.
 type recipe struct {
-	file      string // in kernels/
-	source    string // in place of a file
-	variant   string // a macro to define, with its value if it has one
-	keys      reflect.Kind
-	plan      *expr.Plan // nil for kernels that run none of the user's code
-	unaligned bool       // as in expr.Target
+	file       string // in kernels/
+	source     string // in place of a file
+	variant    string // a macro to define, with its value if it has one
+	keys       reflect.Kind
+	recordSize int        // of a sort, whose variant and keys decide it
+	plan       *expr.Plan // nil for kernels that run none of the user's code
+	unaligned  bool       // as in expr.Target
 }
 
 // family returns the device's own version of a file.
@@ -98,21 +94,21 @@ func (d *device) build(r recipe) (*program, error) {
 		r.source = expand(r.file)
 	}
 	for most := d.Group; ; {
-		group, macros := d.macros(r, most)
-		built, err := d.compile(generated, macros+expand("common.cl")+r.source)
+		tiles := d.tilingFor(r, most)
+		built, err := d.compile(generated, d.macros(r, tiles)+expand("common.cl")+r.source)
 		if err != nil {
 			return nil, err
 		}
 		// A kernel that needs many registers may allow smaller groups than the device does.
-		most = group
+		most = tiles.group
 		for _, k := range built.ByName {
 			if k.RequiredLocal[0] != 0 {
 				most = min(most, floorPowerOfTwo(k.MaxLocal))
 			}
 		}
-		if most == group {
+		if most == tiles.group {
 			describeVariables(built, generated)
-			return &program{built, group, generated.Faults, generated.ReadsTexts}, nil
+			return &program{built, tiles, generated.Faults, generated.ReadsTexts}, nil
 		}
 		built.Close()
 	}
@@ -144,58 +140,6 @@ func (d *device) compile(generated *expr.Source, kernels string) (*engine.Progra
 		}
 	}
 	return built, err
-}
-
-// macros defines the sizes and types that the kernels leave open.
-func (d *device) macros(r recipe, maxGroup int) (group int, text string) {
-	group, share, lanes := maxGroup, maxShare, 1
-	if r.plan != nil {
-		item := r.plan.Item().Type()
-		size, room := int(item.Size()), int(min(d.info.LocalMemory, localBytes))
-		for share > 1 && group*(share+1)*size > room {
-			share -= 2
-		}
-		// Only these two keep items in local memory.
-		for (r.file == "gpu/reduce.cl" || r.file == "gpu/scan.cl") && group > 1 && group*(share+1)*size > room {
-			group /= 2
-		}
-		// Compilers vectorise the built-in operators on integers unaided, and better.
-		if element, _ := layout.ElementOf(item); clc.Lanes(item) > 0 && r.plan.Op() != nil &&
-			(r.plan.Op().Builtin() == "" || element.Component == reflect.Float32 || element.Component == reflect.Float64) {
-			lanes = min(256/size, 64)
-		}
-	}
-	defines := []string{
-		r.variant, fmt.Sprint("GROUP ", group), fmt.Sprint("SHARE ", share), fmt.Sprint("LANES ", lanes),
-		fmt.Sprint("BINS ", d.Bins), fmt.Sprint("FOLD ", foldLength), fmt.Sprint("STRETCH ", d.stretch()),
-	}
-	position := "POSITION(i) (i)"
-	if d.opened.Backend.Quirks.Has(cl.WideSums) {
-		position = "POSITION(i) ((i) ^ n >> 31)"
-	}
-	address := "ADDRESS global uchar *"
-	if d.opened.Backend.Quirks.Has(cl.NoCastStores) {
-		address = "ADDRESS size_t"
-	}
-	defines = append(defines, position, address)
-	if r.plan != nil && r.plan.Op() != nil && rounds(r.plan) {
-		defines = append(defines, "ROUNDS")
-	}
-	if r.keys != reflect.Invalid {
-		defines = append(defines, keyMacros(r.keys)...)
-	}
-	for _, define := range defines {
-		if define != "" {
-			text += "#define " + define + "\n"
-		}
-	}
-	return group, text
-}
-
-// rounds reports whether the plan's Op may lose digits, so that a long run of items must be folded in parts.
-func rounds(plan *expr.Plan) bool {
-	element, _ := layout.ElementOf(plan.Item().Type())
-	return element.HasFloats() && plan.Op().Builtin() != expr.Min && plan.Op().Builtin() != expr.Max
 }
 
 var include = regexp.MustCompile(`(?m)^#include "(.*)"$`)

@@ -1,38 +1,20 @@
 package algo
 
 import (
-	"fmt"
-	"math"
 	"math/bits"
 	"reflect"
-	"strings"
 
+	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/clc"
 	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/expr"
-	"github.com/clflow/clflow/internal/layout"
 )
 
 const (
 	maxBuckets = 1024 // as in cpu/sort.cl
 	digitBits  = 8    // as in gpu/sort.cl
 )
-
-// keyMacros describes a kind of number to rank.cl.
-func keyMacros(kind reflect.Kind) []string {
-	name := layout.ScalarName(kind)
-	width := map[string]int{"char": 8, "short": 16, "int": 32, "float": 32, "long": 64, "double": 64}[strings.TrimPrefix(name, "u")]
-	unsigned := map[int]string{8: "uchar", 16: "ushort", 32: "uint", 64: "ulong"}
-	macros := []string{fmt.Sprint("KEY_BITS ", width), "Bits " + unsigned[width], "AS_BITS as_" + unsigned[width], "Rank " + unsigned[max(width, 32)]}
-	switch {
-	case kind == reflect.Float32 || kind == reflect.Float64:
-		return append(macros, "FLOAT_KEYS")
-	case name[0] != 'u':
-		return append(macros, "SIGNED_KEYS")
-	}
-	return macros
-}
 
 // entriesFor returns a type of the size of rank.cl's Entry for such keys, and the kind of its rank.
 func entriesFor(keyBits int) (reflect.Type, reflect.Kind) {
@@ -49,9 +31,12 @@ type sorter struct {
 }
 
 // sorter compiles all that a sort of any length needs.
-func (o *operation) sorter(records string, keys reflect.Kind) sorter {
-	o.compile(o.scanRecipe(sumOfCounts(expr.Empty(uint32Type))))
-	return sorter{o, o.compile(recipe{file: o.family("cpu/sort.cl", "gpu/sort.cl"), variant: records, keys: keys})}
+func (o *operation) sorter(records string, record reflect.Type, keys reflect.Kind) sorter {
+	if !o.GPU {
+		o.compile(o.scanRecipe(sumOfCounts(expr.Empty(uint32Type))))
+	}
+	file := o.family("cpu/sort.cl", "gpu/sort.cl")
+	return sorter{o, o.compile(recipe{file: file, variant: records, keys: keys, recordSize: int(record.Size())})}
 }
 
 func sumOfCounts(counts *expr.Expr) *expr.Plan {
@@ -60,19 +45,26 @@ func sumOfCounts(counts *expr.Expr) *expr.Plan {
 
 // sort sorts src into dst, which may be src, by ranks of so many bits. It also reads dst.
 func (s sorter) sort(dst, src expr.Array, rankBits int) {
-	if spare := s.temp(src.Element, src.Len); s.GPU {
-		s.sortByDigits(dst, spare, src, rankBits)
-	} else {
+	spare, passes := s.temp(src.Element, src.Len), divideUp(rankBits, digitBits)
+	switch {
+	case !s.GPU:
 		s.sortByBuckets(dst, spare, src)
+	case passes%2 == 0:
+		s.sortByDigits(src, spare, dst, passes)
+	case !dst.Overlaps(src):
+		s.sortByDigits(src, dst, spare, passes)
+	default:
+		s.copy(dst, s.sortByDigits(src, spare, dst, passes))
 	}
 }
 
-// distribute moves src to dst in the order of a small part of the ranks, which detail tells the kernels.
-// Counts becomes the place of each block's first record in each part.
-func (s sorter) distribute(dst, src, counts expr.Array, count, spread string, block, blocks, detail int) {
-	s.numbers(src.Len, block, detail).reads(src).writes(counts).launchGroups(s.program, count, blocks)
-	s.scan(counts, sumOfCounts(expr.In(counts)), true)
-	s.numbers(src.Len, block, detail).reads(src, counts).writes(dst).launchGroups(s.program, spread, blocks)
+// sorted returns the records of a temporary in order, in it or in another.
+func (s sorter) sorted(records expr.Array, rankBits int) expr.Array {
+	if s.GPU {
+		return s.sortByDigits(records, s.temp(records.Element, records.Len), records, divideUp(rankBits, digitBits))
+	}
+	s.sort(records, records, rankBits)
+	return records
 }
 
 func (s sorter) sortByBuckets(dst, spare, src expr.Array) {
@@ -83,25 +75,31 @@ func (s sorter) sortByBuckets(dst, spare, src expr.Array) {
 	}
 	block, blocks := s.split(src.Len, min(s.MaxBlocks, 16*s.info.ComputeUnits))
 	starts := s.temp(uint32Type, buckets*blocks)
-	s.distribute(spare, src, starts, "count_buckets", "spread_buckets", block, blocks, buckets)
+	s.numbers(src.Len, block, buckets).reads(src).writes(starts).launchGroups(s.program, "count_buckets", blocks)
+	s.scan(starts, sumOfCounts(expr.In(starts)), true)
+	s.numbers(src.Len, block, buckets).reads(src, starts).writes(spare).launchGroups(s.program, "spread_buckets", blocks)
 	s.numbers(src.Len, blocks).reads(starts).updates(spare).writes(dst).launchGroups(s.program, "sort_buckets", buckets)
 }
 
-func (s sorter) sortByDigits(dst, spare, src expr.Array, rankBits int) {
-	block, blocks := s.split(src.Len, s.MaxBlocks)
-	starts := s.temp(uint32Type, blocks<<digitBits)
-	passes := max(divideUp(rankBits, digitBits), 1)
-	to, other := spare, dst
-	if passes%2 == 1 && !dst.Overlaps(src) {
-		to, other = dst, spare
-	}
+// sortByDigits moves the records from src to one buffer, and then back and forth with another. It returns the one that has them.
+func (s sorter) sortByDigits(src, to, other expr.Array, passes int) expr.Array {
+	block, blocks := s.split(src.Len, min(s.MaxBlocks, divideUp(src.Len, s.MinBlock))) // less than a tile would cost as much
+	counts := s.temp(uint32Type, blocks<<digitBits)
+	varying := expr.Temp(s.Device, uint32Type, 1, clmem.Name(s.verb+" temporary"))
 	for pass := range passes {
-		s.distribute(to, src, starts, "count_digits", "spread_digits", block, blocks, pass*digitBits)
+		// From the third pass on, the kernels may find that the records go the other way.
+		maybeSource, srcMode, toMode := src, expr.Reads, expr.Writes
+		if pass >= 2 {
+			maybeSource, srcMode, toMode = to, expr.Updates, expr.Updates
+		}
+		s.numbers(src.Len, block, pass, passes).updates(varying).reads(src, maybeSource).writes(counts)
+		s.launchGroups(s.program, "count_digits", blocks)
+		s.scanCounts(s.program, counts, blocks)
+		s.numbers(src.Len, block, pass, passes).reads(varying).uses(srcMode, src).uses(toMode, to).reads(counts)
+		s.launchGroups(s.program, "spread_digits", blocks)
 		src, to, other = to, other, to
 	}
-	if !src.Same(dst) {
-		s.copy(dst, src)
-	}
+	return src
 }
 
 // Sort is ops.Sort.
@@ -123,7 +121,7 @@ func Sort(dst command.Regional, in *expr.Expr) flow.Command {
 			o.store(dst, plan)
 			src = dst
 		}
-		o.sorter("SORT_NUMBERS", in.Type().Kind()).sort(dst, src, in.Type().Bits())
+		o.sorter("SORT_NUMBERS", in.Type(), in.Type().Kind()).sort(dst, src, in.Type().Bits())
 	})
 	return o.command()
 }
@@ -155,18 +153,17 @@ func SortBy(dst command.Regional, in, keys *expr.Expr) flow.Command {
 func (o *operation) entrySorter(p *program, plan *expr.Plan) func() expr.Array {
 	in, keyBits := plan.Item(), plan.Key().Type().Bits()
 	entry, rank := entriesFor(keyBits)
-	byRank, byPresence := o.sorter("SORT_ENTRIES", rank), sorter{}
+	byRank, byPresence := o.sorter("SORT_ENTRIES", entry, rank), sorter{}
 	if in.Filtered() {
-		byPresence = o.sorter("SORT_BY_PRESENCE", rank)
+		byPresence = o.sorter("SORT_BY_PRESENCE", entry, rank)
 	}
 	return func() expr.Array {
 		entries := o.temp(entry, in.Len())
 		o.params(plan).writes(entries).launchEach(p, "make_entries", entries.Len)
 		if in.Filtered() { // a kept element may have the last rank too
-			byPresence.sort(entries, entries, 1)
+			entries = byPresence.sorted(entries, 1)
 		}
-		byRank.sort(entries, entries, keyBits)
-		return entries
+		return byRank.sorted(entries, keyBits)
 	}
 }
 
@@ -175,38 +172,4 @@ func (o *operation) gather(p *program, plan *expr.Plan, entries expr.Array, inPl
 	o.into(o.dst, inPlace, func(dst expr.Array) {
 		o.params(plan).numbers(entries.Len).reads(entries).writes(dst).launchEach(p, "gather", dst.Len)
 	})
-}
-
-// Top is ops.Top. Keys is a Map of in.
-func Top(dst command.Regional, in, keys *expr.Expr) flow.Command {
-	o, ok := beginByKey("top", dst, keys)
-	if !ok {
-		return o.command()
-	}
-	plan := expr.NewPlan(in, keys, nil)
-	inPlace := o.readsInPlace(plan)
-	p := o.compile(recipe{file: o.family("cpu/top.cl", "gpu/top.cl"), variant: "FALLING 1", keys: keys.Type().Kind(), plan: plan})
-	sortAll := o.entrySorter(p, plan)
-	switch n, k := in.Len(), o.dst.Len; {
-	case k == 0 || o.err != nil:
-	case n == 0 || o.GPU && k > p.group || !o.GPU && k > max(n/32, o.grain()):
-		o.gather(p, plan, sortAll(), inPlace)
-	default:
-		o.gather(p, plan, o.choose(p, plan, min(k, n)), inPlace)
-	}
-	return o.command()
-}
-
-// choose returns the first k entries without sorting the others.
-func (o *operation) choose(p *program, plan *expr.Plan, k int) expr.Array {
-	n := plan.Item().Len()
-	entry, _ := entriesFor(plan.Key().Type().Bits())
-	// One work-group looks at n/block ranks and then at k*block elements. This makes their sum least.
-	block := roundUp(int(math.Sqrt(float64(n/k))), o.grain())
-	blocks := divideUp(n, block)
-	ranks, bestBlocks, best := o.temp(entry, blocks), o.temp(entry, k), o.temp(entry, k)
-	o.params(plan).numbers(block).writes(ranks).launchGroups(p, "rank_blocks", blocks)
-	o.numbers(k, blocks).reads(ranks).writes(bestBlocks).launchGroups(p, "choose_blocks", 1)
-	o.params(plan).numbers(k, block).reads(bestBlocks).writes(best).launchGroups(p, "choose_elements", 1)
-	return best
 }

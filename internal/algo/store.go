@@ -3,7 +3,6 @@ package algo
 import (
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/command"
-	"github.com/clflow/clflow/internal/errs"
 	"github.com/clflow/clflow/internal/expr"
 )
 
@@ -25,10 +24,7 @@ func (o *operation) store(dst expr.Array, plan *expr.Plan) {
 
 // Pack is ops.Pack.
 func Pack(dst, count command.Regional, in *expr.Expr) flow.Command {
-	total, err := expr.ArrayOf(count)
-	if err != nil {
-		err = errs.Chain("count", err)
-	}
+	total, err := operand("count", count)
 	o, ok := begin("pack", dst, err, in.Err())
 	if !ok {
 		return o.command()
@@ -50,17 +46,47 @@ func Pack(dst, count command.Regional, in *expr.Expr) flow.Command {
 	if inPlace {
 		packed = o.temp(o.dst.Element, o.dst.Len)
 	}
-	file, listed := o.family("cpu/pack.cl", "gpu/pack.cl"), []expr.Array(nil)
-	if !o.GPU && plan.HasTexts() && !inPlace {
-		file, listed = "cpu/packlisted.cl", []expr.Array{o.temp(uint32Type, in.Len())}
+	if o.GPU {
+		o.packInTiles(plan, packed, inPlace)
+	} else {
+		o.packInBlocks(plan, packed, inPlace)
+	}
+	return o.command()
+}
+
+func (o *operation) packInBlocks(plan *expr.Plan, packed expr.Array, inPlace bool) {
+	file, listed := "cpu/pack.cl", []expr.Array(nil)
+	if plan.HasTexts() && !inPlace {
+		file, listed = "cpu/packlisted.cl", []expr.Array{o.temp(uint32Type, plan.Item().Len())}
 	}
 	p := o.compile(recipe{file: file, plan: plan})
-	block, blocks := o.split(in.Len(), o.MaxBlocks)
+	block, blocks := o.split(plan.Item().Len(), o.MaxBlocks)
 	counts := o.temp(uint32Type, blocks)
 	o.params(plan).numbers(block).writes(counts).writes(listed...).launchGroups(p, "count_blocks", blocks)
-	o.params(plan).numbers(block).reads(counts).reads(listed...).uses(expr.WritesSome, packed).writes(total).launchGroups(p, "pack_blocks", blocks)
+	o.params(plan).numbers(block).reads(counts).reads(listed...).uses(expr.WritesSome, packed).writes(o.count)
+	o.launchGroups(p, "pack_blocks", blocks)
 	if inPlace {
 		o.reads(counts, packed).updates(o.dst).launchGroups(p, "move_back", blocks)
 	}
-	return o.command()
+}
+
+func (o *operation) packInTiles(plan *expr.Plan, packed expr.Array, inPlace bool) {
+	p := o.compile(recipe{file: "gpu/pack.cl", plan: plan})
+	block, blocks := o.split(plan.Item().Len(), o.MaxBlocks)
+	counts, scanned := o.temp(uint32Type, blocks), o.scansTotals(blocks)
+	o.params(plan).numbers(block).writes(counts).launchGroups(p, "count_blocks", blocks)
+	if scanned {
+		o.scanCounts(p, counts, blocks)
+	}
+	o.params(plan).numbers(block).flag(scanned).reads(counts).uses(expr.WritesSome, packed).writes(o.count)
+	o.launchGroups(p, "pack_blocks", blocks)
+	if inPlace {
+		o.numbers(block).flag(scanned).reads(counts, packed).updates(o.dst).launchGroups(p, "move_back", blocks)
+	}
+}
+
+// scanCounts turns rows of counts into running totals, with a program that includes gpu/counting.cl.
+func (o *operation) scanCounts(p *program, counts expr.Array, width int) {
+	const identity = 0
+	o.numbers(identity, width).updates(counts).launchGroups(p, "scan_totals", counts.Len/width)
 }

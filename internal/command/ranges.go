@@ -74,11 +74,17 @@ func (s Sizes) ranges(k *backend.Kernel, c *backend.Context, args []Arg) ([]cl.R
 	return ranges, nil
 }
 
+// onGPU is the size of the groups that Each makes there.
+const onGPU = 256
+
+// WholeGroups rounds n up so that Each takes one launch on a GPU. It is for kernels that ignore the extra work-items.
+func WholeGroups(n int) int { return (n + onGPU - 1) / onGPU * onGPU }
+
 // eachGroup returns the size of the groups for n work-items, a power of two.
 func eachGroup(n int, k *backend.Kernel, c *backend.Context) int {
 	// A CPU pays for each group, so it wants large ones, as long as there are enough for all its cores.
 	// The line between few and many is where PoCL compiles anew anyway.
-	const onGPU, forFew, forMany, many = 256, 64, 2048, 1 << 16
+	const forFew, forMany, many = 64, 2048, 1 << 16
 	group := onGPU
 	if c.Info.Type&cl.TypeCPU != 0 || c.Quirks.Has(cl.CompilesEachShape) {
 		group = forFew

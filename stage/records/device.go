@@ -11,6 +11,7 @@ import (
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/algo"
 	"github.com/clflow/clflow/internal/cl"
+	"github.com/clflow/clflow/internal/command"
 	"github.com/clflow/clflow/internal/engine"
 	"github.com/clflow/clflow/internal/record"
 )
@@ -124,7 +125,7 @@ func (r lineReader) command(dev *clmem.Device, l launch) flow.Command {
 		starts := clmem.Temp[uint32](dev, lines+1)
 		commands = append(commands,
 			r.program.Kernel("find_lines").Over((len(l.blocks)-1)*group).Local(group).With(l.text, blocks, flow.Out(starts)),
-			parse(r.program.Kernel("parse").Each(lines), starts))
+			parse(r.program.Kernel("parse").Each(command.WholeGroups(lines)), starts, lines))
 	} else {
 		commands = append(commands, parse(r.program.Kernel("parse").Over(len(l.blocks)-1).Local(1), blocks))
 	}

@@ -26,3 +26,12 @@
 #define GROUP_KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 #define LOCAL_ID ((uint)get_local_id(0))
 #define SYNC() barrier(CLK_LOCAL_MEM_FENCE)
+
+// A kernel with independent work-items has EACH as its last parameter, and starts with GUARD. On a GPU the
+// launch is rounded up to whole groups. A CPU takes the rest in a second launch, since a guard would slow its vector loop.
+#define EACH uint work_items
+#ifdef ON_GPU
+#define GUARD() if (get_global_id(0) >= work_items) return
+#else
+#define GUARD()
+#endif

@@ -9,13 +9,15 @@ INLINE Entry entry_at(PARAMS, long i) {
 	return (Entry){FALLING ? LAST_RANK - rank : rank, i};
 }
 
-kernel void make_entries(PARAMS, TARGET(entries)) {
+kernel void make_entries(PARAMS, TARGET(entries), EACH) {
+	GUARD();
 	VIEW(Entry, entries);
 	entries[get_global_id(0)] = entry_at(ARGS, get_global_id(0));
 }
 
 // gather stores the items that the entries stand for, and zeros after them.
-kernel void gather(PARAMS, uint count, SOURCE(entries), TARGET(dst)) {
+kernel void gather(PARAMS, uint count, SOURCE(entries), TARGET(dst), EACH) {
+	GUARD();
 	VIEW(const Entry, entries);
 	VIEW(Item, dst);
 	size_t j = get_global_id(0);

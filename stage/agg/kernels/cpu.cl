@@ -106,7 +106,8 @@ INLINE void fold_run(PARAMS, OP_PARAMS, uint first, long start, long length, uin
 }
 
 kernel void fold_blocks(PARAMS, OP_PARAMS, uint block, uint slots, ulong secret0, ulong secret1, ulong now, ulong horizon,
-                        TARGET(blocks), TARGET(taken), TARGET(tables), TARGET(verdicts), TARGET(partials)) {
+                        TARGET(blocks), TARGET(taken), TARGET(tables), TARGET(verdicts), TARGET(partials), EACH) {
+	GUARD();
 	VIEW(Block, blocks);
 	VIEW(uint, taken);
 	VIEW(uint, tables);

@@ -2,7 +2,8 @@
 
 #define FOR_PARTIALS(i) for (uint i = get_global_id(0), end = i + 1; i < end; i++)
 
-kernel void make_partials(PARAMS, ulong secret0, ulong secret1, SOURCE(blocks), TARGET(notes), TARGET(partials)) {
+kernel void make_partials(PARAMS, ulong secret0, ulong secret1, SOURCE(blocks), TARGET(notes), TARGET(partials), EACH) {
+	GUARD();
 	VIEW(const Block, blocks);
 	VIEW(ulong2, notes);
 	VIEW(Entry, partials);
@@ -16,7 +17,8 @@ kernel void make_partials(PARAMS, ulong secret0, ulong secret1, SOURCE(blocks), 
 	CHECK_LOOPS();
 }
 
-kernel void judge_blocks(uint n, uint block, ulong now, ulong horizon, SOURCE(notes), TARGET(blocks), TARGET(verdicts), TARGET(partials)) {
+kernel void judge_blocks(uint n, uint block, ulong now, ulong horizon, SOURCE(notes), TARGET(blocks), TARGET(verdicts), TARGET(partials), EACH) {
+	GUARD();
 	VIEW(const ulong2, notes);
 	VIEW(Block, blocks);
 	VIEW(uchar, verdicts);

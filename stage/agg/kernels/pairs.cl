@@ -18,7 +18,8 @@ INLINE void add_pair(global Pair *pairs, uint pair_count, ulong2 secrets, global
 
 // count_pairs follows admit, so every record finds its entry.
 kernel void count_pairs(PARAMS, uint length, uint stretch, uint slot_count, uint pair_count, ulong secret0, ulong secret1, SOURCE(verdicts),
-                        SOURCE(entries), SOURCE(text), SOURCE(slots), TARGET(pairs), TARGET(counts)) {
+                        SOURCE(entries), SOURCE(text), SOURCE(slots), TARGET(pairs), TARGET(counts), EACH) {
+	GUARD();
 	VIEW(const uchar, verdicts);
 	VIEW(const Entry, entries);
 	VIEW(const ulong, text);
@@ -38,7 +39,8 @@ kernel void count_pairs(PARAMS, uint length, uint stretch, uint slot_count, uint
 	CHECK_LOOPS();
 }
 
-kernel void measure_pairs(uint length, uint stretch, ulong from, ulong to, SOURCE(entries), SOURCE(pairs), TARGET(counts)) {
+kernel void measure_pairs(uint length, uint stretch, ulong from, ulong to, SOURCE(entries), SOURCE(pairs), TARGET(counts), EACH) {
+	GUARD();
 	VIEW(const Entry, entries);
 	VIEW(const Pair, pairs);
 	VIEW(Counts, counts);
@@ -48,7 +50,8 @@ kernel void measure_pairs(uint length, uint stretch, ulong from, ulong to, SOURC
 }
 
 kernel void move_pairs(uint length, uint stretch, uint pair_count, ulong secret0, ulong secret1, SOURCE(moved), SOURCE(old),
-                       TARGET(pairs), TARGET(counts)) {
+                       TARGET(pairs), TARGET(counts), EACH) {
+	GUARD();
 	VIEW(const uint, moved);
 	VIEW(const Pair, old);
 	VIEW(Pair, pairs);

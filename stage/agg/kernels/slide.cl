@@ -2,7 +2,8 @@
 // So a window has the end of one run and the start of the next, and takes one join however many panes it has.
 
 // scan_runs is given the totals in prefixes. Run r is from ends[r] up to ends[r + 1].
-kernel void scan_runs(PARAMS, OP_PARAMS, uint length, uint stretch, SOURCE(ends), TARGET(prefixes), TARGET(suffixes)) {
+kernel void scan_runs(PARAMS, OP_PARAMS, uint length, uint stretch, SOURCE(ends), TARGET(prefixes), TARGET(suffixes), EACH) {
+	GUARD();
 	VIEW(const uint, ends);
 	VIEW(Totals, prefixes);
 	VIEW(Totals, suffixes);
@@ -16,7 +17,8 @@ kernel void scan_runs(PARAMS, OP_PARAMS, uint length, uint stretch, SOURCE(ends)
 }
 
 // A row names a suffix and a prefix, of which one may be NONE.
-kernel void join_rows(PARAMS, OP_PARAMS, uint length, uint stretch, SOURCE(rows), SOURCE(prefixes), SOURCE(suffixes), TARGET(joined)) {
+kernel void join_rows(PARAMS, OP_PARAMS, uint length, uint stretch, SOURCE(rows), SOURCE(prefixes), SOURCE(suffixes), TARGET(joined), EACH) {
+	GUARD();
 	VIEW(const uint2, rows);
 	VIEW(const Totals, prefixes);
 	VIEW(const Totals, suffixes);

@@ -14,7 +14,8 @@ typedef struct { uint entries, text, pairs; } Counts;
 
 // With a tile of less than all the partials, the slots are empty, and each tile of them has so many of its own.
 kernel void link(PARAMS, uint block, uint tile, uint slot_count, SOURCE(blocks), SOURCE(partials), SOURCE(entries), SOURCE(text),
-                 TARGET(slots), TARGET(links)) {
+                 TARGET(slots), TARGET(links), EACH) {
+	GUARD();
 	VIEW(const Block, blocks);
 	VIEW(const Entry, partials);
 	VIEW(const Entry, entries);
@@ -50,7 +51,8 @@ INLINE void fold_list(OP_PARAMS, global Entry *partials, global const Link *link
 
 #ifdef GPU
 // fold_tiles follows link for ever larger tiles, so that no list gets long however many records have the same keys.
-kernel void fold_tiles(PARAMS, OP_PARAMS, SOURCE(slots), SOURCE(links), TARGET(partials)) {
+kernel void fold_tiles(PARAMS, OP_PARAMS, SOURCE(slots), SOURCE(links), TARGET(partials), EACH) {
+	GUARD();
 	VIEW(const Slot, slots);
 	VIEW(const Link, links);
 	VIEW(Entry, partials);
@@ -71,7 +73,8 @@ INLINE void keep(__Texts texts, global uint *s, global ulong *text, global Count
 }
 
 kernel void admit(PARAMS, OP_PARAMS, uint block, SOURCE(blocks), SOURCE(links), TARGET(partials), TARGET(entries), TARGET(text),
-                  TARGET(slots), TARGET(counts)) {
+                  TARGET(slots), TARGET(counts), EACH) {
+	GUARD();
 	VIEW(const Block, blocks);
 	VIEW(const Link, links);
 	VIEW(Entry, partials);
@@ -111,7 +114,8 @@ INLINE uint2 take_room(uint length, uint stretch, ulong from, ulong to, global c
 	return room.x ? (uint2)(atomic_add(&counts->entries, room.x), atomic_add(&counts->text, room.y)) : room;
 }
 
-kernel void measure(uint length, uint stretch, ulong from, ulong to, SOURCE(entries), TARGET(counts)) {
+kernel void measure(uint length, uint stretch, ulong from, ulong to, SOURCE(entries), TARGET(counts), EACH) {
+	GUARD();
 	VIEW(const Entry, entries);
 	VIEW(Counts, counts);
 	take_room(length, stretch, from, to, entries, counts);
@@ -119,7 +123,8 @@ kernel void measure(uint length, uint stretch, ulong from, ulong to, SOURCE(entr
 
 // move notes in moved where each entry has gone, as Slot.owner does. With no slots, the new table is only for reading.
 kernel void move(PARAMS, uint length, uint stretch, uint slot_count, ulong from, ulong to, SOURCE(old), SOURCE(old_text), TARGET(moved),
-                 TARGET(entries), TARGET(text), TARGET(slots), TARGET(counts)) {
+                 TARGET(entries), TARGET(text), TARGET(slots), TARGET(counts), EACH) {
+	GUARD();
 	VIEW(const Entry, old);
 	VIEW(const ulong, old_text);
 	VIEW(uint, moved);
@@ -146,7 +151,8 @@ kernel void move(PARAMS, uint length, uint stretch, uint slot_count, ulong from,
 }
 
 // adopt readies entries that a checkpoint has saved for move. They have another run's hashes, and may have another family's sums.
-kernel void adopt(PARAMS, uint length, uint stretch, ulong secret0, ulong secret1, SOURCE(text), TARGET(entries)) {
+kernel void adopt(PARAMS, uint length, uint stretch, ulong secret0, ulong secret1, SOURCE(text), TARGET(entries), EACH) {
+	GUARD();
 	VIEW(const ulong, text);
 	VIEW(Entry, entries);
 	FOR_STRETCH(i) {

@@ -62,8 +62,9 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void find_lines(global
 }
 
 // Here each line has a work-item.
-kernel void parse(PARAMS, global const uint *starts) {
+kernel void parse(PARAMS, global const uint *starts, uint lines) {
 	uint line = get_global_id(0);
+	if (line >= lines) return;
 	uint from = starts[line], to = starts[line + 1];
 	Guess guesses[GUESSES + 1];
 	Line l = NEW_LINE;

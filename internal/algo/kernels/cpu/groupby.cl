@@ -53,7 +53,8 @@ kernel void group_blocks(PARAMS, OP_PARAMS, uint block, uint groups, uint stride
 }
 #endif
 
-kernel void merge_tables(OP_PARAMS, uint count, uint stride, SOURCE(tables), TARGET(dst)) {
+kernel void merge_tables(OP_PARAMS, uint count, uint stride, SOURCE(tables), TARGET(dst), EACH) {
+	GUARD();
 	VIEW(const Item, tables);
 	VIEW(Item, dst);
 	size_t key = get_global_id(0);

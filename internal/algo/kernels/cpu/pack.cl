@@ -32,4 +32,12 @@ kernel void pack_blocks(PARAMS, uint block, SOURCE(counts), TARGET(dst), TARGET(
 	CHECK_LOOPS();
 }
 
-#include "moveback.cl"
+// move_back ends a Pack in place. The rest of dst stays as it is.
+kernel void move_back(SOURCE(counts), SOURCE(packed), TARGET(dst)) {
+	VIEW(const uint, counts);
+	VIEW(const Item, packed);
+	VIEW(Item, dst);
+	uint start = 0;
+	for (uint j = 0; j < BLOCK_ID; j++) start += counts[j];
+	for (uint i = start, end = start + counts[BLOCK_ID]; i < end; i++) dst[i] = packed[i];
+}

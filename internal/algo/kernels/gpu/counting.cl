@@ -1,5 +1,6 @@
-// The operator that group.cl needs to add up counts of the type Value.
-#define OP_PARAMS Value identity
+// The operator with which totals.cl adds up counts.
+typedef uint Value;
+#define OP_PARAMS uint identity
 #define OP_ARGS 0
 #define combine(a, b) ((a) + (b))
-#include "gpu/group.cl"
+#include "gpu/totals.cl"

@@ -1,7 +1,8 @@
 // A scan across the GROUP work-items of a group, for any Value, combine and identity. It keeps their order.
+#include "gpu/tile.cl"
 
-// A few work-items each scan a segment alone, which takes two barriers where a tree takes sixteen.
-// The length is odd, so that they use different banks of local memory.
+// A few work-items each scan a segment alone, and then one joins the segments. That takes three barriers
+// where a tree takes sixteen. The length is odd, so that they use different banks of local memory.
 #define SEGMENT (GROUP > 64 ? 17 : 5)
 
 // scan_group returns the values of the earlier work-items combined, and sets *total to those of all.
@@ -12,13 +13,18 @@ INLINE Value scan_group(OP_PARAMS, local Value *scratch, Value mine, Value *tota
 	uint end = min((LOCAL_ID + 1) * SEGMENT, (uint)GROUP);
 	for (uint j = LOCAL_ID * SEGMENT + 1; j < end; j++) scratch[j] = combine(scratch[j - 1], scratch[j]);
 	SYNC();
-	Value earlier = identity, all = identity;
-	for (uint start = 0; start < GROUP; start += SEGMENT) {
-		if (start <= LOCAL_ID) earlier = all;
-		all = combine(all, scratch[min(start + SEGMENT, (uint)GROUP) - 1]);
+	if (LOCAL_ID == 0) {
+		for (uint start = SEGMENT; start < GROUP; start += SEGMENT) {
+			uint last = min(start + SEGMENT, (uint)GROUP) - 1;
+			scratch[last] = combine(scratch[start - 1], scratch[last]);
+		}
 	}
-	if (LOCAL_ID % SEGMENT > 0) earlier = combine(earlier, scratch[LOCAL_ID - 1]);
-	*total = all;
+	SYNC();
+	uint start = LOCAL_ID / SEGMENT * SEGMENT;
+	Value earlier = identity;
+	if (start > 0) earlier = scratch[start - 1];
+	if (LOCAL_ID > start) earlier = combine(earlier, scratch[LOCAL_ID - 1]);
+	*total = scratch[GROUP - 1];
 	return earlier;
 }
 
@@ -27,6 +33,3 @@ INLINE Value total_of_group(OP_PARAMS, local Value *scratch, Value mine) {
 	scan_group(OP_ARGS, scratch, mine, &total);
 	return total;
 }
-
-// A tile is what a group handles at one time: SHARE elements for each work-item. SHARE is odd, again for the banks.
-#define TILE (GROUP * SHARE)

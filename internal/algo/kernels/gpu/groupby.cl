@@ -1,13 +1,15 @@
-// GroupBy on a GPU, for any operator. Entries are sorted by key, and runs of equal keys are folded. Nothing
+// GroupBy on a GPU, for any operator and many keys. Entries are sorted by key, and runs of equal keys are folded. Nothing
 // is atomic, so floats give the same bits each time, and the work is even however the keys are spread.
 //
 // Each work-item takes a stretch of FOLD entries. A run that ends within it goes into dst: a key's run has
 // only one end, so no two work-items write one place. The stretch's last run is carried to the next
 // launch, whose entries are again sorted. The launch with one work-item leaves nothing over.
 #include "rank.cl"
+#include "gpu/tables.cl"
 
 // Dropped elements and keys outside dst get the key after the last.
-kernel void make_entries(PARAMS, uint groups, TARGET(entries)) {
+kernel void make_entries(PARAMS, uint groups, TARGET(entries), EACH) {
+	GUARD();
 	VIEW(Entry, entries);
 	uint i = get_global_id(0);
 	Item item;
@@ -33,7 +35,8 @@ INLINE void carry(OP_PARAMS, global Item *dst, uint groups, Run *run, uint count
 	if (count <= FOLD) extend(OP_ARGS, dst, groups, run, groups, identity);
 }
 
-kernel void fold_entries(PARAMS, OP_PARAMS, uint count, uint groups, SOURCE(entries), TARGET(keys), TARGET(totals), TARGET(dst)) {
+kernel void fold_entries(PARAMS, OP_PARAMS, uint count, uint groups, SOURCE(entries), TARGET(keys), TARGET(totals), TARGET(dst), EACH) {
+	GUARD();
 	VIEW(const Entry, entries);
 	VIEW(uint, keys);
 	VIEW(Item, totals);
@@ -48,7 +51,8 @@ kernel void fold_entries(PARAMS, OP_PARAMS, uint count, uint groups, SOURCE(entr
 	carry(OP_ARGS, dst, groups, &run, count, keys, totals);
 }
 
-kernel void fold_carried(OP_PARAMS, uint count, uint groups, SOURCE(old_keys), SOURCE(old_totals), TARGET(keys), TARGET(totals), TARGET(dst)) {
+kernel void fold_carried(OP_PARAMS, uint count, uint groups, SOURCE(old_keys), SOURCE(old_totals), TARGET(keys), TARGET(totals), TARGET(dst), EACH) {
+	GUARD();
 	VIEW(const uint, old_keys);
 	VIEW(const Item, old_totals);
 	VIEW(uint, keys);

@@ -6,14 +6,16 @@ INLINE bool slot_of(PARAMS, uint i, uint slots, Item *item, Key *key) {
 	return fetch(i, item, key) && (ulong)*key < slots;
 }
 
-kernel void clear_slots(PARAMS, uint slots, TARGET(winners)) {
+kernel void clear_slots(PARAMS, uint slots, TARGET(winners), EACH) {
+	GUARD();
 	VIEW(uint, winners);
 	Item item;
 	Key key;
 	if (slot_of(ARGS, get_global_id(0), slots, &item, &key)) atomic_xchg(&winners[key], 0);
 }
 
-kernel void claim_slots(PARAMS, uint slots, TARGET(winners)) {
+kernel void claim_slots(PARAMS, uint slots, TARGET(winners), EACH) {
+	GUARD();
 	VIEW(uint, winners);
 	uint i = get_global_id(0);
 	Item item;
@@ -21,7 +23,8 @@ kernel void claim_slots(PARAMS, uint slots, TARGET(winners)) {
 	if (slot_of(ARGS, i, slots, &item, &key)) atomic_max(&winners[key], i);
 }
 
-kernel void fill_slots(PARAMS, uint slots, SOURCE(winners), TARGET(dst)) {
+kernel void fill_slots(PARAMS, uint slots, SOURCE(winners), TARGET(dst), EACH) {
+	GUARD();
 	VIEW(const uint, winners);
 	VIEW(Item, dst);
 	uint i = get_global_id(0);

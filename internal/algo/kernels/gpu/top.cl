@@ -1,92 +1,72 @@
-// Top on a GPU, for k up to GROUP. The first k elements lie in the k blocks whose own first elements
-// come first. So one pass at the speed of a Reduce leaves only those blocks for one group to look at.
+// Top on a GPU. The positions are dealt to lanes, like cards. The first k elements lie in the k lanes whose own
+// first elements come first. So one pass at the speed of a Reduce leaves only those lanes to look at.
+//
+// Both times, the first k of some entries are found in the same way: each group sorts a run of them,
+// and then runs are merged, without what falls beyond k. Every step has work for many groups, whatever k is.
 #include "entries.cl"
+#include "gpu/tile.cl"
 
-typedef Entry Value;
-INLINE Entry combine(Entry a, Entry b) { return precedes(b, a) ? b : a; }
-#define OP_PARAMS Entry identity
-#define OP_ARGS NO_ENTRY
-#include "gpu/group.cl"
+// store_run sorts an entry from each work-item with a bitonic network, and stores the first few.
+INLINE void store_run(global Entry *runs, uint length, local Entry *row, Entry mine) {
+	for (uint size = 2; size <= GROUP; size *= 2) {
+		for (uint step = size / 2; step > 0; step /= 2) {
+			row[LOCAL_ID] = mine;
+			SYNC();
+			Entry other = row[LOCAL_ID ^ step];
+			bool takes_first = ((LOCAL_ID & size) == 0) == ((LOCAL_ID & step) == 0);
+			if (precedes(other, mine) == takes_first) mine = other;
+			SYNC();
+		}
+	}
+	if (LOCAL_ID < length) runs[get_group_id(0) * length + LOCAL_ID] = mine;
+}
 
-GROUP_KERNEL void rank_blocks(PARAMS, uint block, TARGET(ranks)) {
-	VIEW(Entry, ranks);
-	local Entry scratch[GROUP];
+// rank_lanes has a work-item for each lane.
+GROUP_KERNEL void rank_lanes(PARAMS, uint length, TARGET(runs)) {
+	VIEW(Entry, runs);
+	local Entry row[GROUP];
 	Entry first = NO_ENTRY;
-	for (uint i = BLOCK_START + LOCAL_ID, end = BLOCK_END; i < end; i += GROUP) first = combine(first, entry_at(ARGS, i));
-	first = total_of_group(OP_ARGS, scratch, first);
-	if (first.position != NOWHERE) first.position = get_group_id(0);
-	if (LOCAL_ID == 0) ranks[get_group_id(0)] = first;
+	uint lane = get_global_id(0), lanes = get_global_size(0);
+	FOR_STRIDE(lane, n, lanes, {
+		Entry entry = entry_at(ARGS, i);
+		if (precedes(entry, first)) first = entry;
+	})
+	store_run(runs, length, row, first);
 }
 
-// Leaders are the best k entries so far, in order, and room for a row of entries that challenge them.
-typedef struct { Entry best[GROUP], challengers[GROUP]; uint challenges; } Leaders;
-
-INLINE void clear_leaders(local Leaders *l) {
-	l->best[LOCAL_ID] = NO_ENTRY;
-	if (LOCAL_ID == 0) l->challenges = 0;
-	SYNC();
+// rank_elements has a work-item for each element of the k best lanes.
+GROUP_KERNEL void rank_elements(PARAMS, uint k, uint lanes, SOURCE(best), uint length, TARGET(runs)) {
+	VIEW(const Entry, best);
+	VIEW(Entry, runs);
+	local Entry row[GROUP];
+	uint id = get_global_id(0), leader = best[id % k].position;
+	long i = (long)(id / k) * lanes + leader % lanes;
+	Entry entry = NO_ENTRY;
+	if (leader != NOWHERE && i < n) entry = entry_at(ARGS, i);
+	store_run(runs, length, row, entry);
 }
 
-INLINE uint count_preceding(local const Entry *sorted, uint high, Entry entry) {
+// count_before returns how many entries of a run go before this one. Only missing entries can be equal.
+INLINE uint count_before(global const Entry *run, uint length, Entry entry, bool run_is_earlier) {
+	if (run_is_earlier && entry.position == NOWHERE) return length;
 	uint low = 0;
-	while (low < high) {
-		uint middle = (low + high) / 2;
-		if (precedes(sorted[middle], entry)) low = middle + 1;
-		else high = middle;
+	for (uint left = length; left > 0; left /= 2) {
+		uint step = (left + 1) / 2;
+		if (precedes(run[low + step - 1], entry)) low += step;
 	}
 	return low;
 }
 
-// offer_row takes an entry from each work-item. An entry's new place is the number of those that precede it.
-INLINE void offer_row(local Leaders *l, uint k, Entry entry) {
-	Entry leader = l->best[LOCAL_ID];
-	uint leader_place = LOCAL_ID, entry_place = k;
-	if (precedes(entry, l->best[k - 1])) {
-		l->challengers[atomic_inc(&l->challenges)] = entry;
-		entry_place = count_preceding(l->best, k, entry);
-	}
-	SYNC();
-	for (uint j = 0; j < l->challenges; j++) {
-		leader_place += precedes(l->challengers[j], leader);
-		entry_place += precedes(l->challengers[j], entry);
-	}
-	SYNC();
-	if (leader_place < k) l->best[leader_place] = leader;
-	if (entry_place < k) l->best[entry_place] = entry;
-	if (LOCAL_ID == 0) l->challenges = 0;
-	SYNC();
-}
-
-// Rows are visited out of order, or rising keys would make challengers of them all.
-// The steps are a power of two, and an odd stride visits each row below that once.
-INLINE uint steps_for(uint count) { return 1u << (32 - clz((count - 1) / GROUP)); }
-INLINE uint index_at(uint step, uint steps) { return (step * (mul_hi(steps, 0x9e3779b9) | 1) & (steps - 1)) * GROUP + LOCAL_ID; }
-
-GROUP_KERNEL void choose_blocks(uint k, uint count, SOURCE(ranks), TARGET(best)) {
-	VIEW(const Entry, ranks);
-	VIEW(Entry, best);
-	local Leaders leaders;
-	clear_leaders(&leaders);
-	for (uint step = 0, steps = steps_for(count); step < steps; step++) {
-		uint j = index_at(step, steps);
-		Entry entry = NO_ENTRY;
-		if (j < count) entry = ranks[j];
-		offer_row(&leaders, k, entry);
-	}
-	if (LOCAL_ID < k) best[LOCAL_ID] = leaders.best[LOCAL_ID];
-}
-
-GROUP_KERNEL void choose_elements(PARAMS, uint k, uint block, SOURCE(blocks), TARGET(best)) {
-	VIEW(const Entry, blocks);
-	VIEW(Entry, best);
-	local Leaders leaders;
-	clear_leaders(&leaders);
-	for (uint step = 0, steps = steps_for(k * block); step < steps; step++) {
-		uint j = index_at(step, steps), chosen = j / block < k ? blocks[j / block].position : NOWHERE;
-		uint i = chosen * block + j % block;
-		Entry entry = NO_ENTRY;
-		if (chosen != NOWHERE && i < n) entry = entry_at(ARGS, i);
-		offer_row(&leaders, k, entry);
-	}
-	if (LOCAL_ID < k) best[LOCAL_ID] = leaders.best[LOCAL_ID];
+// merge_runs makes one run of each ways of them, with a work-item for each entry. An entry's new place is the
+// number of those before it. The last merge may be short of runs, and takes them to be of missing entries.
+kernel void merge_runs(uint count, uint length, uint ways, uint merged_length, SOURCE(runs), TARGET(merged), EACH) {
+	GUARD();
+	VIEW(const Entry, runs);
+	VIEW(Entry, merged);
+	uint id = get_global_id(0), own = id / length, first = own / ways * ways, place = id % length;
+	Entry entry = NO_ENTRY;
+	if (own < count) entry = runs[id];
+	for (uint run = first; run < max(own, min(first + ways, count)) && place < merged_length; run++)
+		if (run != own) place += count_before(runs + run * length, length, entry, run < own);
+	if (place < merged_length) merged[own / ways * merged_length + place] = entry;
 }
