@@ -16,6 +16,7 @@ import (
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/examples/internal/clitest"
+	"github.com/clflow/clflow/examples/internal/heat"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/cltest"
@@ -152,7 +153,7 @@ func TestHeatMapHasYUpwardsAndHotterLighter(t *testing.T) {
 	if !slices.IsSorted(rising) || len(slices.Compact(rising)) != 4 {
 		t.Errorf("the lightness of rising values is %v", rising)
 	}
-	if flat := heatMap(1, []float32{3}); flat.At(0, 0) != heat(0) {
+	if flat := heatMap(1, []float32{3}); flat.At(0, 0) != heat.Colour(0) {
 		t.Errorf("a flat grid is %v", flat.At(0, 0))
 	}
 }

@@ -200,3 +200,8 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		}
 	}
 }
+
+func TestInputThatIsNotSamplesIsRefused(t *testing.T) {
+	_, _, err := radio(cltest.Context(t), strings.NewReader(clitest.Gzipped(t, "samples")), "-rate", "240000")
+	clitest.WantError(t, err, "gzip; unpack")
+}

@@ -8,6 +8,7 @@ import (
 	"math"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/examples/internal/iq"
 	"github.com/clflow/clflow/flow"
 	"github.com/clflow/clflow/stage"
 )
@@ -26,7 +27,7 @@ func (c *command) receive(interrupt context.Context, dev *clmem.Device, in io.Re
 	}
 
 	p := stage.New(dev)
-	pairs := stage.FromReader[[2]byte](p, &checked{r: in}, c.chunk)
+	pairs := stage.FromReader[[2]byte](p, iq.Unsigned(in), c.chunk)
 	samples := stage.Map[complex64](pairs, "convert_float2(x) - 127.5f")
 	station := stage.Windows(samples, "tune", stage.Window{Size: r.tuning.Len(), Hop: r.tuneHop, Out: 1}, r.tune)
 	angles := stage.Windows(station, "discriminate", stage.Window{Size: 2, Hop: 1, Out: 1}, r.discriminate)

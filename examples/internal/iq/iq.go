@@ -1,4 +1,5 @@
-package main
+// Package iq checks that input is the raw I/Q samples of a software-defined radio. Anything else would pass for noise.
+package iq
 
 import (
 	"bytes"
@@ -18,9 +19,18 @@ const (
 	leastHead = 256
 )
 
-// A checked reader fails if its samples are not unsigned bytes. Any others would play as noise.
+// ErrFormat begins the error for samples that are not unsigned bytes.
+var ErrFormat = errors.New("the samples")
+
+// Raw returns a reader that fails if r is a sound file or an archive.
+func Raw(r io.Reader) io.Reader { return &checked{r: r, check: checkRaw} }
+
+// Unsigned is Raw for samples that must also be unsigned bytes, as rtl_sdr writes them.
+func Unsigned(r io.Reader) io.Reader { return &checked{r: r, check: checkUnsigned} }
+
 type checked struct {
 	r      io.Reader
+	check  func(head []byte) error
 	head   []byte
 	judged bool
 }
@@ -35,7 +45,7 @@ func (c *checked) Read(p []byte) (int, error) {
 		return n, nil
 	}
 	c.judged = true
-	if err := checkFormat(c.head); err != nil {
+	if err := c.check(c.head); err != nil {
 		return 0, err
 	}
 	return n, err
@@ -52,14 +62,22 @@ func (c *checked) addToHead(data []byte) {
 	}
 }
 
-// checkFormat goes by the look of the bytes where it must, since raw samples have no header.
-func checkFormat(head []byte) error {
-	kind := mimetype.Detect(head).String()
-	switch {
+func checkRaw(head []byte) error {
+	switch kind := mimetype.Detect(head).String(); {
 	case isRecording(kind):
-		return fmt.Errorf("the input is %s, not raw samples; use ffmpeg -i FILE -f u8 - | radio -rate RATE", kind)
+		return fmt.Errorf("the input is %s, not raw samples; pipe it through ffmpeg -i FILE -f u8 -, and give its -rate", kind)
 	case mimetype.EqualsAny(kind, packings...):
 		return fmt.Errorf("the input is %s; unpack it first", kind)
+	}
+	return nil
+}
+
+// checkUnsigned goes by the look of the bytes, since raw samples have no header.
+func checkUnsigned(head []byte) error {
+	if err := checkRaw(head); err != nil {
+		return err
+	}
+	switch {
 	case len(head) < leastHead || isOneStation(head, unsigned):
 		return nil
 	case areFloats(head, 7):
@@ -80,7 +98,7 @@ var errWide = mustConvert("have more than 8 bits", "u16le", "u16be, s16be or s32
 
 // mustConvert names ffmpeg's likeliest format for the samples, and the others that they may be in.
 func mustConvert(trouble, likeliest, others string) error {
-	return fmt.Errorf("the samples %s; use ffmpeg -f %s -i FILE -f u8 - | radio, or %s", trouble, likeliest, others)
+	return fmt.Errorf("%w %s; pipe them through ffmpeg -f %s -i FILE -f u8 -, or with %s", ErrFormat, trouble, likeliest, others)
 }
 
 // packings leaves out zlib, and isRecording AAC. Their signatures are two bytes, with which samples may start too.

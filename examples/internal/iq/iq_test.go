@@ -1,4 +1,4 @@
-package main
+package iq
 
 import (
 	"bytes"
@@ -13,7 +13,6 @@ import (
 	"testing/iotest"
 
 	"github.com/clflow/clflow/examples/internal/clitest"
-	"github.com/clflow/clflow/internal/cltest"
 )
 
 // reception returns I and Q in turn, where 1 is full scale: stations of one strength, and noise.
@@ -75,7 +74,7 @@ func TestOnlyUnsignedBytesPassAtAnyStrength(t *testing.T) {
 						continue // overloaded, and so noise in any format
 					}
 					values := reception(uint64(seed), stations, level/float64(max(stations, 1)), level*noise+0.005)
-					_, err := io.ReadAll(&checked{r: iotest.HalfReader(bytes.NewReader(stored(name, values)))})
+					_, err := io.ReadAll(Unsigned(iotest.HalfReader(bytes.NewReader(stored(name, values)))))
 					if (err == nil) != (format.want == "") || !strings.Contains(fmt.Sprint(err), format.want) {
 						t.Errorf("%s, %d stations at %g with noise of %g: %v; want %q", name, stations, level, noise, err, format.want)
 					}
@@ -91,7 +90,7 @@ func TestUnsignedBytesPassAtAnyLevel(t *testing.T) {
 		for i := range values {
 			values[i] += level
 		}
-		if err := checkFormat(stored("u8", values)[:headSize]); err != nil {
+		if err := checkUnsigned(stored("u8", values)[:headSize]); err != nil {
 			t.Errorf("around %g: %v", level, err)
 		}
 	}
@@ -99,15 +98,13 @@ func TestUnsignedBytesPassAtAnyLevel(t *testing.T) {
 
 func TestOtherRecordingsFailWithTheirCure(t *testing.T) {
 	values := reception(1, 1, 0.5, 0.01)
-	var wav bytes.Buffer
-	clitest.Check(t, writeHeader(&wav, 240_000))
-	wav.Write(stored("u8", values))
+	wav := append([]byte("RIFF\xff\xff\xff\xffWAVEfmt "), stored("u8", values)...)
 	packed := clitest.Gzipped(t, string(stored("u8", values)))
 	random := make([]byte, headSize)
 	_, err := rand.NewChaCha8([32]byte{}).Read(random)
 	clitest.Check(t, err)
 	for want, data := range map[string][]byte{
-		"ffmpeg -i FILE":   wav.Bytes(),
+		"ffmpeg -i FILE":   wav,
 		"ffmpeg -f f32le":  append(make([]byte, 3*headSize), stored("f32", values)...),
 		"ffmpeg -f s16le":  stored("s16", values[:500]),
 		"gzip; unpack":     []byte(packed),
@@ -117,7 +114,7 @@ func TestOtherRecordingsFailWithTheirCure(t *testing.T) {
 		"ogg, not raw":     append([]byte("OggS\x00\x02"), make([]byte, 60)...),
 		"looks compressed": random,
 	} {
-		_, _, err := radio(cltest.Context(t), bytes.NewReader(data), "-rate", "240000")
+		_, err := io.ReadAll(Unsigned(bytes.NewReader(data)))
 		clitest.WantError(t, err, want)
 	}
 }
