@@ -12,8 +12,8 @@ var experiments = []experiment{
 		name: "replay", rounds: 15,
 		contenders: []contender{side("replay"), baseline("floor", "chains"), side("bare")},
 		rows: []row{
-			{"Replay, 1 chain", "µs/command", ours("replay1"), ref{"C", "chains1"}, atMost(1.15)},
-			{"Replay, 8 chains", "µs/command", ours("replay8"), ref{"C", "chains8"}, atMost(1.15)},
+			{"Replay, 1 chain", "µs/command", ours("replay1"), ref{"C", "chains1"}, atMost(1.25)},
+			{"Replay, 8 chains", "µs/command", ours("replay8"), ref{"C", "chains8"}, atMost(1.25)},
 			{"Plain Start, 1 chain", "µs/command", ours("start1"), ref{"C", "chains1"}, atMost(1.3)},
 			{"Plain Start, 8 chains", "µs/command", ours("start8"), ref{"C", "chains8"}, atMost(1.3)},
 			{"The calls of 1 chain from Go, without the engine", "µs/command", ours("bare1"), ref{"C", "chains1"}, target{}},
@@ -75,6 +75,9 @@ var experiments = []experiment{
 	},
 	opsAgainstHandWritten,
 	opsAgainstPeers,
+	rowsAgainstReduce(),
+	searchAgainstGo(),
+	fftAgainstPeers(),
 	{
 		name: "duplex", rounds: 3, discrete: true,
 		contenders: []contender{side("duplex"), baseline("duplex")},

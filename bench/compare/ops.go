@@ -57,6 +57,11 @@ func opsOnDevice(ctx context.Context, rig *work.Rig, out figures) error {
 	if err != nil {
 		return err
 	}
+	return timeOnDevice(ctx, "", out, operations...)
+}
+
+// timeOnDevice gives each figure the operation's name, behind the prefix.
+func timeOnDevice(ctx context.Context, prefix string, out figures, operations ...work.Operation) error {
 	for _, op := range operations {
 		cmd := op.Command()
 		samples, err := work.Repeat(budget, work.Timed(func() error { return flow.Run(ctx, cmd) }))
@@ -66,7 +71,7 @@ func opsOnDevice(ctx context.Context, rig *work.Rig, out figures) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", op.Name, err)
 		}
-		out[op.Name] = samples.Median() * 1e3
+		out[prefix+op.Name] = samples.Median() * 1e3
 	}
 	return nil
 }
@@ -94,9 +99,13 @@ func opsInGo(_ context.Context, rig *work.Rig, out figures) error {
 	if err != nil {
 		return err
 	}
+	timeInGo("", out, operations...)
+	return nil
+}
+
+func timeInGo(prefix string, out figures, operations ...work.Operation) {
 	for _, op := range operations {
 		samples, _ := work.Repeat(budget, work.Timed(func() error { op.InGo(); return nil }))
-		out[op.Name] = samples.Median() * 1e3
+		out[prefix+op.Name] = samples.Median() * 1e3
 	}
-	return nil
 }

@@ -32,6 +32,10 @@ var sides = map[string]func(context.Context, *work.Rig, figures) error{
 	"scaling":   scaling,
 	"ops":       opsOnDevice,
 	"ops-go":    opsInGo,
+	"rows":      rowsOnDevice,
+	"search":    searchOnBoth,
+	"fft":       fftOnDevice,
+	"fft-gonum": fftInGonum,
 	"duplex":    duplex,
 	"waiting":   waiting,
 }
