@@ -9,20 +9,21 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/clflow/clflow/bench/internal/work"
 	"github.com/clflow/clflow/clmem"
-	"github.com/clflow/clflow/flow"
+	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/cltest"
 )
 
 func TestMain(m *testing.M) { cltest.Main(m) }
 
 func tinyPlan(options ...clmem.Option) plan {
-	return plan{options: options, sizes: []int{kib}, depths: []int{1, 2}, rounds: 1, minChunks: 2, slowTrial: time.Hour}
+	return plan{options: options, tests: allTests, sizes: []int{kib}, depths: []int{1, 2}, rounds: 1, minChunks: 2, slowTrial: time.Hour}
 }
 
 func readFile(t *testing.T, path string) string {
@@ -32,6 +33,15 @@ func readFile(t *testing.T, path string) string {
 		t.Fatal(err)
 	}
 	return string(data)
+}
+
+func readResults(t *testing.T, path string) *results {
+	t.Helper()
+	res := new(results)
+	if err := json.Unmarshal([]byte(readFile(t, path)), res); err != nil {
+		t.Fatal(err)
+	}
+	return res
 }
 
 func expectContains(t *testing.T, what, text string, parts ...string) {
@@ -52,13 +62,12 @@ func TestEveryOutputIsWritten(t *testing.T) {
 			if err := run(cltest.Context(t), p, args, &stdout, &stderr); err != nil {
 				t.Fatal(err)
 			}
-			var res results
-			if err := json.Unmarshal([]byte(readFile(t, "figures.json")), &res); err != nil {
-				t.Fatal(err)
-			}
-			checkFigures(t, &res)
-			expectContains(t, "the progress", stderr.String(), "Measuring transfers\n")
-			expectContains(t, "the table", stdout.String(), res.Device.Name, "pageable", "depth 2", "Use chunks of 1 KiB", "One kernel, Run")
+			res := readResults(t, "figures.json")
+			checkFigures(t, res)
+			checkOldKeys(t, readFile(t, "figures.json"))
+			expectContains(t, "the progress", stderr.String(), "Measuring round 1 of 1\n")
+			expectContains(t, "the table", stdout.String(), res.Device.Name, "pageable", "depth 2", "One kernel, Run",
+				"back to back", "while a kernel runs", "within the device", "hidden", "±n/a n=1", "No recommendation", "too narrow to trust")
 			// Only lanes are sure to be named: many short commands in a slow run are drawn as a shade.
 			kernels := map[bool]string{true: ">queue ", false: ">compute<"}[res.Device.Unified]
 			expectContains(t, "the timeline", readFile(t, "timeline.svg"), ">source<", ">sink<", kernels)
@@ -78,6 +87,19 @@ func checkFigures(t *testing.T, res *results) {
 			t.Errorf("on %+v, got %+v", res.Device, tr)
 		}
 	}
+	all, err := clmem.Devices()
+	if err != nil {
+		t.Fatal(err)
+	}
+	copies := map[bool]int{true: 1, false: 3}[len(all) == 1]
+	if len(res.Queued) != 2 || len(res.Overlap) != 2 || len(res.Copies) != copies || len(res.Memory) != 3 || len(res.Lanes) < 3 {
+		t.Fatalf("figures are missing: %+v", res)
+	}
+	for _, b := range slices.Concat(res.Queued, res.Copies, res.Memory) {
+		if b.Rate <= 0 || b.RateSpread.Samples != 1 {
+			t.Errorf("got %+v", b)
+		}
+	}
 	stages := map[bool]int{true: 3, false: 5}[res.Device.Unified]
 	for _, s := range res.Streams {
 		c := s.Chunks[0]
@@ -87,12 +109,12 @@ func checkFigures(t *testing.T, res *results) {
 	}
 }
 
-// checkReport expects a timeline and seven plots, and no reference to another file.
+// checkReport expects a timeline and plots, and no reference to another file.
 func checkReport(t *testing.T, page string) {
 	t.Helper()
 	pictures := regexp.MustCompile(`(?s)<svg.*?</svg>`).FindAllString(page, -1)
-	if len(pictures) != 8 {
-		t.Errorf("the report has %d pictures, want 8", len(pictures))
+	if len(pictures) != 11 && len(pictures) != 12 { // transfers that never overlapped with a kernel have no plot
+		t.Errorf("the report has %d pictures, want 11 or 12", len(pictures))
 	}
 	for _, picture := range pictures {
 		if err := xml.Unmarshal([]byte(picture), new(struct{})); err != nil {
@@ -104,55 +126,55 @@ func checkReport(t *testing.T, page string) {
 	}
 }
 
-func TestMappingUnifiedMemoryHasNoRate(t *testing.T) {
-	res := results{Device: device{Unified: true}}
-	for _, memory := range memories {
-		for _, direction := range directions {
-			res.Transfers = append(res.Transfers, newTransfer(memory, direction, mib, 1e-3, true))
-		}
-	}
-	sec, err := res.transferSection()
-	if err != nil {
+func TestFlagsChooseWhatIsMeasured(t *testing.T) {
+	t.Chdir(t.TempDir())
+	var stdout strings.Builder
+	args := []string{"-tests", "copies", "-sizes", "2KiB, 1kB,2048", "-rounds", "2", "-json", "figures.json", "-report", "report.html"}
+	args = append(args, "-peer", cltest.Open(t).Info().ID)
+	if err := run(cltest.Context(t), tinyPlan(), args, &stdout, io.Discard); err != nil {
 		t.Fatal(err)
 	}
-	if got, want := strings.Join(sec.Rows[0], " "), "1 MiB 1.05 1.05 2.10 1.05 1.05 2.10 1000 µs 1000 µs 1000 µs"; got != want {
-		t.Errorf("got %q, want %q", got, want)
+	res := readResults(t, "figures.json")
+	if len(res.Copies) != 6 || res.Copies[0].Bytes != 1000 || res.Copies[5].Bytes != 2048 || len(res.Copies[5].RateSpread.Rounds) != 2 {
+		t.Errorf("got %+v", res.Copies)
 	}
-	if len(sec.Legend) != 2 {
-		t.Errorf("got plots of %+v, want only pageable and pinned", sec.Legend)
+	expectContains(t, "the JSON", readFile(t, "figures.json"), `"transfers": []`, `"streams": []`, `"commands": []`, `"memory": []`)
+	for _, text := range []string{stdout.String(), readFile(t, "report.html")} {
+		expectContains(t, "the output", strings.ReplaceAll(text, "\n", " "), "1 kB", "2 KiB", "no times for them", "from the peer")
+		if other := regexp.MustCompile(`Single transfers|pipeline|Commands`).FindString(text); other != "" {
+			t.Errorf("the output has %q, which was not chosen", other)
+		}
 	}
 }
 
-func TestDeviceNamesStayTextInTheReport(t *testing.T) {
-	const name = `</title><b>"GPU" & co`
-	res := results{Device: device{Name: name, Platform: name, Driver: name}, timeline: new(flow.Trace)}
-	for _, memory := range memories {
-		for _, direction := range directions {
-			res.Transfers = append(res.Transfers, newTransfer(memory, direction, mib, 1e-3, false))
-		}
-	}
-	var page strings.Builder
-	if err := res.writeReport(&page); err != nil {
+func TestTimelineFlagAddsItsTest(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := run(cltest.Context(t), tinyPlan(), []string{"-tests", "queued", "-timeline", "t.svg"}, io.Discard, io.Discard); err != nil {
 		t.Fatal(err)
 	}
-	if n := strings.Count(page.String(), "&lt;/title&gt;&lt;b&gt;&#34;GPU&#34; &amp; co"); n != 4 || strings.Contains(page.String(), "<b>") {
-		t.Errorf("the name is escaped in %d places of 4", n)
-	}
+	expectContains(t, "the timeline", readFile(t, "t.svg"), ">source<", ">hidden<")
 }
 
-func TestRecommendationIsTheSmallestThatIsNearlyFastest(t *testing.T) {
-	got := recommend([]chunkSize{
-		{Depths: []setting{{Chunk: 1, Depth: 1, Rate: 50}, {Chunk: 1, Depth: 3, Rate: 94}}},
-		{Depths: []setting{{Chunk: 4, Depth: 5, Rate: 100}, {Chunk: 4, Depth: 3, Rate: 96}}},
-	})
-	if got.Chunk != 4 || got.Depth != 3 {
-		t.Errorf("got %+v", got)
+func TestRoundsTakeEveryStepInAlternateDirections(t *testing.T) {
+	var order []rune
+	var steps []func() error
+	for _, name := range "abc" {
+		steps = append(steps, func() error {
+			order = append(order, name)
+			return nil
+		})
+	}
+	if err := runRounds(3, steps, newProgress(io.Discard)); err != nil || string(order) != "abccbaabc" {
+		t.Errorf("got %q, %v", string(order), err)
 	}
 }
 
 func TestSlowDeviceGetsOnlySmallSizes(t *testing.T) {
 	p := tinyPlan()
 	p.sizes, p.slowTrial = fullPlan.sizes, 0
+	if err := p.setTests("transfers,pipelines"); err != nil {
+		t.Fatal(err)
+	}
 	res, err := p.measure(cltest.Context(t), newProgress(io.Discard))
 	if err != nil {
 		t.Fatal(err)
@@ -167,16 +189,29 @@ func TestMistakesAreReportedBeforeMeasuring(t *testing.T) {
 	if err := os.WriteFile("old.json", []byte("old"), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	small := cltest.Describe(func(info *cl.DeviceInfo) { info.MaxAlloc, info.Memory = mib, 4*mib })
 	for want, args := range map[string][]string{
 		"unexpected argument": {"report.html"},
 		"not defined":         {"-html"},
 		"missing":             {"-report", filepath.Join("missing", "report.html")},
 		"open .":              {"-timeline", "."},
-		"two outputs":         {"-json", "new", "-report", "./new"},
-		"no such thing":       {"-json", "old.json", "-report", "new", "-device", "no such thing"},
+		`no test "speed"; the tests are transfers,`: {"-tests", "queued,speed"},
+		`no test ""`:            {"-tests", ""},
+		`"big" is not a size`:   {"-sizes", "4KiB,big"},
+		`"-4KiB" is not a size`: {"-sizes", "-4KiB"},
+		`"0" is not between`:    {"-sizes", "0"},
+		`"1PB" is not between`:  {"-sizes", "1PB"},
+		"multiple of 4":         {"-sizes", "1001"},
+		"from 1 to":             {"-rounds", "0"},
+		"1 MiB is too large":    {"-sizes", "1MiB"},
+		"fewer -tests":          {"-sizes", "512KiB"},
+		"which -peer chooses":   {"-peer", "no such thing"},
+		"-tests leaves out":     {"-peer", "cpu", "-tests", "queued"},
+		"two outputs":           {"-json", "new", "-report", "./new"},
+		"no such thing":         {"-json", "old.json", "-report", "new", "-device", "no such thing"},
 	} {
 		var stderr strings.Builder
-		err := run(cltest.Context(t), tinyPlan(), args, io.Discard, &stderr)
+		err := run(cltest.Context(t), tinyPlan(small), args, io.Discard, &stderr)
 		if err == nil || strings.Contains(stderr.String(), "Measuring") {
 			t.Fatalf("%q: got %v after %q", args, err, &stderr)
 		}

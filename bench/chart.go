@@ -33,12 +33,49 @@ func (s seriesStyle) Colour() string {
 	return fmt.Sprintf("#%02x%02x%02x", s.colour.R, s.colour.G, s.colour.B)
 }
 
-// A chart is lines over evenly spaced labels.
+// styleOf pairs the colours with other marks once each has been used.
+func styleOf(i int) seriesStyle {
+	n := len(seriesStyles)
+	style := seriesStyles[(i+i/n)%n]
+	style.colour = seriesStyles[i%n].colour
+	return style
+}
+
+// A chart is lines over evenly spaced labels. Its y axis starts at 0.
 type chart struct {
-	labels []string // along x; may be empty strings
-	series [][]float64
+	labels []string
+	lines  []line
 	unit   string
-	top    float64 // of the y axis, which starts at 0
+}
+
+// A point is a figure and the ends of its spread.
+type point struct{ value, low, high float64 }
+
+// A line is points, each with a bar for its spread.
+type line struct {
+	plotter.XYs
+	plotter.YErrors
+}
+
+func (l *line) add(x int, p point) {
+	l.XYs = append(l.XYs, plotter.XY{X: float64(x), Y: p.value})
+	l.YErrors = append(l.YErrors, struct{ Low, High float64 }{p.value - p.low, p.high - p.value})
+}
+
+func (l line) drawOn(p *plot.Plot, style seriesStyle) error {
+	stroke, marks, err := plotter.NewLinePoints(l)
+	if err != nil {
+		return err
+	}
+	bars, err := plotter.NewYErrorBars(l)
+	if err != nil {
+		return err
+	}
+	stroke.Color, stroke.Width = style.colour, 1.4
+	marks.Color, marks.Shape, marks.Radius = style.colour, style.glyph, 2.6
+	bars.Color, bars.Width, bars.CapWidth = style.colour, 0.7, 5
+	p.Add(bars, stroke, marks)
+	return nil
 }
 
 // svg draws c, with its size in points, for inlining in HTML. The page's style
@@ -49,27 +86,27 @@ func (c chart) svg(width, height vg.Length) (template.HTML, error) {
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = nil, color.NRGBA{0x80, 0x88, 0x90, 0x40}
 	p.Add(grid)
-	for i, values := range c.series {
-		points := make(plotter.XYs, len(values))
-		for x, y := range values {
-			points[x] = plotter.XY{X: float64(x), Y: y}
+	for i, l := range c.lines {
+		if l.Len() == 0 {
+			continue
 		}
-		line, marks, err := plotter.NewLinePoints(points)
-		if err != nil {
+		if err := l.drawOn(p, styleOf(i)); err != nil {
 			return "", err
 		}
-		style := seriesStyles[i]
-		line.Color, line.Width = style.colour, 1.4
-		marks.Color, marks.Shape, marks.Radius = style.colour, style.glyph, 2.6
-		p.Add(line, marks)
 	}
 
+	const mostLabels = 5
+	every := (len(c.labels) + mostLabels - 1) / mostLabels
 	var ticks plot.ConstantTicks
 	for x, label := range c.labels {
+		if (len(c.labels)-1-x)%every != 0 {
+			label = ""
+		}
 		ticks = append(ticks, plot.Tick{Value: float64(x), Label: label})
 	}
+	top := 1.05 * p.Y.Max
 	p.X.Tick.Marker, p.X.Min, p.X.Max = ticks, -0.3, float64(len(c.labels))-0.7
-	p.Y.Tick.Marker, p.Y.Min, p.Y.Max = roundTicks(c.top), 0, c.top
+	p.Y.Tick.Marker, p.Y.Min, p.Y.Max = roundTicks(top), 0, top
 	p.Y.Label.Text, p.Y.Label.Padding = c.unit, 5
 	p.X.Tick.Label.YAlign = draw.YTop - 0.35
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {

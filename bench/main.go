@@ -1,9 +1,9 @@
 // Bench measures transfers, their overlap and the cost of a command on an OpenCL
-// device, in under a minute, and says which chunk size and depth to use.
+// device, in a minute or two, and says which chunk size and depth to use.
 //
-//	go run ./bench [-device NAME] [-json FILE] [-report FILE] [-timeline FILE]
+//	go run ./bench [-device NAME] [-peer NAME] [-tests LIST] [-sizes LIST] [-rounds N] [-json FILE] [-report FILE] [-timeline FILE]
 //
-// docs/performance.md explains the method.
+// docs/benchmark.md explains the method.
 package main
 
 import (
@@ -49,10 +49,12 @@ func run(ctx context.Context, p plan, args []string, stdout, stderr io.Writer) e
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	device := flags.String("device", "", "measure this `device`: an ID, gpu, cpu or part of a name (default $CLFLOW_DEVICE, else the best)")
+	p.addFlags(flags)
+	timeline := flags.String("timeline", "", "write the report's timeline to `file`, as SVG")
 	outputs := []output{
 		{flags.String("json", "", "write the figures to `file`"), (*results).writeJSON},
 		{flags.String("report", "", "write a self-contained HTML page with plots to `file`"), (*results).writeReport},
-		{flags.String("timeline", "", "write the report's timeline to `file`, as SVG"), (*results).writeTimeline},
+		{timeline, (*results).writeTimeline},
 	}
 	if err := flags.Parse(args); err != nil {
 		return errors.Join(errUsage, err)
@@ -65,6 +67,12 @@ func run(ctx context.Context, p plan, args []string, stdout, stderr io.Writer) e
 	outputs = slices.DeleteFunc(outputs, func(o output) bool { return *o.path == "" })
 	if err := checkOutputs(outputs); err != nil {
 		return err
+	}
+	if *timeline != "" && !p.has(timelineTest) {
+		p.tests = append(slices.Clip(p.tests), timelineTest)
+	}
+	if p.peer != "" && !p.has(copiesTest) {
+		return errors.New("-peer is for the test copies, which -tests leaves out")
 	}
 	if *device != "" {
 		p.options = append(p.options, clmem.Match(*device))

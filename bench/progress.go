@@ -20,12 +20,12 @@ func newProgress(w io.Writer) *progress {
 	return &progress{w: w, terminal: isFile && term.IsTerminal(int(f.Fd()))}
 }
 
-func (p *progress) step(part string, done, total int) {
+func (p *progress) show(part string, done, total int) {
 	switch {
 	case p.terminal:
-		fmt.Fprintf(p.w, "\r%-70s", fmt.Sprintf("Measuring %s: %d%%", part, 100*done/total))
+		fmt.Fprintf(p.w, "\r%-70s", fmt.Sprintf("%s: %d%%", part, 100*done/total))
 	case part != p.part:
-		fmt.Fprintf(p.w, "Measuring %s\n", part)
+		fmt.Fprintln(p.w, part)
 	}
 	p.part = part
 }

@@ -1,28 +1,101 @@
 package main
 
 import (
-	"bufio"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/clflow/clflow/bench/internal/work"
+	"github.com/clflow/clflow/flow"
 )
 
-// A table is a part of the results, as both the terminal and the page show it.
-type table struct {
-	Title  string
-	Notes  []string
-	Groups []string // headings over equal runs of the columns after the first
-	Header []string
-	Rows   [][]string
-	Advice string
+// A section is a part of the results, as both the terminal and the page show it.
+type section struct {
+	Title   string
+	Notes   []string
+	Tables  []*table
+	Advice  string
+	Doubted bool // the advice is that there is none
+
+	timeline *flow.Trace
 }
 
-// GroupWidth is the number of columns under each of Groups.
-func (t table) GroupWidth() int { return (len(t.Header) - 1) / len(t.Groups) }
+// A table has a figure for each row and column.
+type table struct {
+	Caption string
+	Unit    string // of the plot, which has a line for each column; empty for no plot
+	Corner  string // over the rows' labels
+	Columns []string
+	Rows    []row
+}
+
+type row struct {
+	Label string
+	Cells []cell
+}
+
+// put adds c to the end of its row. The first row names the columns.
+func (t *table) put(label, column string, c cell) {
+	i := slices.IndexFunc(t.Rows, func(r row) bool { return r.Label == label })
+	if i < 0 {
+		i = len(t.Rows)
+		t.Rows = append(t.Rows, row{Label: label})
+	}
+	if i == 0 {
+		t.Columns = append(t.Columns, column)
+	}
+	t.Rows[i].Cells = append(t.Rows[i].Cells, c)
+}
+
+func (s section) cells() (all []cell) {
+	for _, t := range s.Tables {
+		for _, r := range t.Rows {
+			all = append(all, r.Cells...)
+		}
+	}
+	return all
+}
+
+func (r *results) sections() []section {
+	all := []section{r.laneSection()}
+	for _, s := range r.Streams {
+		all = append(all, s.section(r.Device))
+	}
+	all = append(all, r.transferSection(), r.queuedSection(), r.overlapSection(), r.copySection(), r.memorySection(), r.costSection())
+	return slices.DeleteFunc(all, func(s section) bool { return len(s.cells()) == 0 })
+}
+
+// key says how to read a figure.
+func (r *results) key() string {
+	rounds := fmt.Sprintf("%d rounds", r.Rounds)
+	if r.Rounds == 1 {
+		rounds = "1 round"
+	}
+	return "Each figure is the median of " + rounds + ". After it come its spread (±, in percent of the figure) " +
+		"and its number of samples (n). A GB is 10⁹ bytes."
+}
+
+// warning is empty if there is no reason to doubt any figure.
+func (r *results) warning() string {
+	var figures, doubted int
+	for _, s := range r.sections() {
+		for _, c := range s.cells() {
+			figures++
+			if c.Doubted {
+				doubted++
+			}
+		}
+	}
+	var text []string
+	if r.Rounds < fewestRounds {
+		text = append(text, fmt.Sprintf("With fewer than %d rounds, the spreads are too narrow to trust.", fewestRounds))
+	}
+	if doubted > 0 {
+		text = append(text, fmt.Sprintf(
+			"%d of %d figures are marked ?: their rounds disagree by more than %.0f%%, or they are over a bound. Is the machine busy?",
+			doubted, figures, 100*agreement))
+	}
+	return strings.Join(text, " ")
+}
 
 func (d device) String() string {
 	memory := "memory of its own"
@@ -32,139 +105,141 @@ func (d device) String() string {
 	return fmt.Sprintf("%s, %s; %s, driver %s", strings.ToUpper(d.Kind), memory, d.Platform, d.Driver)
 }
 
-func (r *results) transferTable() table {
-	t := table{
-		Title:  "Transfers, in GB/s",
-		Notes:  []string{`One transfer, from Start to Done; a kernel checked its data. "both" is the sum of two at once.`},
-		Header: []string{"size"},
-	}
+func (r *results) transferSection() section {
+	s := section{Title: "Single transfers", Notes: []string{"One transfer, from Start to Done. A kernel checked its data."}}
 	if r.Device.Unified {
-		t.Notes = append(t.Notes,
+		s.Notes = append(s.Notes,
 			"Memory is unified: these are copies within host memory, not bus bandwidth.",
 			"A mapping copies nothing, so it has a time for map and unmap, and no rate.")
 	}
-	for _, memory := range memories {
-		t.Groups = append(t.Groups, string(memory))
-		t.Header = append(t.Header, "up", "down", string(work.Both))
+	for _, caption := range []string{"Upload", "Download", "The sum of both at once"} {
+		s.Tables = append(s.Tables, &table{Caption: caption + ", in GB/s", Unit: "GB/s", Corner: "size"})
 	}
-	for ofSize := range slices.Chunk(r.Transfers, len(memories)*len(directions)) {
-		row := []string{formatBytes(ofSize[0].Bytes)}
-		for _, tr := range ofSize {
-			if tr.ZeroCopy {
-				row = append(row, fmt.Sprintf("%.0f µs", tr.Micros))
-			} else {
-				row = append(row, formatFigure(tr.Rate))
-			}
+	for _, t := range r.Transfers {
+		c := timeCell(t.MicrosSpread, " µs")
+		if !t.ZeroCopy {
+			c = rateCell(t.RateSpread)
 		}
-		t.Rows = append(t.Rows, row)
+		s.Tables[slices.Index(directions, t.Direction)].put(formatBytes(t.Bytes), string(t.Memory), c)
 	}
-	return t
+	return s
 }
 
-func (s sweep) pace() string {
-	if s.Limit == 0 {
-		return "at the speed of memory"
+// batchSection says which of the moves the host had to time.
+func batchSection(title string, rates []batchRate, notes ...string) section {
+	t := &table{Caption: "Throughput, in GB/s", Unit: "GB/s", Corner: "size"}
+	var byHost []string
+	for _, b := range rates {
+		c := cell{Value: "no overlap"}
+		if b.Rate > 0 {
+			c = rateCell(b.RateSpread)
+		}
+		t.put(formatBytes(b.Bytes), string(b.Move), c)
+		if !b.ByDevice && !slices.Contains(byHost, string(b.Move)) {
+			byHost = append(byHost, string(b.Move))
+		}
 	}
-	return fmt.Sprintf("with source and sink limited to %g GB/s", s.Limit)
+	clock := "Timed by the device."
+	if len(byHost) > 0 {
+		clock = "Timed by the host, as the device gives no times for them: " + strings.Join(byHost, ", ") + "."
+	}
+	return section{Title: title, Notes: append(notes, clock), Tables: []*table{t}}
 }
 
-func (s sweep) table(d device) table {
-	t := table{
-		Title:  "A pipeline " + s.pace(),
-		Notes:  []string{"GB/s, and the share of the rate that the slowest stage reaches alone. 100% is perfect overlap."},
-		Header: []string{"chunk", "slowest stage", "serial"},
-		Advice: fmt.Sprintf("Use chunks of %s and stage.Depth(%d): %s GB/s, %.1f × serial, %.0f%% of the slowest stage.",
-			formatBytes(s.Best.Chunk), s.Best.Depth, formatFigure(s.Best.Rate), s.Best.Speedup, 100*s.Best.Share),
+func (r *results) queuedSection() section {
+	return batchSection("Transfers queued back to back", r.Queued,
+		"Several in a row with pinned memory. The gaps between them count, and the wait for the first does not.")
+}
+
+func (r *results) overlapSection() section {
+	s := batchSection("Transfers while a kernel runs", r.Overlap,
+		"Queued back to back, while a kernel computes on half of the compute units.",
+		fmt.Sprintf("A sample counts only if the kernel ran for %.0f%% of the transfers' time.", 100*leastCover))
+	cover := &table{Caption: "Share of the transfers' time in which the kernel ran", Corner: "size"}
+	for _, b := range r.Overlap {
+		cover.put(formatBytes(b.Bytes), string(b.Move), shareCell(b.Covered))
 	}
-	if d.Kind == "cpu" && s.Limit == 0 {
-		t.Notes = append(t.Notes, "On a CPU device, the stages compete for the same cores and memory.")
+	if slices.ContainsFunc(r.Overlap, func(b batchRate) bool { return !b.ByDevice }) {
+		s.Notes = append(s.Notes, "So it is known only that the kernel was unfinished: the two may have taken turns.")
 	}
-	for _, run := range s.Chunks[0].Depths[1:] {
-		t.Header = append(t.Header, fmt.Sprint("depth ", run.Depth))
+	s.Tables = append(s.Tables, cover)
+	return s
+}
+
+func (r *results) copySection() section {
+	peer := "There is no second device to copy to."
+	if r.Peer != nil {
+		peer = "The peer is " + r.Peer.Name + ". Copies to it and from it pass through the host's memory."
 	}
+	return batchSection("Copies", r.Copies, "From buffer to buffer, back to back. Each byte counts once, as in nvbandwidth.", peer)
+}
+
+func (r *results) memorySection() section {
+	s := batchSection("The device's memory", r.Memory,
+		"Kernels that read (16 vectors for each work-item, as in clpeak), write and copy.",
+		"Here a copy's bytes count twice: as read and as written.")
+	if r.Device.Cache > 0 {
+		s.Notes = append(s.Notes, "Sizes that fit in the device's cache, which it gives as "+formatBytes(int(r.Device.Cache))+", measure that.")
+	}
+	return s
+}
+
+func (s sweep) section(d device) section {
+	rates := &table{Caption: "Throughput, in GB/s", Unit: "GB/s"}
+	shares := &table{Caption: "Share of the best rate that the slowest stage reached alone", Unit: "%"}
+	stages := &table{Caption: "Each stage alone, in GB/s"}
 	for _, c := range s.Chunks {
-		row := []string{formatBytes(c.Bytes), c.Slowest.Name + " " + formatFigure(c.Slowest.Rate)}
+		chunk := formatBytes(c.Bytes) + " chunks"
 		for _, run := range c.Depths {
-			row = append(row, fmt.Sprintf("%s (%.0f%%)", formatFigure(run.Rate), 100*run.Share))
+			depth := fmt.Sprint("depth ", run.Depth)
+			share := shareCell(run.ShareSpread)
+			share.Doubted = share.Doubted || run.aboveBound()
+			rates.put(depth, chunk, rateCell(run.RateSpread))
+			shares.put(depth, chunk, share)
 		}
-		t.Rows = append(t.Rows, row)
+		for _, alone := range c.Stages {
+			stages.put(alone.Name, chunk, rateCell(alone.RateSpread))
+		}
 	}
-	return t
+	sec := section{
+		Title:   "A pipeline at the speed of memory",
+		Notes:   []string{"Depth 1 is serial. A share of 100% is perfect overlap, and more than that is noise."},
+		Tables:  []*table{rates, shares, stages},
+		Advice:  s.advice(),
+		Doubted: s.Verdict != clearlyBest && s.Verdict != asGoodAsAny,
+	}
+	if s.Limit > 0 {
+		sec.Title = fmt.Sprintf("A pipeline with source and sink limited to %g GB/s", s.Limit)
+	} else if d.Kind == "cpu" {
+		sec.Notes = append(sec.Notes, "On a CPU device, the stages compete for the same cores and memory.")
+	}
+	return sec
 }
 
-func (r *results) costTable() table {
-	t := table{
-		Title:  "Commands, in µs",
-		Notes:  []string{"64 fills, copies and kernels on 4 KiB, or one such kernel. The driver's time is included."},
-		Header: []string{"", "median", "99th percentile"},
-	}
+func (r *results) costSection() section {
+	t := &table{Caption: "Time, in µs"}
 	for _, c := range r.Commands {
-		t.Rows = append(t.Rows, []string{c.Name, formatFigure(c.Median), formatFigure(c.P99)})
+		t.put(c.Name, "median", timeCell(c.MedianSpread, ""))
+		t.put(c.Name, "99th percentile", timeCell(c.P99Spread, ""))
 	}
-	return t
-}
-
-func (r *results) writeText(w io.Writer) error {
-	out := bufio.NewWriter(w)
-	fmt.Fprintf(out, "%s\n%s\n%s\n", r.Device.Name, r.Device, r.Host)
-	r.transferTable().writeText(out)
-	for _, s := range r.Streams {
-		s.table(r.Device).writeText(out)
-	}
-	r.costTable().writeText(out)
-	return out.Flush()
-}
-
-func (t table) writeText(out *bufio.Writer) {
-	const gap = 3
-	rows := append([][]string{t.Header}, t.Rows...)
-	widths := make([]int, len(t.Header))
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
-		}
-	}
-	fmt.Fprintf(out, "\n%s\n%s\n\n", t.Title, strings.Join(t.Notes, "\n"))
-	if t.Groups != nil {
-		fmt.Fprintf(out, "  %*s", widths[0], "")
-		for i, group := range t.Groups {
-			width := -gap
-			for _, w := range widths[1+i*t.GroupWidth():][:t.GroupWidth()] {
-				width += gap + w
-			}
-			dashes := max(width-len(group)-2, 0)
-			fmt.Fprintf(out, "%*s%s %s %s", gap, "", strings.Repeat("-", dashes/2), group, strings.Repeat("-", dashes-dashes/2))
-		}
-		fmt.Fprintln(out)
-	}
-	for _, row := range rows {
-		fmt.Fprintf(out, "  %-*s", widths[0], row[0])
-		for i, cell := range row[1:] {
-			fmt.Fprintf(out, "%*s", gap+widths[1+i], cell)
-		}
-		fmt.Fprintln(out)
-	}
-	if t.Advice != "" {
-		fmt.Fprintf(out, "\n%s\n", t.Advice)
+	return section{
+		Title:  "Commands",
+		Notes:  []string{"64 fills, copies and kernels on 4 KiB, or one such kernel. The driver's time is included."},
+		Tables: []*table{t},
 	}
 }
 
-func formatBytes(n int) string {
-	if n >= mib {
-		return fmt.Sprintf("%d MiB", n/mib)
+func (r *results) laneSection() section {
+	t := &table{Caption: "Each lane's time, and how much of it was hidden behind the others", Corner: "lane"}
+	for _, l := range r.Lanes {
+		t.put(l.Name, "busy", timeCell(l.Busy, " ms"))
+		t.put(l.Name, "hidden", shareCell(l.Hidden))
 	}
-	return fmt.Sprintf("%d KiB", n/kib)
-}
-
-// formatFigure keeps two or three digits.
-func formatFigure(x float64) string {
-	switch {
-	case x >= 100:
-		return fmt.Sprintf("%.0f", x)
-	case x >= 10:
-		return fmt.Sprintf("%.1f", x)
-	case x >= 0.1:
-		return fmt.Sprintf("%.2f", x)
+	s := section{Title: "A pipeline's timeline", Tables: []*table{t}, timeline: r.timeline}
+	s.Notes = append(s.Notes, fmt.Sprintf("Chunks of %s at depth %d, with source and sink limited to %g GB/s and the kernel slowed to match.",
+		formatBytes(r.timelineSetting.Chunk), r.timelineSetting.Depth, r.timelineSetting.Rate))
+	if slices.ContainsFunc(r.Lanes, func(l lane) bool { return l.Estimated }) {
+		s.Notes = append(s.Notes, "The device gives no times, so its lanes count a wait inside the driver as work.")
 	}
-	return fmt.Sprintf("%.2g", x)
+	return s
 }

@@ -37,6 +37,14 @@ type Span struct {
 	Err        string        // why it failed, if it did
 }
 
+// Lane sums up the spans of one queue, or of one stage on the host.
+type Lane struct {
+	Device, Name string        // as a Span's Device and Lane
+	Busy         time.Duration // the time in which at least one of its spans ran
+	Hidden       time.Duration // the part of Busy in which another lane was busy too
+	Estimated    bool          // Busy or Hidden rests on Estimated spans, which count a wait inside the driver as work
+}
+
 // WithTrace returns a context whose jobs are recorded in t. A job's spans are all there when it is done.
 // Times come from the device if it was opened with clmem.Profile, and are otherwise Estimated.
 // Tracing gives each command an event, which slows small ones down. It panics if ctx is nil.
@@ -74,10 +82,23 @@ func (t *Trace) Spans() []Span {
 	return spans
 }
 
+// Lanes tells how much of each lane's time so far was hidden behind the others, in the order of their first spans.
+//
+// The time in which a pipeline only waits for other lanes is left out: its lanes "pipeline" and "device", and a
+// step's Work.Wait. So is the time for which a [Mapping] is held. A source, a sink and a span from [BeginSpan] are
+// busy from start to end, even while they block, so end a span of your own before you wait for a job.
+func (t *Trace) Lanes() []Lane {
+	var lanes []Lane
+	for _, lane := range trace.Lanes(t.recorded()) {
+		lanes = append(lanes, Lane(lane))
+	}
+	return lanes
+}
+
 // WriteJSON writes the Chrome trace format, which Perfetto opens, with arrows for the derived dependencies.
 func (t *Trace) WriteJSON(w io.Writer) error { return t.write(w, "JSON", trace.WriteJSON) }
 
-// WriteSVG draws a timeline with a lane for each queue and each stage on the host.
+// WriteSVG draws a timeline with a lane for each queue and each stage on the host, and beside each its figures from Lanes.
 func (t *Trace) WriteSVG(w io.Writer) error { return t.write(w, "SVG", trace.WriteSVG) }
 
 func (t *Trace) write(w io.Writer, format string, write func(io.Writer, []trace.Span) error) error {
@@ -93,10 +114,14 @@ func (t *Trace) write(w io.Writer, format string, write func(io.Writer, []trace.
 	return nil
 }
 
-func (t *Trace) snapshot() []trace.Span {
+func (t *Trace) recorded() []trace.Span {
 	t.mu.Lock()
-	spans := slices.Clone(t.spans)
-	t.mu.Unlock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.spans)
+}
+
+func (t *Trace) snapshot() []trace.Span {
+	spans := t.recorded()
 	if len(spans) == 0 {
 		return nil
 	}

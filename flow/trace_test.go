@@ -3,6 +3,7 @@ package flow_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -71,6 +72,45 @@ func TestTraceWithoutProfileIsEstimated(t *testing.T) {
 	if spans := trace.Spans(); len(spans) != 1 || !spans[0].Estimated {
 		t.Errorf("got %+v, want one estimated span", spans)
 	}
+}
+
+func TestHeldMappingKeepsNoLaneBusy(t *testing.T) {
+	f := setUp(t)
+	var trace flow.Trace
+	ctx := flow.WithTrace(f.ctx, &trace)
+	x := f.buffer("x", 0)
+	mapping := <-flow.Map(ctx, x, flow.ForUpdate)
+	_, err := mapping.Claim()
+	f.check(err)
+	end := flow.BeginSpan(ctx, "holder", "use")
+	time.Sleep(time.Millisecond)
+	end()
+	mapping.Unmap()
+	f.run(flow.Fill(x, 1))
+
+	lanes := trace.Lanes()
+	if len(lanes) < 2 || lanes[1].Name != "holder" || lanes[1].Busy == 0 || lanes[1].Hidden != 0 || lanes[1].Estimated {
+		t.Errorf("got %+v, want a queue and then the holder, with nothing hidden", lanes)
+	}
+}
+
+func ExampleTrace_Lanes() {
+	var trace flow.Trace
+	ctx := flow.WithTrace(context.Background(), &trace) // for Pipeline.Run or flow.Run, too
+
+	endDecoding := flow.BeginSpan(ctx, "decoder", "frame 1")
+	time.Sleep(20 * time.Millisecond)
+	endSaving := flow.BeginSpan(ctx, "disk", "frame 0")
+	time.Sleep(20 * time.Millisecond)
+	endSaving()
+	endDecoding()
+
+	for _, lane := range trace.Lanes() {
+		fmt.Printf("%s: wholly hidden: %t\n", lane.Name, lane.Hidden == lane.Busy)
+	}
+	// Output:
+	// decoder: wholly hidden: false
+	// disk: wholly hidden: true
 }
 
 // The two reads of x are ordered only through a command of another trace, so in this one neither implies the other.

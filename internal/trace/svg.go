@@ -35,7 +35,8 @@ const (
 func WriteSVG(w io.Writer, spans []Span) error {
 	p := painter{bufio.NewWriter(w), newTimeline(spans)}
 	height := p.bottom + 28
-	p.printf(`<svg xmlns="http://www.w3.org/2000/svg" class="clflow-timeline" role="img" width="%d" height="%g" viewBox="0 0 %[1]d %[2]g" font-family="system-ui,Helvetica,Arial,sans-serif" font-size="12" fill="#1f2328">`,
+	p.printf(`<svg xmlns="http://www.w3.org/2000/svg" class="clflow-timeline" role="img" width="%d" height="%g" `+
+		`viewBox="0 0 %[1]d %[2]g" font-family="system-ui,Helvetica,Arial,sans-serif" font-size="12" fill="#1f2328">`,
 		pageWidth, height)
 	p.printf(`<title>Timeline</title>%s`, svgStyle)
 	p.printf(`<rect class="page" x=".5" y=".5" width="%d" height="%g" rx="6" fill="#fff" stroke="#d1d9e0"/>`, pageWidth-1, height-1)
@@ -65,7 +66,30 @@ func (p painter) axis() {
 		p.printf(`<text x="%.1f" y="21" text-anchor="middle" font-size="11" %s>%s</text>`, x, note, formatTime(at, p.span))
 		p.printf(`<path class="grid" d="M%.1f 26V%g" stroke="#e4e8ec"/>`, x, p.bottom)
 	}
-	p.printf(`<text x="%d" y="%d" text-anchor="end" font-size="11" %s>busy</text>`, pageWidth-margin, axisHeight+titleHeight-8, note)
+	p.marginNote(busyRight, axisHeight+titleHeight-8, "busy")
+	p.marginNote(pageWidth-margin, axisHeight+titleHeight-8, "hidden")
+}
+
+func (p painter) marginNote(right int, y float64, text string) {
+	p.printf(`<text x="%d" y="%g" text-anchor="end" font-size="11" %s>%s</text>`, right, y, note, text)
+}
+
+// figures gives Busy as a share of the timeline, and Hidden as a share of Busy.
+func (p painter) figures(work *Lane, y float64) {
+	if work == nil {
+		p.marginNote(busyRight, y, "waits")
+		return
+	}
+	about := ""
+	if work.Estimated {
+		about = "~"
+	}
+	const figure = `<text x="%d" y="%g" text-anchor="end">%s%.0f%%<title>%s</title></text>`
+	p.printf(figure, busyRight, y, "", 100*p.share(work.Busy), "busy for "+formatTime(work.Busy, work.Busy))
+	if work.Busy > 0 {
+		hint := formatTime(work.Hidden, work.Hidden) + " of that while another lane was busy"
+		p.printf(figure, pageWidth-margin, y, about, 100*float64(work.Hidden)/float64(work.Busy), hint)
+	}
 }
 
 func (p painter) lane(l *lane, colour string) {
@@ -81,8 +105,9 @@ func (p painter) lane(l *lane, colour string) {
 		}
 		p.printf(`<text x="%d" y="%g" font-size="11" %s>%s at once</text>`, margin+8, baseline+16, note, count)
 	}
-	p.printf(`<text x="%d" y="%g" text-anchor="end">%.0f%%</text>`, pageWidth-margin, baseline, 100*p.share(l.busy))
-	p.printf(`<rect class="lane" x="%d" y="%g" width="%d" height="%g" fill="#dfe5eb" fill-opacity=".45"/>`, plotLeft, l.y, plotWidth, l.height())
+	p.figures(l.work, baseline)
+	p.printf(`<rect class="lane" x="%d" y="%g" width="%d" height="%g" fill="#dfe5eb" fill-opacity=".45"/>`,
+		plotLeft, l.y, plotWidth, l.height())
 	p.printf(`<g fill="%s" font-size="11">`, colour)
 	for i, row := range l.rows {
 		p.row(row, l.rowY(i), l.rowHeight-1)

@@ -14,7 +14,8 @@ const (
 	pageWidth   = 960
 	margin      = 14
 	plotLeft    = 140
-	plotWidth   = 750
+	plotWidth   = 710
+	busyRight   = 894
 	axisHeight  = 30
 	titleHeight = 24
 	laneGap     = 6
@@ -41,7 +42,7 @@ type lane struct {
 	opensGroup   bool
 	rows         [][]*Span // each in order of Start
 	atOnce       int       // rows needed, which may be more than are drawn
-	busy         time.Duration
+	work         *Lane     // nil if the lane only waits for others
 	y, rowHeight float64
 }
 
@@ -68,7 +69,12 @@ func newTimeline(spans []Span) *timeline {
 	slices.SortFunc(t.lanes, func(a, b *lane) int {
 		return cmp.Or(deviceRank[a.device]-deviceRank[b.device], a.family-b.family, len(a.lane)-len(b.lane), cmp.Compare(a.lane, b.lane))
 	})
+	work := map[laneKey]*Lane{}
+	for _, l := range Lanes(spans) {
+		work[laneKey{l.Device, l.Name}] = &l
+	}
 	for i, l := range t.lanes {
+		l.work = work[l.laneKey]
 		l.arrange(byLane[l.laneKey])
 		l.opensGroup = i == 0 || l.device != t.lanes[i-1].device
 		if l.opensGroup {
@@ -99,7 +105,6 @@ func withoutNumber(name string) string {
 // arrange spreads spans, which are in order of Start, over the lane's rows.
 func (l *lane) arrange(spans []*Span) {
 	var free rows
-	covered := spans[0].Start
 	for i, s := range spans {
 		row, ok := free.place(s)
 		if !ok {
@@ -110,8 +115,6 @@ func (l *lane) arrange(spans []*Span) {
 			l.rows = append(l.rows, nil)
 		}
 		l.rows[row] = append(l.rows[row], s)
-		l.busy += max(s.end()-max(s.Start, covered), 0)
-		covered = max(covered, s.end())
 	}
 	l.atOnce = len(free)
 	l.rowHeight = float64(min(fullRowHeight, maxLaneHeight/len(l.rows)))

@@ -21,15 +21,14 @@ func (r *Rig) Spin(ctx context.Context, turns uint32) (elapsed time.Duration, ch
 	start := time.Now()
 	err = flow.Run(ctx, r.prog.Kernel("spin").Over(1).With(x, turns), flow.Read(got, x))
 	return time.Since(start), func() error {
-		if want := spin(turns); got[0] != want {
+		if want := spin(1, turns); got[0] != want {
 			return fmt.Errorf("%w: %d turns gave %d, want %d", ErrWrong, turns, got[0], want)
 		}
 		return nil
 	}, err
 }
 
-func spin(turns uint32) uint32 {
-	v := uint32(1)
+func spin(v, turns uint32) uint32 {
 	for i := range turns {
 		v = (v^v>>15)*2654435761 + i
 	}

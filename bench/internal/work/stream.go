@@ -30,7 +30,7 @@ func NewRing(size int) *Ring {
 // compares every word that comes back.
 type Stream struct {
 	Ring  *Ring
-	Chunk int     // bytes; a divisor of the ring's size
+	Chunk int     // bytes; with Output, a divisor of the ring's size
 	Depth int     // 1 is serial
 	Rate  float64 // limit of the source and of the sink, in bytes a second; 0 for none
 	Turns uint32  // of needless work for each word, to slow the kernel down
@@ -41,7 +41,8 @@ type Stream struct {
 }
 
 func (s Stream) window(ring []uint32, seq int) []uint32 {
-	return ring[seq*(s.Chunk/4)%len(ring):][:s.Chunk/4]
+	words := s.Chunk / 4
+	return ring[seq%(len(ring)/words)*words:][:words]
 }
 
 func (s Stream) source(pace *pacer, seq int, dst []uint32) {
@@ -150,8 +151,8 @@ func (r *Rig) Flow(ctx context.Context, s Stream, chunks int, atLeast time.Durat
 
 // A StageRate is the bytes a second of one stage with the machine to itself.
 type StageRate struct {
-	Name string
-	Rate float64
+	Name  string
+	Rates Samples
 }
 
 // Stages measures each stage of s alone, for about budget. On unified memory a
@@ -200,7 +201,10 @@ func (r *Rig) Stages(ctx context.Context, s Stream, budget time.Duration) (rates
 		if err != nil {
 			return nil, err
 		}
-		rates = append(rates, StageRate{p.name, float64(p.chunks*s.Chunk) / samples.Median()})
+		for i, seconds := range samples {
+			samples[i] = float64(p.chunks*s.Chunk) / seconds
+		}
+		rates = append(rates, StageRate{p.name, samples})
 	}
 	return rates, nil
 }

@@ -40,7 +40,7 @@ type Transfers struct {
 	seed            uint32
 }
 
-// Transfers allocates for transfers of size bytes, a multiple of 1024.
+// Transfers allocates for transfers of size bytes, a multiple of 4.
 func (r *Rig) Transfers(size int) (*Transfers, error) {
 	words := size / 4
 	t := &Transfers{pageable: make([]uint32, 2*words)}

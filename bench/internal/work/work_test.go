@@ -64,7 +64,7 @@ func TestOneWrongWordFails(t *testing.T) {
 		"in[i] * 3 + 1", "in[i] * 3 + (i != 200)",
 		"!= word(i, seed)", "!= word(i, seed) + (i == 200)",
 		"v * 3 + 1", "v * 3 + (i != 200)",
-		"*x = v", "*x = v + 1")
+		"*x = spun(1, turns)", "*x = spun(1, turns) + 1")
 	for name, err := range runAll(t, faulty) {
 		if !errors.Is(err, ErrWrong) {
 			t.Errorf("%s: got %v, want ErrWrong", name, err)
@@ -87,6 +87,13 @@ func TestDataThatNeverMovedFails(t *testing.T) {
 		if !errors.Is(err, ErrWrong) {
 			t.Errorf("got %v, want ErrWrong", err)
 		}
+	}
+}
+
+func TestChunksNeedNotDivideTheRing(t *testing.T) {
+	s := Stream{Ring: NewRing(4 * kib), Chunk: 1000, Depth: 2}
+	if _, err := newRig(t).Flow(cltest.Context(t), s, 10, 0); err != nil {
+		t.Error(err)
 	}
 }
 
