@@ -5,8 +5,9 @@
 INLINE void fold_narrow(PARAMS, OP_PARAMS, global Item *totals, long first, long last, int width) {
 	for (long row = first; row < last; row++) {
 		Item item, total = identity;
-		for (int column = 0; column < width; column++)
-			if (fetch(row * width + column, &item)) total = combine(total, item);
+#pragma unroll
+		for (int column = 0; column < 4; column++) // not width, since the loop is unrolled before that is known
+			if (column < width && fetch(row * width + column, &item)) total = combine(total, item);
 		totals[row] = total;
 	}
 }
