@@ -14,6 +14,7 @@ linters:
     - gocheckcompilerdirectives
     - gocritic
     - intrange
+    - lll
     - makezero
     - mirror
     - misspell
@@ -44,6 +45,9 @@ linters:
       enable:
         - nilness
         - unusedwrite
+    lll:
+      line-length: 140
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -1,10 +1,12 @@
-# Each target installs what it is missing, and says so. docs/testing.md has the details.
+# Each target installs what it is missing, and says so. docs/contributing/testing.md has the details.
 
 # Debian puts nats-server outside an ordinary user's PATH.
 export PATH := $(PATH):/usr/sbin
 
 TEST_PACKAGES := ffmpeg kcat libclblast1 nats-server
 FUZZTIME ?= 30s
+# The tests of brokers mostly wait, so a package more than there are cores keeps those busy. Vet is left to lint.
+TEST_JOBS := $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 
 .PHONY: help demo test test-all test-wide test-large soak fuzz lint bench dist
 
@@ -17,7 +19,7 @@ demo: ## Filter a generated video on the best device, and write pipeline.png
 
 test: ## Run the tests on the best device
 	@scripts/need device $(TEST_PACKAGES)
-	go test -count=1 ./...
+	go test -count=1 -vet=off -p $(TEST_JOBS) ./...
 
 test-all: ## Run the tests on every runtime, platform and broker; RUNS="intel race" picks, RUNS=-intel drops
 	@scripts/need $(TEST_PACKAGES) gcc libc6-dev

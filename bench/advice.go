@@ -74,7 +74,8 @@ func (s sweep) advice() string {
 	case clearlyBest:
 		return fmt.Sprintf("Use %s: %s", pick, figures)
 	case asGoodAsAny:
-		return fmt.Sprintf("The best %d settings cannot be told apart. Of the steady ones, %s need the least memory and are as good as any: %s",
+		return fmt.Sprintf("The best %d settings cannot be told apart. Of the steady ones, "+
+			"%s need the least memory and are as good as any: %s",
 			s.Tied, pick, figures)
 	case tooFewRounds:
 		return fmt.Sprintf("No recommendation: it takes at least %d -rounds to tell a difference from noise.", fewestRounds)

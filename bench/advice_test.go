@@ -30,9 +30,11 @@ func TestAdvice(t *testing.T) {
 		depth   int
 		says    string
 	}{
-		{"quiet", [][]float64{{50, 51, 50, 49}, {90, 91, 89, 90}, {99, 98, 99, 98}}, clearlyBest, 3, "Use chunks of 1 MiB and stage.Depth(3)"},
+		{"quiet", [][]float64{{50, 51, 50, 49}, {90, 91, 89, 90}, {99, 98, 99, 98}}, clearlyBest, 3,
+			"Use chunks of 1 MiB and stage.Depth(3)"},
 		{"a noisy loser", [][]float64{{50, 20, 70, 40}, {99, 98, 99, 98}}, clearlyBest, 2, "98.5 GB/s ±1% in 4 runs"},
-		{"equal", [][]float64{{50, 50, 50, 50}, {98, 98, 98, 98}, {98, 98, 98, 98}}, asGoodAsAny, 2, "best 2 settings cannot be told apart"},
+		{"equal", [][]float64{{50, 50, 50, 50}, {98, 98, 98, 98}, {98, 98, 98, 98}}, asGoodAsAny, 2,
+			"best 2 settings cannot be told apart"},
 		{"within 5%", [][]float64{{96, 96, 96, 96}, {100, 100, 100, 100}}, asGoodAsAny, 1, "as good as any"},
 		{"within the noise", [][]float64{{93, 94, 98, 93}, {100, 100, 99, 100}}, asGoodAsAny, 1, "as good as any"},
 		{"a cheap one that is unsteady", [][]float64{{99, 70, 99, 99}, {98, 98, 98, 98}}, asGoodAsAny, 2, "stage.Depth(2) need"},

@@ -67,7 +67,8 @@ func TestEveryOutputIsWritten(t *testing.T) {
 			checkOldKeys(t, readFile(t, "figures.json"))
 			expectContains(t, "the progress", stderr.String(), "Measuring round 1 of 1\n")
 			expectContains(t, "the table", stdout.String(), res.Device.Name, "pageable", "depth 2", "One kernel, Run",
-				"back to back", "while a kernel runs", "within the device", "hidden", "±n/a n=1", "No recommendation", "too narrow to trust")
+				"back to back", "while a kernel runs", "within the device", "hidden", "±n/a n=1",
+				"No recommendation", "too narrow to trust")
 			// Only lanes are sure to be named: many short commands in a slow run are drawn as a shade.
 			kernels := map[bool]string{true: ">queue ", false: ">compute<"}[res.Device.Unified]
 			expectContains(t, "the timeline", readFile(t, "timeline.svg"), ">source<", ">sink<", kernels)

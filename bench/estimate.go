@@ -28,7 +28,10 @@ type estimate struct {
 func newEstimate(rounds []float64, samples int) estimate {
 	sorted := slices.Sorted(slices.Values(rounds))
 	trim := trimmed(len(rounds))
-	e := estimate{Median: work.Samples(rounds).Median(), Low: sorted[trim], High: sorted[len(sorted)-1-trim], Samples: samples, Rounds: rounds}
+	e := estimate{
+		Median: work.Samples(rounds).Median(), Low: sorted[trim], High: sorted[len(sorted)-1-trim],
+		Samples: samples, Rounds: rounds,
+	}
 	e.Disagree = e.spread() > agreement
 	return e
 }

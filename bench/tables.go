@@ -179,7 +179,8 @@ func (r *results) memorySection() section {
 		"Kernels that read (16 vectors for each work-item, as in clpeak), write and copy.",
 		"Here a copy's bytes count twice: as read and as written.")
 	if r.Device.Cache > 0 {
-		s.Notes = append(s.Notes, "Sizes that fit in the device's cache, which it gives as "+formatBytes(int(r.Device.Cache))+", measure that.")
+		s.Notes = append(s.Notes, "Sizes that fit in the device's cache, which it gives as "+formatBytes(int(r.Device.Cache))+", "+
+			"measure that.")
 	}
 	return s
 }
@@ -236,7 +237,8 @@ func (r *results) laneSection() section {
 		t.put(l.Name, "hidden", shareCell(l.Hidden))
 	}
 	s := section{Title: "A pipeline's timeline", Tables: []*table{t}, timeline: r.timeline}
-	s.Notes = append(s.Notes, fmt.Sprintf("Chunks of %s at depth %d, with source and sink limited to %g GB/s and the kernel slowed to match.",
+	s.Notes = append(s.Notes, fmt.Sprintf("Chunks of %s at depth %d, "+
+		"with source and sink limited to %g GB/s and the kernel slowed to match.",
 		formatBytes(r.timelineSetting.Chunk), r.timelineSetting.Depth, r.timelineSetting.Rate))
 	if slices.ContainsFunc(r.Lanes, func(l lane) bool { return l.Estimated }) {
 		s.Notes = append(s.Notes, "The device gives no times, so its lanes count a wait inside the driver as work.")

@@ -33,6 +33,8 @@ func (d *Device) Handles() (context, device unsafe.Pointer, err error) {
 //
 // It is [ErrInvalid] to adopt an image, a sub-buffer, memory of another context, a size that is no whole
 // number of T, or a cl_mem that is already one of the device's buffers.
+//
+// Host memory behind it is not brought up to date at the end.
 func Adopt[T any](d *Device, handle unsafe.Pointer, opts ...BufferOption) (*Buffer[T], error) {
 	owner, err := adopt[T](d, cl.Mem(uintptr(handle)), opts)
 	if err != nil {
@@ -52,7 +54,8 @@ func adopt[T any](d *Device, handle cl.Mem, opts []BufferOption) (*engine.Owner,
 	}
 	size := spec.Element.Size
 	if info.Size%size != 0 {
-		return nil, errs.Invalidf("its %d bytes are no whole number of elements of %d; adopt it as bytes, and Cast a Slice", info.Size, size)
+		return nil, errs.Invalidf("its %d bytes are no whole number of elements of %d; adopt it as bytes, and Cast a Slice",
+			info.Size, size)
 	}
 	spec.Dims, spec.Flags = [3]int{info.Size / size, 1, 1}, info.Flags&(cl.KernelFlags|cl.HostFlags|cl.AllocHostPtr|cl.UseHostPtr)
 	spec, err = restrict(spec, "the cl_mem", opts)

@@ -75,7 +75,8 @@ func TestAHandleOutlivesItsBufferAndMayBeAdoptedAgain(t *testing.T) {
 func TestAnAdoptedBufferHasTheDriversFlagsOrStricterOnes(t *testing.T) {
 	f := newForeigner(t)
 	handle := f.buffer(cl.KernelReadOnly|cl.HostReadOnly|cl.AllocHostPtr, 36)
-	fails(t, errorOf(clmem.Adopt[byte](f.dev, handle, clmem.KernelAccess(clmem.ReadWrite))), clmem.ErrInvalid, "allows what the cl_mem forbids")
+	fails(t, errorOf(clmem.Adopt[byte](f.dev, handle, clmem.KernelAccess(clmem.ReadWrite))), clmem.ErrInvalid,
+		"allows what the cl_mem forbids")
 	fails(t, errorOf(clmem.Adopt[byte](f.dev, handle, clmem.Uninitialized())), clmem.ErrInvalid, "the only options are")
 	x := must(clmem.Adopt[[3]byte](f.dev, handle, clmem.Name("x")))
 	equal(t, "x", x.String(), "x (12 [3]uint8, 36 bytes, KernelAccess(ReadOnly), HostAccess(ReadOnly), HostMemory)")
@@ -92,7 +93,8 @@ func TestAdoptedHostMemoryIsGuardedAsAWrappedSliceIs(t *testing.T) {
 	data := make([]uint32, 1<<14) // large enough to get pages of its own
 	t.Cleanup(func() { clear(data) })
 	over := func(flags cl.MemFlags) unsafe.Pointer {
-		return f.keep(f.driver.CreateBuffer(f.context, cl.BufferSpec{Flags: flags | cl.UseHostPtr, Size: 64, Host: unsafe.Pointer(&data[0])}))
+		return f.keep(f.driver.CreateBuffer(f.context,
+			cl.BufferSpec{Flags: flags | cl.UseHostPtr, Size: 64, Host: unsafe.Pointer(&data[0])}))
 	}
 	data[1] = 9
 	x, y := must(clmem.Adopt[uint32](f.dev, over(cl.HostNoAccess), clmem.Name("x"))), must(clmem.New[uint32](f.dev, 2))

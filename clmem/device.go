@@ -34,6 +34,21 @@ func Match(s string) Option { return func(c *config) { c.Match = s } }
 
 // Budget limits the bytes allocated at one time, pinned memory included. An allocation that would
 // pass it fails at once with [ErrBudget], and names the largest live buffers. A [Temp] may wait for room.
+//
+// Neither it nor [Usage] counts the memory that some commands take for themselves, from the pool of the Temps:
+//
+//   - A Copy between devices: 8 MiB of pinned memory, and up to 4 MiB for each side that has host flags.
+//   - A Fill that the driver cannot do, of a region with gaps or of a buffer that the host may not write: up to 1 MiB,
+//     and the pattern.
+//   - The bytes copied, for a Copy within one allocation that has gaps or is between overlapping sub-buffers, for a
+//     copy between an image and a rectangle with gaps, and for a CopyImage of which only one side is Normalized.
+//   - On PoCL and Rusticl the same, for a copy between a sub-buffer and a rectangle or an image. A rectangle with gaps
+//     in a sub-buffer also takes its whole span. On Rusticl, a copy from an image to an offset in a buffer takes its
+//     bytes.
+//   - On PoCL-Remote, a view or a sub-buffer that is given to a kernel.
+//
+// Up to 64 idle blocks stay in the pool, and give way to New. Before the pool grows, it cuts them down to twice the
+// most that it has had in use, or to 16 MiB if that is more.
 func Budget(bytes int64) Option { return func(c *config) { c.Budget = bytes } }
 
 // MaxJobs sets how many jobs may be unfinished before flow.Start blocks. The default is 1024.
@@ -48,6 +63,10 @@ func Profile() Option { return func(c *config) { c.Profile = true } }
 // Open opens the device that [Match] chooses; without that, the one that the environment
 // variable CLFLOW_DEVICE chooses in the same way; and otherwise the best, a discrete GPU first.
 // If there is none, the error matches [ErrNoDevice].
+//
+// Then come an integrated GPU, an accelerator and a CPU, and among those of one kind the widest. Makers of GPUs count
+// compute units differently, so one counts as 8 lanes for Intel, as 128 for NVIDIA, Apple and RDNA under AMD's own
+// driver, and otherwise as 64. That is an estimate: name the device if it matters.
 func Open(opts ...Option) (*Device, error) {
 	d, err := open(opts)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"strings"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
@@ -64,10 +65,11 @@ func ExampleNew_struct() {
 	fmt.Println(particles.Info().Bytes)
 
 	_, err = clmem.New[int](dev, 10)
-	fmt.Println(err)
+	fmt.Println(strings.ReplaceAll(err.Error(), "; ", ";\n"))
 	// Output:
 	// 320
-	// clmem: new buffer of 10 int: invalid argument: type int cannot go on a device: it uses int, which has no fixed size in OpenCL; use int32 or int64
+	// clmem: new buffer of 10 int: invalid argument: type int cannot go on a device: it uses int, which has no fixed size in OpenCL;
+	// use int32 or int64
 }
 
 func ExampleLike() {
@@ -208,10 +210,11 @@ func ExampleBudget() {
 	}
 	defer table.Close()
 	_, err = clmem.New[float32](dev, 100, clmem.Name("spare"))
-	fmt.Println(err)
+	fmt.Println(strings.ReplaceAll(err.Error(), "; ", ";\n"))
 	fmt.Printf("%+v\n", dev.Usage())
 	// Output:
-	// clmem: new buffer spare of 100 float32: over the memory budget: 400 bytes on top of 800 live would pass the budget of 1000; largest live buffers: table (800 bytes)
+	// clmem: new buffer spare of 100 float32: over the memory budget: 400 bytes on top of 800 live would pass the budget of 1000;
+	// largest live buffers: table (800 bytes)
 	// {Live:800 Peak:800 Buffers:map[table:800]}
 }
 

@@ -24,7 +24,8 @@ var channelOrders = map[int]uint32{1: cl.OrderR, 2: cl.OrderRG, 4: cl.OrderRGBA}
 func imageFormat(pixel *layout.Element, normalized bool) (cl.ImageFormat, error) {
 	channel, ok := channelTypes[pixel.Component]
 	if !ok || channelOrders[pixel.Size/channel.size] == 0 {
-		return cl.ImageFormat{}, errs.Invalidf("a pixel is 1, 2 or 4 channels of float32 or of one integer type up to 32 bits, not %s", pixel.Type)
+		return cl.ImageFormat{}, errs.Invalidf("a pixel is 1, 2 or 4 channels of float32 or of one integer type up to 32 bits, not %s",
+			pixel.Type)
 	}
 	format := cl.ImageFormat{Order: channelOrders[pixel.Size/channel.size], Type: channel.plain}
 	if normalized {

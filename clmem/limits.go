@@ -36,8 +36,10 @@ func (d *Device) Limits() Limits {
 	info := &d.engine.Backend.Info
 	return Limits{
 		Language: info.Language, AddressBits: info.AddressBits,
-		MaxLocalSizes: info.MaxLocalSizes, MaxArgBytes: info.MaxParameters, MaxConstant: info.MaxConstant, MaxConstantArgs: info.MaxConstantArgs,
-		MaxImage2D: [2]int(info.MaxImage2D[:2]), MaxImage3D: info.MaxImage3D, MaxReadImages: info.MaxReadImages, MaxWriteImages: info.MaxWriteImages,
+		MaxLocalSizes: info.MaxLocalSizes, MaxArgBytes: info.MaxParameters,
+		MaxConstant: info.MaxConstant, MaxConstantArgs: info.MaxConstantArgs,
+		MaxImage2D: [2]int(info.MaxImage2D[:2]), MaxImage3D: info.MaxImage3D,
+		MaxReadImages: info.MaxReadImages, MaxWriteImages: info.MaxWriteImages,
 		Cache: info.Cache, CacheLine: info.CacheLine, ClockMHz: info.ClockMHz,
 	}
 }

@@ -69,7 +69,8 @@ func TestInfoAndStringShowTheFlags(t *testing.T) {
 			plain(clmem.KernelAccess(clmem.WriteOnly), clmem.HostAccess(clmem.ReadOnly), clmem.HostAccess(clmem.ReadOnly)),
 			", KernelAccess(WriteOnly), HostAccess(ReadOnly)", clmem.BufferInfo{KernelAccess: clmem.WriteOnly, HostAccess: clmem.ReadOnly},
 		},
-		{plain(clmem.NoHostAccess(), clmem.HostMemory()), ", NoHostAccess, HostMemory", clmem.BufferInfo{NoHostAccess: true, HostMemory: true}},
+		{plain(clmem.NoHostAccess(), clmem.HostMemory()), ", NoHostAccess, HostMemory",
+			clmem.BufferInfo{NoHostAccess: true, HostMemory: true}},
 		{must(clmem.Wrap(d, make([]float32, 2), name)), ", wrapped", clmem.BufferInfo{Wrapped: true}},
 	} {
 		c.info.ID, c.info.Name, c.info.Bytes = c.buffer.Info().ID, "x", 8
@@ -143,16 +144,17 @@ func TestBadAllocationsGetTheSameErrorEverywhere(t *testing.T) {
 		"uses string, which holds a pointer":                              errorOf(clmem.Wrap(d, []string{""}, x)),
 		"it has no size":                                                  errorOf(clmem.New[struct{}](d, 1, x)),
 
-		"KernelAccess(WriteOnly) contradicts KernelAccess(ReadOnly)": with(clmem.KernelAccess(clmem.ReadOnly), clmem.KernelAccess(clmem.WriteOnly)),
-		"NoHostAccess contradicts HostAccess(ReadWrite)":             with(clmem.HostAccess(clmem.ReadWrite), clmem.NoHostAccess()),
-		"HostAccess(Access(3)) is not ReadWrite":                     with(clmem.HostAccess(3)),
-		"Normalized is for images":                                   with(clmem.Normalized()),
-		"Properties[0x1] are not pairs":                              with(clmem.Properties(1)),
-		"Properties[0x0 0x0] are not pairs":                          with(clmem.Properties(0, 0)),
-		"HostMemory contradicts Wrap":                                errorOf(clmem.Wrap(d, []byte{1}, x, clmem.HostMemory())),
-		"Uninitialized contradicts giving the data":                  errorOf(clmem.From(d, []byte{1}, x, clmem.Uninitialized())),
-		"the device is nil":                                          errorOf(clmem.New[byte](nil, 1, x)),
-		"get one from Open":                                          errorOf(clmem.New[byte](new(clmem.Device), 1, x)),
+		"KernelAccess(WriteOnly) contradicts KernelAccess(ReadOnly)": with(clmem.KernelAccess(clmem.ReadOnly),
+			clmem.KernelAccess(clmem.WriteOnly)),
+		"NoHostAccess contradicts HostAccess(ReadWrite)": with(clmem.HostAccess(clmem.ReadWrite), clmem.NoHostAccess()),
+		"HostAccess(Access(3)) is not ReadWrite":         with(clmem.HostAccess(3)),
+		"Normalized is for images":                       with(clmem.Normalized()),
+		"Properties[0x1] are not pairs":                  with(clmem.Properties(1)),
+		"Properties[0x0 0x0] are not pairs":              with(clmem.Properties(0, 0)),
+		"HostMemory contradicts Wrap":                    errorOf(clmem.Wrap(d, []byte{1}, x, clmem.HostMemory())),
+		"Uninitialized contradicts giving the data":      errorOf(clmem.From(d, []byte{1}, x, clmem.Uninitialized())),
+		"the device is nil":                              errorOf(clmem.New[byte](nil, 1, x)),
+		"get one from Open":                              errorOf(clmem.New[byte](new(clmem.Device), 1, x)),
 	} {
 		fails(t, err, clmem.ErrInvalid, "clmem: new buffer x of ", want)
 	}

@@ -57,6 +57,9 @@ func Flags(flags string) BuildOption {
 // Fields may be numbers, structs and arrays, and those named _ are padding. An array stays an array,
 // and a complex64 is a float2. A field whose name OpenCL C reserves, such as local or half, gets an
 // underscore after it.
+//
+// A complex field keeps Go's offset, which may be less aligned than C wants, so take no pointer to it. Name the fields
+// in an initialiser of a struct that has padding.
 func Struct[T any](name string) BuildOption {
 	return func(c *buildConfig) {
 		if err := c.types.Typedef(name, reflect.TypeFor[T]()); err != nil {
@@ -68,6 +71,9 @@ func Struct[T any](name string) BuildOption {
 // Include has #include find files in fsys, such as an embed.FS. It looks beside the including
 // file, then at the root of each fsys in turn, and then leaves the search to the -I options of [Flags].
 // The file's name must be written out, or be a macro that is defined as just that.
+//
+// Headers are put in place before the compiler sees the source. So __has_include is left to -I, a header that -I found
+// cannot include one of these, and one without a guard can be open at most twice at once.
 func Include(fsys fs.FS) BuildOption {
 	return func(c *buildConfig) {
 		if fsys == nil {

@@ -19,7 +19,10 @@ import (
 )
 
 // eachLengths has primes, and both sides of each size of group and of the line between few and many.
-var eachLengths = []int{0, 1, 2, 3, 63, 64, 65, 127, 128, 129, 255, 256, 257, 509, 2047, 2048, 2049, 65535, 65536, 65537, 67583, 67584, 67585}
+var eachLengths = []int{
+	0, 1, 2, 3, 63, 64, 65, 127, 128, 129, 255, 256, 257, 509,
+	2047, 2048, 2049, 65535, 65536, 65537, 67583, 67584, 67585,
+}
 
 // checkEach adds in place, so that an element that is run twice shows as well as one that is missed.
 func checkEach(f *fixture, lengths []int) {

@@ -57,7 +57,8 @@ func TestRefusalInsideAJobStopsItsDependants(t *testing.T) {
 	f := setUp(t, driver.option(), cltest.Discrete())
 	a, b, c := f.buffer("a", 1), f.buffer("b", 2), f.buffer("c", 3)
 	untouched, independent := repeat(8), repeat(0)
-	job := flow.Group("", f.add(c, c, 1), flow.Copy(a, c), f.add(b, a, 1), flow.Read(untouched, b), flow.Fill(a, 5), flow.Read(independent, a))
+	job := flow.Group("", f.add(c, c, 1), flow.Copy(a, c), f.add(b, a, 1), flow.Read(untouched, b),
+		flow.Fill(a, 5), flow.Read(independent, a))
 	driver.refuseNext("clEnqueueCopyBuffer")
 	if err := f.try(job); err == nil || !strings.Contains(err.Error(), "command 1 (copy c to a)") {
 		t.Fatalf("got %v, want the copy's error", err)

@@ -52,7 +52,11 @@ func TestBadFuncUsesAreRefused(t *testing.T) {
 	x, data := f.buffer("x", 0), repeat(0)
 	never := func(context.Context) error { panic("called") }
 	f.refuses(flow.Func("work", nil), clmem.ErrInvalid, "work", "the function is nil")
-	for _, use := range []any{nil, 3, "text", &data, [2]int{}, x, x.Slice(0, 1), flow.In(x), flow.Ref(&data), flow.Scratch[int32](1), flow.Arg{}} {
+	wrong := []any{
+		nil, 3, "text", &data, [2]int{}, x, x.Slice(0, 1),
+		flow.In(x), flow.Ref(&data), flow.Scratch[int32](1), flow.Arg{},
+	}
+	for _, use := range wrong {
 		f.refuses(flow.Func("work", never, data, use), clmem.ErrInvalid, "work", "use 1", "not a slice")
 	}
 	f.refuses(f.kernel("add").Over(size).With(x, flow.HostIn(data), 1), clmem.ErrInvalid, "argument 1", "not a host slice")

@@ -431,7 +431,9 @@ var graphGrowth = map[string]func(*growth){
 	"graph/NativeReadsAndWritesMany": func(g *growth) {
 		buffers := g.buffers()
 		uses := times(g, func(i int) any { return buffers[i] })
-		g.describe(g.graph(g.fillEach(buffers), commands{flow.Native("all", func(unsafe.Pointer, []flow.Mem) error { return nil }, uses...)}))
+		g.describe(g.graph(g.fillEach(buffers), commands{flow.Native("all", func(unsafe.Pointer, []flow.Mem) error {
+			return nil
+		}, uses...)}))
 	},
 	"graph/NestedGroups":      func(g *growth) { g.nest("", flow.Fill(g.buffer(1), 1)) },
 	"graph/NestedNamedGroups": func(g *growth) { g.nest("g") },

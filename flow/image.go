@@ -20,7 +20,8 @@ func CopyFromImage[T any](dst clmem.Region[T], src *clmem.Image[T], origin, size
 
 // CopyImage copies a box of pixels from src to dst on the same device, bit for bit. Within one image the boxes must not overlap.
 func CopyImage[T any](dst *clmem.Image[T], dstOrigin [3]int, src *clmem.Image[T], srcOrigin, size [3]int) Command {
-	return command.CopyImage(command.RegionOf(dst), command.RegionOf(src), backend.Pixels{DstOrigin: dstOrigin, SrcOrigin: srcOrigin, Size: size})
+	return command.CopyImage(command.RegionOf(dst), command.RegionOf(src),
+		backend.Pixels{DstOrigin: dstOrigin, SrcOrigin: srcOrigin, Size: size})
 }
 
 // OutImage is [Out] for an image: every pixel is overwritten, so the command runs even if im is spoiled, and heals it.

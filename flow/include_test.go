@@ -41,7 +41,8 @@ func (f *fixture) computes(lines, expression string, want uint32, opts ...flow.B
 func TestIncludeLooksBesideThenAtTheRootThenOnDisk(t *testing.T) {
 	f := setUp(t)
 	first := files(
-		"lib/a.h", "\ufeff#pragma once\r\n#include \"b.h\"\r\n#include <c.h>\r\n#include \"../d.h\"\r\nuint a(void) { return B + C + D; } // no newline",
+		"lib/a.h", "\ufeff#pragma once\r\n#include \"b.h\"\r\n#include <c.h>\r\n#include \"../d.h\"\r\nuint a(void) { return B + C + D; "+
+			"} // no newline",
 		"lib/b.h", "#ifndef B\n#define B 1\n#include \"a.h\"\n#endif\n",
 		"b.h", "#error the one beside a.h comes first",
 		"c.h", "#define C 20 \\",

@@ -37,6 +37,9 @@ func (k Kernel) Over(global ...int) Kernel {
 // get_global_id(0), any length is fast, and the number of times that the driver compiles does not grow
 // with the number of lengths; any other runs as with Over(n). Of Each and Over, the last wins. With Local, Offset,
 // [Scratch] or a reqd_work_group_size it is clmem.ErrInvalid.
+//
+// It makes up to two launches: one of whole groups, and one of the rest. A kernel that reaches a macro with ## also
+// runs as with Over(n), since that could spell any function.
 func (k Kernel) Each(n int) Kernel {
 	k.sizes.Global, k.sizes.Each = []int{n}, true
 	return k
@@ -74,6 +77,23 @@ func (k Kernel) MaxLocal() (int, error) {
 //   - A vector takes an array of its component type, and a float2 also a complex64.
 //   - A typedef of a built-in type counts as that type. A struct, or a pointer to one, takes a Go struct
 //     of the same layout, whose bytes are passed as they are; [Struct] makes the two agree.
+//
+// A buffer's element must be whole values of the pointer's type or an even part of one, so [3]float32 does not serve
+// float4*. Two arguments may be the same memory, or disjoint parts of one buffer. Any other overlap is refused if the
+// kernel writes one. A sampler_t takes nothing: declare a constant one in the source. Where a driver keeps no
+// information on parameters, every buffer counts as read and written, and values are passed unconverted.
+//
+// OpenCL cannot be asked how a type is laid out, so if parameters have typedefs or structs that are not from Struct,
+// Build compiles the program a second time and measures them on the device. One that cannot be measured takes only
+// bytes.
+//
+//   - A struct takes a Go struct of its size whose numbers have C's kinds and offsets, or a Go type made only of those.
+//     Fields of one name must be at one offset, and padding is spelled _. It also takes bytes, or plain numbers if all
+//     of its own are of their kind. An array of those must be whole structs, or an even part of one that has no
+//     padding.
+//   - A pointer to an array is checked as the array's elements are.
+//   - An enum, and a pointer to bool, take integers of their size.
+//   - A union takes anything of its size, and void * or a pointer to a struct with no body anything at all.
 func (k Kernel) With(args ...any) Command {
 	bound := make([]command.Arg, len(args))
 	for i, arg := range args {

@@ -41,6 +41,10 @@ func MapFunc[T any](r clmem.Region[T], mode MapMode, fn func(ctx context.Context
 // MapTo maps r and sends the [Mapping] on ch. It sends one for each start, failed or not, in
 // the order of the starts on that channel, unless the job's context ends first. It never closes ch.
 // The receiver must call Unmap, and the job is not done until then.
+//
+// So that a producer cannot run away from its consumer, Start waits while clmem.MaxJobs jobs wait for ch's receiver to
+// claim their mappings. It does not while the receiver holds a mapping that other jobs wait for, since the receiver may
+// be the caller.
 func MapTo[T any](r clmem.Region[T], mode MapMode, ch chan<- *Mapping[T]) Command {
 	if ch == nil {
 		return invalid("map", "the channel is nil")
@@ -114,6 +118,8 @@ type Mapping[T any] struct {
 //
 // The slice may be the host side of another buffer's transfer, and the unmap then waits for that
 // transfer. [Start] refuses one that would itself wait for the unmap.
+//
+// It also refuses a Read into a ForRead mapping. If a Read into another fails, the mapped buffer is spoiled there.
 func (m *Mapping[T]) Claim() ([]T, error) {
 	defer runtime.KeepAlive(m)
 	if m == nil || m.mapping == nil {

@@ -19,6 +19,9 @@ type Mem struct {
 // When the commands before it have ended, fn is called on a goroutine of its own with an in-order
 // cl_command_queue and one Mem for each use. Whatever it enqueues there is the command: it need
 // neither flush nor wait. It must not keep the handles. If it fails or panics, its outputs are spoiled.
+//
+// Always use a Mem's Offset: on some drivers a sub-buffer is its parent's handle. Oclgrind is not thread-safe, so
+// there, run nothing else beside a Native command.
 func Native(name string, fn func(queue unsafe.Pointer, mem []Mem) error, uses ...any) Command {
 	if fn == nil {
 		return invalid(name, "the function is nil")

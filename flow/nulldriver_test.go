@@ -27,7 +27,8 @@ type nullBuffer struct {
 
 func (d *nullDriver) Devices() ([]cl.DeviceInfo, error) {
 	return []cl.DeviceInfo{{
-		Handle: 1, Name: "null", Type: cl.TypeGPU, Unified: true, Align: 4, ComputeUnits: 1, AddressBits: 64, MaxAlloc: 1 << 40, Memory: 1 << 50,
+		Handle: 1, Name: "null", Type: cl.TypeGPU, Unified: true, Align: 4, ComputeUnits: 1, AddressBits: 64,
+		MaxAlloc: 1 << 40, Memory: 1 << 50,
 	}}, nil
 }
 

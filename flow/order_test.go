@@ -179,7 +179,8 @@ func TestRefusedStartChangesNothing(t *testing.T) {
 	f := setUp(t)
 	a, gone := f.buffer("a", 1), f.buffer("gone", 0)
 	f.check(gone.Close())
-	f.refuses(flow.Group("load", flow.Fill(a, 2), flow.Write(a, make([]uint32, 3))), clmem.ErrInvalid, "command 1 (load/write a)", "3", "64")
+	f.refuses(flow.Group("load", flow.Fill(a, 2), flow.Write(a, make([]uint32, 3))), clmem.ErrInvalid,
+		"command 1 (load/write a)", "3", "64")
 	f.refuses(flow.Group("", flow.Fill(a, 2), flow.Copy(a, gone)), clmem.ErrClosed, "gone")
 	f.refuses(flow.Group("", flow.Fill(a, 2), nil), clmem.ErrInvalid, "nil")
 	f.refuses((*flow.Graph)(nil), clmem.ErrInvalid, "nil")

@@ -17,6 +17,12 @@ import (
 //
 // If it has variables at program scope that are not constant, its kernels conflict with one another,
 // as if each wrote one more buffer.
+//
+// No driver reliably reports those, so Build reads the source and its headers, with every branch of an #if but #if 0. A
+// source that it cannot follow is taken to have them, which can cost overlap but never a result.
+//
+// What a kernel prints is on standard output when its job is done. For this, building a program that mentions printf
+// turns off the buffering of C's stdout, on Linux.
 type Program struct{ program *engine.Program }
 
 // Build compiles source for the device, and blocks until the driver has finished.

@@ -11,12 +11,14 @@ import (
 
 func TestBuildErrorGivesTheFirstDiagnosticWithItsPosition(t *testing.T) {
 	f := setUp(t)
-	_, err := flow.Build(f.dev, "kernel void k(global int *a) {\n\n  a[0] = first_mistake;\n  a[1] = second_mistake;\n}", flow.Define("UNUSED", "1"))
+	_, err := flow.Build(f.dev, "kernel void k(global int *a) {\n\n  a[0] = first_mistake;\n  a[1] = second_mistake;\n}",
+		flow.Define("UNUSED", "1"))
 	failure, ok := errors.AsType[*flow.BuildError](err)
 	if !ok {
 		t.Fatalf("got %v, want a BuildError", err)
 	}
-	if want := "flow: build: 3:10: use of undeclared identifier 'first_mistake'"; !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+	want := "flow: build: 3:10: use of undeclared identifier 'first_mistake'"
+	if !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 		t.Errorf("got %q, want %q, from:\n%s", err, want, failure.Log)
 	}
 	f.mentions(failure.Log, "second_mistake")
@@ -40,7 +42,8 @@ func TestBuildErrorReadsEachCompilersLog(t *testing.T) {
 
 func TestDefinedValuesStayText(t *testing.T) {
 	f := setUp(t)
-	program := f.build("\ufeffconstant char text[] = TEXT;\r\nkernel void k(global uchar *out) { out[get_global_id(0)] = text[get_global_id(0)] + SUM + FLAG; }",
+	program := f.build("\ufeffconstant char text[] = TEXT;\r\nkernel void k(global uchar *out) { "+
+		"out[get_global_id(0)] = text[get_global_id(0)] + SUM + FLAG; }",
 		flow.Define("TEXT", `"a \"b\" -DX /* $y"`), flow.Define("SUM", "(1 + 1) /* two */"), flow.Flags("-DFLAG=-2"), flow.Flags("-w"))
 	const want = `a "b" -DX /* $y`
 	out := zeros[byte](f, "out", len(want))

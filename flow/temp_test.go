@@ -45,7 +45,8 @@ func TestATempsSpoilageAndMemoryEndWithItsJob(t *testing.T) {
 func TestATempNeverShowsTheDataOfAnotherJob(t *testing.T) {
 	onBothKinds(t, func(f *fixture) {
 		x, temp := f.buffer("x", 1), clmem.Temp[uint32](f.dev, size)
-		for _, first := range []flow.Command{flow.Group("nothing"), flow.Fill(temp.Slice(0, 1), 0), f.add(temp, temp, 0), flow.Recover(temp)} {
+		firsts := []flow.Command{flow.Group("nothing"), flow.Fill(temp.Slice(0, 1), 0), f.add(temp, temp, 0), flow.Recover(temp)}
+		for _, first := range firsts {
 			f.run(flow.Fill(temp, 7))
 			f.run(first, flow.Copy(x, temp))
 			f.holds(x, 0)

@@ -18,6 +18,14 @@ import (
 // Trace collects a [Span] for each command that ran. The zero Trace is ready, and must not be copied.
 // It grows without bound. To trace a long run, or any program without changing it, set the
 // environment variable CLFLOW_TRACE to the name of a file, which gets JSON as from WriteJSON.
+//
+// Devices then keep timestamps, as with clmem.Profile, and memory stays bounded. The file is replaced, and is valid
+// JSON after every span; a pipe gets the format's array form, without its closing bracket. Arrows join spans that ended
+// within 16,384 spans of each other. If the file cannot be created, clmem.Open fails. If a write fails later, log/slog
+// gets one warning, and the program goes on.
+//
+// Any name is safe in any output. The pictures spell out control characters and invalid UTF-8 as Go does. JSON keeps
+// names exactly, except that invalid UTF-8 becomes U+FFFD.
 type Trace struct {
 	mu    sync.Mutex
 	spans []trace.Span

@@ -55,6 +55,9 @@ func Copy[T any](dst, src clmem.Region[T]) Command {
 }
 
 // Fill repeats the pattern over dst. The pattern's length must divide dst's. It is copied before Fill returns.
+//
+// The driver does the work if dst has no gaps and the bytes repeat with a period that is a power of two, at most 128,
+// and divides the offset. Any other fill uploads some repetitions, and doubles them by copying.
 func Fill[T any](dst clmem.Region[T], pattern ...T) Command {
 	return command.Fill(command.RegionOf(dst), layout.Bytes(pattern))
 }

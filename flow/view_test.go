@@ -104,7 +104,8 @@ func TestImagesTakeRectsOfAReshape(t *testing.T) {
 	parent := newMirror(f, "New", noise[[4]uint8](rng, unit+301))
 	for _, x := range slices.Repeat([]mirror[[4]uint8]{parent, parent.sub(f, unit, unit+301)}, 12) {
 		size := randomBoxSize(rng, dims)
-		origin, from, to := randomOrigin(rng, dims, size), reshapedBox(rng, x.Buffer, x.model, size), reshapedBox(rng, x.Buffer, x.model, size)
+		origin := randomOrigin(rng, dims, size)
+		from, to := reshapedBox(rng, x.Buffer, x.model, size), reshapedBox(rng, x.Buffer, x.model, size)
 		to.set(from.get())
 		f.start(flow.CopyToImage(image, origin, size, from.View), flow.CopyFromImage(to.View, image, origin, size))
 	}
@@ -229,7 +230,10 @@ func TestEveryRegionKnowsItsDevice(t *testing.T) {
 			t.Errorf("%v is on %v", r, r.Device())
 		}
 	}
-	for _, r := range []clmem.Region[uint32]{(*clmem.Buffer[uint32])(nil), new(clmem.Buffer[uint32]), clmem.View[uint32]{}, clmem.Temp[uint32](nil, 1)} {
+	regions := []clmem.Region[uint32]{
+		(*clmem.Buffer[uint32])(nil), new(clmem.Buffer[uint32]), clmem.View[uint32]{}, clmem.Temp[uint32](nil, 1),
+	}
+	for _, r := range regions {
 		if r.Device() != nil {
 			t.Errorf("%v has a device", r)
 		}

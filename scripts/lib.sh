@@ -48,6 +48,12 @@ need() {
 	"${apt[@]}" update >&2 || true
 	"${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >/dev/null ||
 		die "could not install ${missing[*]}"
+
+	# The package enables a service, but the tests start servers of their own.
+	if [[ " ${missing[*]} " == *" nats-server "* ]]; then
+		"${as_root[@]}" DPKG_MAINTSCRIPT_PACKAGE=nats-server deb-systemd-helper disable nats-server.service
+		[[ ! -d /run/systemd/system ]] || "${as_root[@]}" systemctl stop nats-server.service
+	fi
 }
 
 # provided PACKAGE reports whether what the Debian package provides is here, from whatever source.

@@ -116,7 +116,8 @@ func (p *Pipeline) streamOf(step, name string, value any) Port {
 	case kind == expr.Sequence:
 		p.Refuse("%s: the variable %s is a region or an Expr, which has no place in a stream; use a Stream or an ops.Table", step, name)
 	case kind == expr.Table && len(p.devices) > 1:
-		p.Refuse("%s: the Table %s is on one device, so it cannot be combined with Also; use an array, or Apply with a buffer for each device", step, name)
+		p.Refuse("%s: the Table %s is on one device, so it cannot be combined with Also; "+
+			"use an array, or Apply with a buffer for each device", step, name)
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 
 // Checkpoint has Run resume from the folder dir, which it makes if need be, and save to it. However often the process is killed
 // and started again, the Write of packages files, kafka and jetstream then ends up with the output of one run that was never
-// interrupted. Any other sink gets every result at least once, and [OnReject] every bad record. The manual is docs/checkpoints.md.
+// interrupted. Any other sink gets every result at least once, and [OnReject] every bad record.
 //
 // Run saves about once in each every, sooner when results pile up, at the end of the input, and at [Pipeline.Stop], which then
 // closes no window and cuts no record short. Those three sinks get their results after each save. A run that fails stays at its last save.
@@ -29,6 +29,18 @@ import (
 //
 // Run fails, and changes nothing, if another run holds dir, if the checkpoint is damaged, or if an input or an output is not as
 // it was left. Its error is [clmem.ErrInvalid] if the sources, the sinks or a stage with state are declared otherwise than they were.
+//
+// Those are: the sources and the sinks, with their order and names; a formatter's columns; the order of Groups, parsers
+// and other stages with state; a Group's fields, code, variables and Window; and the name and shape of Windows or a
+// State. It is also refused to use i behind a Filter or a Go stage that is new, since it would start again. The device,
+// Depth, the interval, Maps, Filters, Go stages and the struct that is parsed may change.
+//
+// The end of the input closes all windows. In a later run those that came out, and those that the clock had passed,
+// stay closed. A Group with no Window starts afresh. A chunk that OnError has dropped stays dropped.
+//
+// Each save writes the whole state, beside the work, and every counts from the end of the last. The disk needs room for
+// two checkpoints. A save takes as much memory again as the open groups, and results may pile up to that size, or to 32
+// MiB.
 func Checkpoint(dir string, every time.Duration) Option {
 	return func(p *Pipeline) {
 		switch {
@@ -54,12 +66,14 @@ func (p *Pipeline) checkSaving() {
 	}
 	for _, s := range p.steps {
 		if s.host != nil && s.Flush != 0 {
-			p.Refuse("Checkpoint: the Go stage %q has Closing, and what it holds back would not be saved; use agg.Group, or an Operator with a State", s.Name)
+			p.Refuse("Checkpoint: the Go stage %q has Closing, and what it holds back would not be saved; "+
+				"use agg.Group, or an Operator with a State", s.Name)
 		}
 	}
 	for i, o := range p.outputs {
 		if o.Alone && slices.ContainsFunc(p.outputs[:i], func(other *output) bool { return other.Name == o.Name }) {
-			p.Refuse("Checkpoint: there are two of %s, and each must be the only writer there; Merge their input, or write elsewhere", o.Name)
+			p.Refuse("Checkpoint: there are two of %s, and each must be the only writer there; Merge their input, or write elsewhere",
+				o.Name)
 		}
 	}
 }

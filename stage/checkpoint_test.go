@@ -65,18 +65,19 @@ func windowSums(in *stream, w stage.Window) *stream {
 func delayed(in *stream) *stream {
 	p := in.Pipeline()
 	out, last := stage.NewStream[int32](p, stage.AnyLength), stage.NewState[int32](p, "last", 1)
-	p.Add(stage.Operator{Name: "delay", Reads: []stage.Port{in}, Writes: []stage.Port{out}, Flush: stage.AtEnd, Step: func(w *stage.Work) error {
-		c := w.Chunk()
-		if n := in.Len(c); n > 0 {
-			results := out.Resize(c, n)
-			w.Do(flow.Copy(results.Slice(0, 1), last.At(w)))
-			w.Do(flow.Copy(results.Slice(1, n), in.At(c).Slice(0, n-1)))
-			w.Do(flow.Copy(last.At(w), in.At(c).Slice(n-1, n)))
-		} else if c.EndsGroup() {
-			w.Do(flow.Copy(out.Resize(c, 1), last.At(w)))
-		}
-		return nil
-	}})
+	p.Add(stage.Operator{Name: "delay", Reads: []stage.Port{in}, Writes: []stage.Port{out}, Flush: stage.AtEnd,
+		Step: func(w *stage.Work) error {
+			c := w.Chunk()
+			if n := in.Len(c); n > 0 {
+				results := out.Resize(c, n)
+				w.Do(flow.Copy(results.Slice(0, 1), last.At(w)))
+				w.Do(flow.Copy(results.Slice(1, n), in.At(c).Slice(0, n-1)))
+				w.Do(flow.Copy(last.At(w), in.At(c).Slice(n-1, n)))
+			} else if c.EndsGroup() {
+				w.Do(flow.Copy(out.Resize(c, 1), last.At(w)))
+			}
+			return nil
+		}})
 	return out
 }
 
@@ -117,8 +118,9 @@ func TestRunsThatResumeGiveTheOutputOfOne(t *testing.T) {
 			}, stage.Workers(3))
 			return stage.Filter(stage.Map[int32](twice, "i"), "x % 6 == 0")
 		}, "0 6 12 18 "},
-		"Windows":        {plain, func(in *stream) *stream { return windowSums(in, stage.Window{Size: 4, Hop: 3, Out: 1}) }, "10 22 34 "},
-		"padded Windows": {plain, func(in *stream) *stream { return windowSums(in, stage.Window{Size: 4, Hop: 3, Out: 1, Pad: true}) }, "10 22 34 10 "},
+		"Windows": {plain, func(in *stream) *stream { return windowSums(in, stage.Window{Size: 4, Hop: 3, Out: 1}) }, "10 22 34 "},
+		"padded Windows": {plain, func(in *stream) *stream { return windowSums(in, stage.Window{Size: 4, Hop: 3, Out: 1, Pad: true}) },
+			"10 22 34 10 "},
 		"State":          {plain, delayed, "0 1 2 3 4 5 6 7 8 9 10 "},
 		"PartitionState": {partitioned, counted, "5 3 5 "},
 	}
@@ -129,7 +131,9 @@ func TestRunsThatResumeGiveTheOutputOfOne(t *testing.T) {
 				for _, ends := range plans {
 					job := resumetest.NewJob(t)
 					for _, e := range ends {
-						job.Run(dev, func(p *stage.Pipeline) { writeNumbers(test.declare(resumetest.Source(p, test.pieces, e)), job.Output) })
+						job.Run(dev, func(p *stage.Pipeline) {
+							writeNumbers(test.declare(resumetest.Source(p, test.pieces, e)), job.Output)
+						})
 					}
 					equal(t, fmt.Sprint("after ", ends), job.Results(), test.want)
 				}
@@ -139,7 +143,7 @@ func TestRunsThatResumeGiveTheOutputOfOne(t *testing.T) {
 }
 
 func TestInputAfterTheEndRepeatsNoPaddedWindow(t *testing.T) {
-	dev, job := cltest.Open(t), resumetest.NewJob(t)
+	dev, job := cltest.Shared(t, "plain"), resumetest.NewJob(t)
 	for _, pieces := range [][]piece{rising(4), rising(4, 6)} {
 		job.Run(dev, func(p *stage.Pipeline) {
 			writeNumbers(windowSums(resumetest.Source(p, pieces, end{}), stage.Window{Size: 3, Hop: 3, Out: 1, Pad: true}), job.Output)
@@ -149,7 +153,7 @@ func TestInputAfterTheEndRepeatsNoPaddedWindow(t *testing.T) {
 }
 
 func TestStatelessCodeMayChangeAndStillCounts(t *testing.T) {
-	dev, job := cltest.Open(t), resumetest.NewJob(t)
+	dev, job := cltest.Shared(t, "plain"), resumetest.NewJob(t)
 	job.Run(dev, func(p *stage.Pipeline) { writeNumbers(resumetest.Source(p, rising(2, 2), end{Saved: 1}), job.Output) })
 	job.Options = []stage.Option{stage.Depth(1)}
 	job.Run(dev, func(p *stage.Pipeline) {
@@ -161,7 +165,7 @@ func TestStatelessCodeMayChangeAndStillCounts(t *testing.T) {
 }
 
 func TestSourcesBehindAMergeAndSideBySideResume(t *testing.T) {
-	dev, pieces := cltest.Open(t), rising(1, 2, 3, 4)
+	dev, pieces := cltest.Shared(t, "plain"), rising(1, 2, 3, 4)
 	for name, join := range map[string]func(a, b *stream) *stream{
 		"merged": func(a, b *stream) *stream { return stage.Merge(a, stage.Map[int32](b, "x + 10")) },
 		"zipped": func(a, b *stream) *stream { return stage.Map[int32](a, "x + y", ops.Vars{"y": b}) },
@@ -172,13 +176,14 @@ func TestSourcesBehindAMergeAndSideBySideResume(t *testing.T) {
 				writeNumbers(join(resumetest.Source(p, pieces, end{}), resumetest.Source(p, pieces, e)), job.Output)
 			})
 		}
-		want := map[string]string{"merged": "1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20", "zipped": "2 4 6 8 10 12 14 16 18 20"}[name]
+		want := map[string]string{"merged": "1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20",
+			"zipped": "2 4 6 8 10 12 14 16 18 20"}[name]
 		equalSlices(t, name, slices.Sorted(strings.FieldsSeq(job.Results())), slices.Sorted(strings.FieldsSeq(want)))
 	}
 }
 
 func TestAnOverlapIsSaved(t *testing.T) {
-	dev, job := cltest.Open(t), resumetest.NewJob(t)
+	dev, job := cltest.Shared(t, "plain"), resumetest.NewJob(t)
 	for last := range int32(3) {
 		job.Run(dev, func(p *stage.Pipeline) {
 			out, next := stage.NewStream[int32](p, 1), int32(0)
@@ -202,7 +207,7 @@ func TestAnOverlapIsSaved(t *testing.T) {
 
 func TestAfterSinksComesAfterTheSaveAndHoldsNoSlot(t *testing.T) {
 	job, pieces := resumetest.NewJob(t), rising(1, 1, 1, 1, 1, 1)
-	p := stage.New(cltest.Open(t), stage.Depth(1), stage.Checkpoint(job.Folder, time.Hour))
+	p := stage.New(cltest.Shared(t, "plain"), stage.Depth(1), stage.Checkpoint(job.Folder, time.Hour))
 	in := resumetest.Source(p, pieces, end{})
 	var first stage.Var[int32]
 	stage.Visit(in, "note", func(_ context.Context, c *stage.Chunk, numbers []int32) error {
@@ -223,7 +228,7 @@ func TestAfterSinksComesAfterTheSaveAndHoldsNoSlot(t *testing.T) {
 func TestSavesAreNoChunksAndAFailureIsToldToThoseAfterTheLast(t *testing.T) {
 	job := resumetest.NewJob(t)
 	var seen, safe, lost []int64
-	err := job.Try(cltest.Open(t), func(p *stage.Pipeline) {
+	err := job.Try(cltest.Shared(t, "plain"), func(p *stage.Pipeline) {
 		in := resumetest.Source(p, rising(1, 1, 1, 1), end{Saved: 2, More: 2})
 		stage.ToFunc(in, func(_ context.Context, c *stage.Chunk, _ []int32) error {
 			seen = append(seen, c.Seq())
@@ -245,7 +250,7 @@ func TestSavesAreNoChunksAndAFailureIsToldToThoseAfterTheLast(t *testing.T) {
 }
 
 func TestABatchThatIsNotReleasedIsNotSaved(t *testing.T) {
-	dev, job := cltest.Open(t), resumetest.NewJob(t)
+	dev, job := cltest.Shared(t, "plain"), resumetest.NewJob(t)
 	receiveAll := func(releases bool) (got []int32) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
@@ -276,7 +281,7 @@ func TestABatchThatIsNotReleasedIsNotSaved(t *testing.T) {
 
 func TestResultsThatPileUpAreSavedSooner(t *testing.T) {
 	job := resumetest.NewJob(t)
-	p := stage.New(cltest.Open(t), stage.Checkpoint(job.Folder, time.Hour))
+	p := stage.New(cltest.Shared(t, "plain"), stage.Checkpoint(job.Folder, time.Hour))
 	const n, each = 200, 1 << 20
 	var waited atomic.Int64
 	files.Write(stage.Host(resumetest.Source(p, rising(slices.Repeat([]int{1}, n)...), end{}), "swell",
@@ -294,7 +299,7 @@ func TestResultsThatPileUpAreSavedSooner(t *testing.T) {
 }
 
 func TestADroppedChunkStaysDroppedOrEndsTheRunOfAPartitionState(t *testing.T) {
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	dropTwo := func(in *stream) *stream {
 		return stage.Host(in, "drop", func(_ context.Context, _ *stage.Chunk, in, _ []int32) ([]int32, error) {
 			return in, map[bool]error{true: errors.New("two")}[slices.Contains(in, 2)]
@@ -324,7 +329,7 @@ func wantWords(t *testing.T, err error, words ...string) {
 }
 
 func TestWhatACheckpointCannotSaveIsRefused(t *testing.T) {
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	own, err := clmem.New[int32](dev, 1, clmem.Name("my total"))
 	must(t, err)
 	defer own.Close()
@@ -361,7 +366,7 @@ func contentsOf(t *testing.T, job *resumetest.Job) string {
 }
 
 func TestAnotherPipelineOrASecondRunChangesNothing(t *testing.T) {
-	dev, job := cltest.Open(t), resumetest.NewJob(t)
+	dev, job := cltest.Shared(t, "plain"), resumetest.NewJob(t)
 	window := stage.Window{Size: 2, Hop: 2, Out: 1}
 	source := func(p *stage.Pipeline) *stream { return resumetest.Source(p, rising(3, 3), end{Saved: 1, Stops: true}) }
 	same := func(p *stage.Pipeline) { writeNumbers(windowSums(source(p), window), job.Output) }
@@ -397,7 +402,7 @@ func TestAnotherPipelineOrASecondRunChangesNothing(t *testing.T) {
 }
 
 func TestStagesThatAreAlikeDoNotTakeEachOthersState(t *testing.T) {
-	dev, job := cltest.Open(t), resumetest.NewJob(t)
+	dev, job := cltest.Shared(t, "plain"), resumetest.NewJob(t)
 	try := func(swaps bool, stateful func(*stream) *stream) error {
 		return job.Try(dev, func(p *stage.Pipeline) {
 			a, b := resumetest.Source(p, rising(1, 1), end{}), resumetest.Source(p, rising(1, 1), end{})
@@ -412,7 +417,11 @@ func TestStagesThatAreAlikeDoNotTakeEachOthersState(t *testing.T) {
 			writeNumbers(b, job.Output+"2")
 		})
 	}
-	for _, stateful := range []func(*stream) *stream{counted, func(in *stream) *stream { return windowSums(in, stage.Window{Size: 3, Hop: 3, Out: 1}) }} {
+	steps := []func(*stream) *stream{
+		counted,
+		func(in *stream) *stream { return windowSums(in, stage.Window{Size: 3, Hop: 3, Out: 1}) },
+	}
+	for _, stateful := range steps {
 		job = resumetest.NewJob(t)
 		must(t, try(false, stateful))
 		wantWords(t, try(true, stateful), "its input from source 2")
@@ -420,7 +429,7 @@ func TestStagesThatAreAlikeDoNotTakeEachOthersState(t *testing.T) {
 }
 
 func TestIGoesOnAfterARenamedGoStageAndIsRefusedAfterANewOne(t *testing.T) {
-	dev, job := cltest.Open(t), resumetest.NewJob(t)
+	dev, job := cltest.Shared(t, "plain"), resumetest.NewJob(t)
 	try := func(e end, code string, hosts ...string) error {
 		return job.Try(dev, func(p *stage.Pipeline) {
 			in := resumetest.Source(p, rising(1, 1, 1), e)

@@ -8,8 +8,9 @@ import (
 	"strings"
 )
 
-// A Checkpoint saves how many elements each stream and each step has had, for i and for Work.Position. Stateless code may change
-// between runs, so they are known by keys that depend on as little of it as can be. A step that needs a count which is not there is refused.
+// A Checkpoint saves how many elements each stream and each step has had, for i and for Work.Position. Stateless code
+// may change between runs, so they are known by keys that depend on as little of it as can be. A step that needs a
+// count which is not there is refused.
 
 // assignKeys gives every stream and step its key, and every stream its upstream.
 func (p *Pipeline) assignKeys() {

@@ -28,7 +28,7 @@ func newCutSource[T any](p *Pipeline, name string, chunkLen int, opts []SourceOp
 	s.Overlap = s.overlap
 	s.Stopped = func() bool {
 		select {
-		case <-p.Stopped():
+		case <-p.stopped.Done():
 			return true
 		default:
 			return false
@@ -55,7 +55,7 @@ func newCutSource[T any](p *Pipeline, name string, chunkLen int, opts []SourceOp
 	case s.Delimited || s.overlap > 0:
 		p.Refuse("%s: CutBy cannot be combined with Overlap or Delimiter; Windows keeps a history across groups", name)
 	default:
-		s.Pieces = Grouped
+		s.Pieces = keyedPieces
 	}
 	return s
 }
@@ -75,7 +75,7 @@ func (s *cutSource[T]) add(input cut.Input) *Stream[T] {
 		s.filling = f
 		piece, err := next(ctx, store.Bytes(s.stream.Room(f)))
 		s.stream.Commit(f, len(piece.Data)/s.ElemSize)
-		f.Key, f.EndsGroup, f.CaughtUp = piece.Key, piece.Closing, piece.CaughtUp
+		f.key, f.endsGroup, f.CaughtUp = piece.Key, piece.Closing, piece.CaughtUp
 		return none, err
 	}
 	AddSource(s.stream.Pipeline(), s.Source)

@@ -44,13 +44,14 @@ func NewDict[K comparable, V any](m map[K]V) *Dict[K, V] {
 // map for one chunk, and the new one for every chunk that is read after Replace has returned.
 func (d *Dict[K, V]) Replace(m map[K]V) {
 	e := new(edition)
-	e.table, e.err = record.NewTable(reflect.TypeFor[K](), reflect.TypeFor[V](), len(m), d.text.id, func(add func(key, value unsafe.Pointer)) {
-		var key K
-		var value V
-		for key, value = range m {
-			add(unsafe.Pointer(&key), unsafe.Pointer(&value))
-		}
-	})
+	e.table, e.err = record.NewTable(reflect.TypeFor[K](), reflect.TypeFor[V](), len(m), d.text.id,
+		func(add func(key, value unsafe.Pointer)) {
+			var key K
+			var value V
+			for key, value = range m {
+				add(unsafe.Pointer(&key), unsafe.Pointer(&value))
+			}
+		})
 	if e.err == nil {
 		e.entries.data, e.text.data = e.table.Entries, e.table.Text
 	}

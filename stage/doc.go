@@ -21,6 +21,10 @@
 // Several sources are zipped: chunk n holds the nth piece of each, and it is an error if one has more pieces than
 // another. [Merge] lets each go at its own rate.
 //
+// FromReader and FromChan sources of one chunk length, with no Delimiter or CutBy, advance in step: they have equal
+// lengths in every chunk but the last, however their data arrives. Without Linger, FromChan keeps each slice as a
+// chunk, unless a Map or a Filter pairs the streams.
+//
 // # Steps
 //
 // [Map] and [Filter] need no kernel. Other steps are functions that return the [flow.Command] for one chunk:
@@ -44,6 +48,9 @@
 // phases have finished. Phases of different chunks overlap, so memory, other than a stream's, that one phase
 // writes and another uses is [clmem.ErrInvalid], unless only one chunk can be in flight. A Temp in two phases always is.
 //
+// Pass such data in a [NewStream]. The same goes for a program's variables, and for a Go slice that a later chunk has
+// used first: keep one for each chunk in a [Var].
+//
 // # Sinks
 //
 // [ToWriter], [ToFunc] and [ToChan] each get every chunk of a stream once, in order. The slowest
@@ -56,10 +63,27 @@
 // device shares memory with the host, they are the kernels' own buffers and nothing is copied.
 // Elsewhere they are staging memory, which is page-locked where possible.
 //
+// On such a device ToChan, and a Reader or a Writer that may block, get ordinary memory that can outlive the device, at
+// the cost of a copy on the host. Page-locked memory is outside the device's Budget.
+//
+// A run takes the depth times the sum of its streams' sizes in device memory, and frees it before Run returns. More
+// than the device has is clmem.ErrBudget at once. A stream of [AnyLength], a Go stage's output and the streams made
+// from them grow to fit instead. Such a buffer of over 1 MiB is freed with its chunk, if it is over four times the size
+// of that chunk or the one before. Under a Budget, a chunk waits until the earlier ones have left room for it.
+//
 // # Ending
 //
 // A run ends when its sources do. [Pipeline.Stop] ends them early and lets what was read drain.
 // Cancelling the context drops it. After an error, the earlier chunks still reach the sinks, and
 // [OnError] can let the later ones go on too. With [OnReject], a bad record costs only itself.
 // With a [Checkpoint], the next run goes on where one has ended, even by a kill.
+//
+// Stop delivers what a zipped source is ahead by. If a step could pair that with the others, Run reports it instead. A
+// source's error after Stop only ends that source, so its input may be closed. The drain waits for a stalled sink:
+// cancel the context to end that wait.
+//
+// Go cannot interrupt a call, so a run that is ending leaves a blocked one behind and ignores its result: a Read or a
+// Write after 40 ms, and a fill function, an iterator, a Go stage, a ToFunc function or I/O on a regular file after 500
+// ms. It always waits for other functions. The call's slice stays valid while it runs. If that is page-locked, the
+// device's Close meanwhile returns an error that names it.
 package stage

@@ -16,7 +16,9 @@ import (
 //
 // An item is taken only when there is room for its chunk. Stop ends the iterator, and the items already
 // taken are delivered. An iterator that stays blocked for half a second after that is left behind.
-func FromEach[V, T any](p *Pipeline, items iter.Seq[V], load func(ctx context.Context, c *Chunk, item V, dst []T) ([]T, error), opts ...HostOption) *Stream[T] {
+func FromEach[V, T any](
+	p *Pipeline, items iter.Seq[V], load func(ctx context.Context, c *Chunk, item V, dst []T) ([]T, error), opts ...HostOption,
+) *Stream[T] {
 	if items == nil || load == nil {
 		p.Refuse("FromEach: the iterator or the function is nil")
 	}

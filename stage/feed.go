@@ -94,7 +94,7 @@ func (r *run) watchStop() {
 	select {
 	case <-r.intake.Done():
 		return
-	case <-r.plan.pipeline.Stopped():
+	case <-r.plan.pipeline.stopped.Done():
 	}
 	if len(r.plan.sources) > len(r.feeders) {
 		select {
@@ -136,7 +136,7 @@ func (f *feeder) feedOne() bool {
 		f.cutPartitionsShort()
 	case failed != nil:
 		f.start(c, func() { f.failChunk(c, failed.name, lasting{failed.failure}) })
-	case long == nil || long.piece.EndsGroup && f.plan.flush != AtGroupEnds || long.piece.onlyBoundsPartition():
+	case long == nil || long.piece.endsGroup && f.plan.flush != AtGroupEnds || long.piece.onlyBoundsPartition():
 		f.withdraw(c)
 	case short == nil || f.interrupted() && !f.crew.paired:
 		f.start(c, nil)
@@ -145,7 +145,8 @@ func (f *feeder) feedOne() bool {
 		long.interrupted = true
 		return false
 	case f.interrupted():
-		loss := fmt.Errorf("stage: %w: Stop left %s ahead of %s, and its surplus is not delivered", io.ErrUnexpectedEOF, long.name, short.name)
+		loss := fmt.Errorf("stage: %w: Stop left %s ahead of %s, and its surplus is not delivered",
+			io.ErrUnexpectedEOF, long.name, short.name)
 		f.reportLoss(loss)
 		f.start(c, func() { c.giveUp(loss) })
 		return false
@@ -254,7 +255,7 @@ func (f *feeder) expectsMore() bool {
 
 // nextChunk waits for a vacant slot. It returns nil if the run fails, or there is no need of one.
 func (f *feeder) nextChunk(needed func() bool) *Chunk {
-	for stop := f.plan.pipeline.Stopped(); needed() && f.failed.Err() == nil; {
+	for stop := f.plan.pipeline.stopped.Done(); needed() && f.failed.Err() == nil; {
 		if i := f.pacer.take(f.idle); i >= 0 {
 			s := f.idle[i]
 			f.idle = slices.Delete(f.idle, i, i+1)

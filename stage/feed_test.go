@@ -92,7 +92,11 @@ func TestStopDeliversOrReportsTheSourceThatIsAhead(t *testing.T) {
 func TestStopFinishesTheRecordThatItFindsBegun(t *testing.T) {
 	const record = "amount=123456\n"
 	text := strings.Repeat(record, 100)
-	for name, wrap := range map[string]func(io.Reader) io.Reader{"file": func(r io.Reader) io.Reader { return r }, "decoder": iotest.HalfReader} {
+	readers := map[string]func(io.Reader) io.Reader{
+		"file":    func(r io.Reader) io.Reader { return r },
+		"decoder": iotest.HalfReader,
+	}
+	for name, wrap := range readers {
 		simulated(t, func(t *testing.T, dev *clmem.Device) {
 			p, input := stage.New(dev), strings.NewReader(text+strings.Repeat(record, 10_000))
 			var out strings.Builder
@@ -219,7 +223,9 @@ func TestNothingIsAcknowledgedBesideAStageThatHoldsInput(t *testing.T) {
 			stage.Visit(in, "hold", func(context.Context, *stage.Chunk, []uint32) error { return nil }, stage.Closing())
 		},
 		func(in *stage.Stream[uint32]) {
-			stage.FromFunc(in.Pipeline(), 8, func(context.Context, *stage.Chunk, []byte) (int, error) { return 0, io.EOF }, stage.Delimiter('\n'))
+			stage.FromFunc(in.Pipeline(), 8, func(context.Context, *stage.Chunk, []byte) (int, error) {
+				return 0, io.EOF
+			}, stage.Delimiter('\n'))
 		},
 	} {
 		simulated(t, func(t *testing.T, dev *clmem.Device) {

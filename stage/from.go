@@ -90,7 +90,9 @@ func (e *RecordTooLongError) Error() string { return (*cut.TooLongError)(e).Erro
 // fill ends the stream with [io.EOF]; elements returned with it still count. Any other error ends
 // the run. ctx ends on Stop. An error that wraps ctx's then counts as io.EOF, and any other only ends the stream.
 // Run reports elements that came with such an error, and a call that is left behind half a second after Stop.
-func FromFunc[T any](p *Pipeline, chunkLen int, fill func(ctx context.Context, c *Chunk, dst []T) (int, error), opts ...SourceOption) *Stream[T] {
+func FromFunc[T any](
+	p *Pipeline, chunkLen int, fill func(ctx context.Context, c *Chunk, dst []T) (int, error), opts ...SourceOption,
+) *Stream[T] {
 	s := newCutSource[T](p, "FromFunc", chunkLen, opts)
 	if fill == nil {
 		p.Refuse("FromFunc: the function is nil")
@@ -163,7 +165,7 @@ func FromChan[T any](p *Pipeline, ch <-chan []T, chunkLen int, opts ...SourceOpt
 	if s.Lingers {
 		s.divisible(Divisible)
 	} else {
-		s.divisible(Slices)
+		s.divisible(slicePieces)
 	}
 	return s.add(cut.Chan(ch, store.Bytes[T], s.Rules))
 }

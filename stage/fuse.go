@@ -155,7 +155,8 @@ func (f fusion) unfuse(w *Work, i int) {
 		w.refuse("At of %s, which is declared after this step", start.output().name)
 	case b.n == 0:
 	case b.writes != writesOf(c, f.inputs()):
-		w.refuse("At of %s, which is not stored, and whose input has been written since; declare this step just after it", start.output().name)
+		w.refuse("At of %s, which is not stored, and whose input has been written since; declare this step just after it",
+			start.output().name)
 	case start.filters():
 		counter, count := clmem.Temp[uint32](c.Device(), 1), make([]uint32, 1)
 		start.store(w, b, counter)

@@ -43,7 +43,9 @@ type hostFunc func(ctx context.Context, c *Chunk, dst []byte) (loaded, error)
 //
 // Steps that are declared after a Go stage begin a new phase. Their functions are called when the chunk
 // has passed the stage, so they see the lengths and the Vars that it set.
-func Host[I, O any](in *Stream[I], name string, fn func(ctx context.Context, c *Chunk, in []I, dst []O) ([]O, error), opts ...HostOption) *Stream[O] {
+func Host[I, O any](
+	in *Stream[I], name string, fn func(ctx context.Context, c *Chunk, in []I, dst []O) ([]O, error), opts ...HostOption,
+) *Stream[O] {
 	p := in.pipeline
 	out := NewStream[O](p, AnyLength)
 	p.addStep(p.newHostStep(name, []Port{in}, []Port{out}, opts, func(ctx context.Context, c *Chunk, dst []byte) (loaded, error) {

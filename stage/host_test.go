@@ -73,7 +73,9 @@ func TestMemoryFollowsTheChunksInFlight(t *testing.T) {
 		items := func(yield func(int) bool) {
 			for i, n := range lengths {
 				if n > long {
-					eventually(t, "the last long chunk's memory to go", func() bool { return p.Stats().Chunks == int64(i) && dev.Usage().Live < long })
+					eventually(t, "the last long chunk's memory to go", func() bool {
+						return p.Stats().Chunks == int64(i) && dev.Usage().Live < long
+					})
 				}
 				if !yield(n) {
 					return

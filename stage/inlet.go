@@ -28,7 +28,8 @@ type inlet struct {
 }
 
 func (r *run) newInlet(s *source) *inlet {
-	in := &inlet{source: s, run: r, meter: r.meters.sources[s.index], offsets: make(offsets, len(r.plan.streams)), history: map[*stream][]byte{}}
+	in := &inlet{source: s, run: r, meter: r.meters.sources[s.index], offsets: make(offsets, len(r.plan.streams)),
+		history: map[*stream][]byte{}}
 	in.book = newBook()
 	for _, st := range s.streams {
 		in.history[st] = make([]byte, st.overlap*st.elemSize)
@@ -158,8 +159,8 @@ func (in *inlet) place(c *Chunk) bool {
 func (in *inlet) describe(c *Chunk, f *Filling) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if in.pieces == Grouped {
-		c.key, c.closing = f.Key, f.EndsGroup
+	if in.pieces == keyedPieces {
+		c.key, c.closing = f.key, f.endsGroup
 	}
 	if c.partition == "" {
 		c.partition = f.partition()

@@ -14,7 +14,7 @@ type lockstep struct {
 // locksteps returns those among a crew's inlets.
 func (p *plan) locksteps(inlets []*inlet) (all []*lockstep) {
 	for _, in := range inlets {
-		if in.pieces != Divisible && (in.pieces != Slices || !p.formulaPairs(in.source)) {
+		if in.pieces != Divisible && (in.pieces != slicePieces || !p.formulaPairs(in.source)) {
 			continue
 		}
 		length := in.streams[0].capacity - in.streams[0].overlap

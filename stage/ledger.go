@@ -167,7 +167,8 @@ func (b *book) enterPartition(c *Chunk) {
 // reopen puts the feeder where the checkpoint left it. Its partitions get their last chunks even if they have no more input.
 func (f *feeder) reopen() error {
 	b := &f.inlets[0].book
-	for _, name := range slices.SortedFunc(maps.Keys(b.Open), func(x, y string) int { return cmp.Compare(b.Open[x].Order, b.Open[y].Order) }) {
+	byOrder := func(x, y string) int { return cmp.Compare(b.Open[x].Order, b.Open[y].Order) }
+	for _, name := range slices.SortedFunc(maps.Keys(b.Open), byOrder) {
 		if p := f.beginPartition(name); b.Open[name].Ending {
 			f.queueEnd(p, Complete)
 		}

@@ -22,6 +22,17 @@ import (
 // A run of Maps and Filters is one pass over the elements: a stream that feeds only the Map or Filter
 // declared next is stored only if a step asks for it with [Stream.At], which costs a pass of its own.
 // After a Filter in such a run, i is refused.
+//
+// Strings have the comparisons of Go, also within structs and arrays, and len(s), contains(s, t), has_prefix(s, t),
+// has_suffix(s, t) and index(s, t), which may give -1. slice(s, lo, hi) is Go's s[lo:hi] with both clamped to the
+// length, and is empty if hi is less than lo. Literals have the escapes of Go and of C, \x takes two digits, and
+// adjacent literals join. Code cannot join, index or cast a string, nor use one as a number or a condition. A helper
+// hides a function of its name.
+//
+// A time is a long of nanoseconds since 1970. The zero time, which one that is given no value has, is LONG_MIN. A float
+// is refused for it, but x.Time + 60e9 is exact. A sql.Null has .V and .Valid, and (T){v, cond} makes one; a null's .V
+// is the zero value. Any number but zero is stored in a bool as true. On a device without doubles, code that reads or
+// sets a float64 field is clmem.ErrUnsupported.
 func Map[O, I any](in *Stream[I], code string, vars ...ops.Vars) *Stream[O] {
 	return addFormula[O](in, code, false, vars)
 }

@@ -61,7 +61,9 @@ func TestMistakesAreRefusedBeforeTheRun(t *testing.T) {
 		{"FromReader: option 1 is nil", nil, func(p *stage.Pipeline) { bytesOf(p, nil) }},
 		{"look: option 1 is nil", nil, func(p *stage.Pipeline) { stage.Visit(bytesOf(p), "look", look, nil) }},
 		{"look: Workers(0)", nil, func(p *stage.Pipeline) { stage.Visit(bytesOf(p), "look", look, stage.Workers(0)) }},
-		{"look: it is given what is not a stream", nil, func(p *stage.Pipeline) { stage.Visit(bytesOf(p), "look", look, stage.Reads[byte](nil)) }},
+		{"look: it is given what is not a stream", nil, func(p *stage.Pipeline) {
+			stage.Visit(bytesOf(p), "look", look, stage.Reads[byte](nil))
+		}},
 		{"source 3: Reads", nil, func(p *stage.Pipeline) { ramps(p, slices.Values([]int{1}), stage.Reads(bytesOf(p))) }},
 		{"iterator", nil, func(p *stage.Pipeline) { ramps(p, nil) }},
 		{"function is nil", []stage.Option{stage.OnError(nil)}, nil},
@@ -88,8 +90,12 @@ func TestMistakesAreRefusedBeforeTheRun(t *testing.T) {
 			stage.Emit(p, "e", 1, func(*stage.Chunk, clmem.View[byte]) flow.Command { return nil })
 		}},
 		{"Map(x): source 2 has Overlap", nil, func(p *stage.Pipeline) { stage.Map[byte](bytesOf(p, stage.Overlap(1)), "x") }},
-		{"Filter(x > y): the variable y is a region", nil, func(p *stage.Pipeline) { stage.Filter(bytesOf(p), "x > y", ops.Vars{"y": table}) }},
-		{"y is not a stream of this", nil, func(p *stage.Pipeline) { stage.Filter(bytesOf(p), "y", ops.Vars{"y": bytesOf(stage.New(dev))}) }},
+		{"Filter(x > y): the variable y is a region", nil, func(p *stage.Pipeline) {
+			stage.Filter(bytesOf(p), "x > y", ops.Vars{"y": table})
+		}},
+		{"y is not a stream of this", nil, func(p *stage.Pipeline) {
+			stage.Filter(bytesOf(p), "y", ops.Vars{"y": bytesOf(stage.New(dev))})
+		}},
 		{"Table t", []stage.Option{stage.Also(cltest.Open(t))}, func(p *stage.Pipeline) {
 			stage.Map[byte](bytesOf(p), "t(x)", ops.Vars{"t": ops.Table(table)})
 		}},

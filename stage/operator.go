@@ -96,7 +96,8 @@ func (p *Pipeline) newStep(op Operator) *step {
 
 func (s *step) refuseOverlap(p *Pipeline) {
 	if i := slices.IndexFunc(s.inputs, func(in *stream) bool { return in.overlaps }); i >= 0 {
-		p.Refuse("%s: %s has Overlap, so some elements would count twice; remove the Overlap, and keep a history with Windows", s.Name, s.inputs[i].name)
+		p.Refuse("%s: %s has Overlap, so some elements would count twice; remove the Overlap, and keep a history with Windows",
+			s.Name, s.inputs[i].name)
 	}
 }
 

@@ -22,22 +22,23 @@ import (
 func reversed(in *stage.Stream[uint32]) *stage.Stream[uint32] {
 	p := in.Pipeline()
 	out, all := stage.NewStream[uint32](p, stage.AnyLength), stage.NewState[uint32](p, "all", 0)
-	p.Add(stage.Operator{Name: "reverse", Reads: []stage.Port{in}, Writes: []stage.Port{out}, Flush: stage.AtEnd, Step: func(w *stage.Work) error {
-		c, before := w.Chunk(), int(w.Position(in))
-		kept := all.Grow(w, before+in.Len(c))
-		w.Do(flow.Copy(kept.Slice(before, kept.Len()), in.At(c)))
-		if !c.EndsInput() {
+	p.Add(stage.Operator{Name: "reverse", Reads: []stage.Port{in}, Writes: []stage.Port{out}, Flush: stage.AtEnd,
+		Step: func(w *stage.Work) error {
+			c, before := w.Chunk(), int(w.Position(in))
+			kept := all.Grow(w, before+in.Len(c))
+			w.Do(flow.Copy(kept.Slice(before, kept.Len()), in.At(c)))
+			if !c.EndsInput() {
+				return nil
+			}
+			values := make([]uint32, kept.Len())
+			w.Do(flow.Read(values, kept))
+			if err := w.Wait(); err != nil {
+				return err
+			}
+			slices.Reverse(values)
+			w.Do(flow.Write(out.Resize(c, len(values)), values))
 			return nil
-		}
-		values := make([]uint32, kept.Len())
-		w.Do(flow.Read(values, kept))
-		if err := w.Wait(); err != nil {
-			return err
-		}
-		slices.Reverse(values)
-		w.Do(flow.Write(out.Resize(c, len(values)), values))
-		return nil
-	}})
+		}})
 	return out
 }
 
@@ -161,9 +162,10 @@ func TestChunksThatSuddenlyExpandWaitForRoom(t *testing.T) {
 	const unit = 1 << 18 // elements, of which the budget has 24
 	simulated(t, func(t *testing.T, dev *clmem.Device) {
 		p := stage.New(dev, stage.OnError(func(_ *stage.Chunk, err error) error { t.Error(err); return nil }))
-		items := stage.FromEach(p, slices.Values(ramp(12)), func(_ context.Context, _ *stage.Chunk, item uint32, dst []uint32) ([]uint32, error) {
-			return append(dst, item), nil
-		})
+		items := stage.FromEach(p, slices.Values(ramp(12)),
+			func(_ context.Context, _ *stage.Chunk, item uint32, dst []uint32) ([]uint32, error) {
+				return append(dst, item), nil
+			})
 		expanded := stage.Host(items, "expand", func(_ context.Context, _ *stage.Chunk, in, _ []uint32) ([]uint32, error) {
 			return make([]uint32, min(in[0], 1)*8*unit), nil
 		})
@@ -256,7 +258,9 @@ func TestRunWithAnEndedContextPreparesNothing(t *testing.T) {
 	simulated(t, func(t *testing.T, dev *clmem.Device) {
 		p := stage.New(dev)
 		counter(p, 1, 1)
-		p.Add(stage.Operator{Prepare: func(*clmem.Device) error { t.Error("it was prepared"); return nil }, Step: func(*stage.Work) error { return nil }})
+		p.Add(stage.Operator{Prepare: func(*clmem.Device) error { t.Error("it was prepared"); return nil }, Step: func(*stage.Work) error {
+			return nil
+		}})
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
 		_, err := p.Run(ctx)
@@ -266,12 +270,14 @@ func TestRunWithAnEndedContextPreparesNothing(t *testing.T) {
 
 func TestLargeItemsWaitForRoom(t *testing.T) {
 	const unit = 1 << 15 // elements, of which the budget has 24
-	for name, sizes := range map[string][]int{"equal": slices.Repeat([]int{8}, 20), "a giant among small ones": {1, 1, 1, 1, 1, 1, 11, 1, 1, 11, 11, 1}} {
+	cases := map[string][]int{"equal": slices.Repeat([]int{8}, 20), "a giant among small ones": {1, 1, 1, 1, 1, 1, 11, 1, 1, 11, 11, 1}}
+	for name, sizes := range cases {
 		simulated(t, func(t *testing.T, dev *clmem.Device) {
 			p := stage.New(dev, stage.OnError(func(_ *stage.Chunk, err error) error { t.Errorf("%s: %v", name, err); return nil }))
-			items := stage.FromEach(p, slices.Values(sizes), func(_ context.Context, _ *stage.Chunk, size int, dst []uint32) ([]uint32, error) {
-				return append(dst, make([]uint32, size*unit)...), nil
-			}, stage.Workers(4))
+			items := stage.FromEach(p, slices.Values(sizes),
+				func(_ context.Context, _ *stage.Chunk, size int, dst []uint32) ([]uint32, error) {
+					return append(dst, make([]uint32, size*unit)...), nil
+				}, stage.Workers(4))
 			batches, done := stage.ToChan(copied(items)), start(t.Context(), p)
 			for _, size := range sizes {
 				batch := receive(t, batches)
@@ -318,9 +324,10 @@ func TestTheMemoryOfAHugeWindowFollowsTheInput(t *testing.T) {
 	simulated(t, func(t *testing.T, dev *clmem.Device) {
 		p := stage.New(dev)
 		huge := stage.Window{Size: math.MaxInt32, Hop: 1, Out: 1}
-		record(stage.Windows(ramps(p, slices.Values([]int{10, 20})), "huge", huge, func(*stage.Chunk, int, clmem.View[uint32], clmem.View[uint32]) flow.Command {
-			panic(errors.New("no window is complete"))
-		}))
+		record(stage.Windows(ramps(p, slices.Values([]int{10, 20})), "huge", huge,
+			func(*stage.Chunk, int, clmem.View[uint32], clmem.View[uint32]) flow.Command {
+				panic(errors.New("no window is complete"))
+			}))
 		mustRun(t, p)
 	}, clmem.Budget(1<<20))
 }

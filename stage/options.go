@@ -29,6 +29,11 @@ func Depth(n int) Option {
 // Also adds devices. Each chunk goes to a device that has a free slot, so a faster one takes more,
 // and sinks still get the chunks in order. Programs and buffers belong to one device, so steps choose theirs by
 // [Chunk.Device].
+//
+// Such a buffer sees only its device's chunks, but a [State] and the history of [Windows] move from device to device.
+// [Emit], an ops.Table and agg.Group are refused. A slow device is given fewer chunks at a time, since the others run
+// out of slots while it has the oldest. A lost device ends the run with clmem.ErrDeviceLost, after the chunks before
+// its own have been delivered.
 func Also(devices ...*clmem.Device) Option {
 	return func(p *Pipeline) {
 		for _, dev := range devices {
@@ -64,6 +69,8 @@ func Progress(fn func(Stats)) Option {
 // Lasting damage ends the run without a call: a lost device, a cancellation, an error of a source,
 // a [flow.BuildError], a buffer in two phases, a failed chunk that has no input or has the header of FormatCSV, and
 // reading state or history that an earlier chunk spoiled.
+//
+// All of the chunk is dropped, with its good elements. To lose only a bad record, use [OnReject].
 func OnError(fn func(c *Chunk, err error) error) Option {
 	return func(p *Pipeline) {
 		p.onError = fn

@@ -62,7 +62,8 @@ func (r *run) openOutputs(ctx context.Context) ([]*output, error) {
 		var from bridge.Start
 		if s := r.saver; s != nil {
 			from = bridge.Start{
-				ID: fmt.Sprintf("%s-%d", s.ledger.ID, i+1), Folder: r.plan.folder, Resumes: s.resumes, Position: o.position, Owes: sizeOf(o.owed),
+				ID: fmt.Sprintf("%s-%d", s.ledger.ID, i+1), Folder: r.plan.folder,
+				Resumes: s.resumes, Position: o.position, Owes: sizeOf(o.owed),
 			}
 		}
 		if err := o.call(func() error { return o.Open(ctx, from) }); err != nil {

@@ -17,7 +17,8 @@ import (
 //
 // In a pipeline that has one, each partition ends with an empty chunk of its own, which passes through every stage.
 //
-// A [Checkpoint] saves the values as it does the positions of a [Source]. It keeps one after its partition's end too, since a file may grow.
+// A [Checkpoint] saves the values as it does the positions of a [Source]. It keeps one after its partition's end too,
+// since a file may grow.
 type PartitionState[T any] struct {
 	in     *stream
 	values map[*partition]*partitionValue[T]
@@ -54,7 +55,8 @@ func NewPartitionState[T, E any](in *Stream[E]) *PartitionState[T] {
 		p.Refuse("Checkpoint: the PartitionState of %s: %v", in.name, err)
 	}
 	s.keeper = p.addKeeper(bridge.Keeper{
-		Kind: "the PartitionState of " + t.String(), Declaration: func() string { return declareInput(s.in) }, Save: s.save, Restore: s.restore,
+		Kind: "the PartitionState of " + t.String(), Declaration: func() string { return declareInput(s.in) },
+		Save: s.save, Restore: s.restore,
 	}, nil)
 	return s
 }
@@ -160,6 +162,7 @@ func (c *Chunk) jointOf(s *stream) *stream {
 func (w *Work) Hold() {
 	if w.phase.run.plan.acknowledges {
 		w.fail(lasting{invalidf("a record goes on in the next chunk, so AfterSinks or the source would acknowledge it too early; " +
-			"without a Checkpoint, give the source a Delimiter, or end each message with a newline; CSV in a Kafka Group needs records.NoHeader")})
+			"without a Checkpoint, give the source a Delimiter, or end each message with a newline; " +
+			"CSV in a Kafka Group needs records.NoHeader")})
 	}
 }

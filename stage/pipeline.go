@@ -108,16 +108,14 @@ func (p *Pipeline) Run(ctx context.Context) (Stats, error) {
 }
 
 // Stop ends the sources. What they have already read goes on to the sinks, and Run then returns nil. If some of it
-// cannot, Run's error says which, and matches [io.ErrUnexpectedEOF] or the source's own error. With a [Checkpoint], the next run goes on from there.
-// Stop does not block, and may be called from any goroutine, more than once, or before Run.
+// cannot, Run's error says which, and matches [io.ErrUnexpectedEOF] or the source's own error. With a [Checkpoint], the
+// next run goes on from there. Stop does not block, and may be called from any goroutine, more than once, or before
+// Run.
 func (p *Pipeline) Stop() {
 	if p.stop != nil {
 		p.stop()
 	}
 }
-
-// Stopped returns a channel that Stop closes.
-func (p *Pipeline) Stopped() <-chan struct{} { return p.stopped.Done() }
 
 // Stats returns the figures so far: none before Run, and the final ones after it. It may be called at
 // any time, from any goroutine.

@@ -29,7 +29,7 @@ type plan struct {
 	phases      int       // those that have steps
 
 	drops            bool // the run may go on after a failure
-	answers          bool // the source's pieces are Calls
+	answers          bool // the source's pieces are calls
 	hasSettlers      bool // a source or a function is told each chunk's fate
 	acknowledges     bool // and one of them takes that to mean that the input is safe, with no Checkpoint to make it so
 	keepsVars        bool // for the chunks that end a group or a partition
@@ -52,7 +52,7 @@ func (p *Pipeline) freeze() (*plan, error) {
 	if p.mistake != nil {
 		return nil, p.mistake
 	}
-	plan := &plan{declarations: p.declarations, pipeline: p, answers: p.sources[0].pieces == Calls}
+	plan := &plan{declarations: p.declarations, pipeline: p, answers: p.sources[0].pieces == callPieces}
 	plan.drops = p.onError != nil || plan.answers
 	plan.hasSettlers = len(p.after) > 0 || slices.ContainsFunc(p.sources, func(s *source) bool { return s.settles })
 	plan.acknowledges = (len(p.after) > 0 || plan.hasSettlers && !plan.answers) && !p.saves()
@@ -101,7 +101,7 @@ func (p *Pipeline) check() {
 		p.Refuse("the pipeline has no source; add one with FromReader, FromChan, FromFunc, FromEach or Serve")
 	}
 	for _, s := range p.sources {
-		if kind := map[Pieces]string{Grouped: "CutBy", Calls: "Serve"}[s.pieces]; kind != "" && len(p.sources) > 1 {
+		if kind := map[Pieces]string{keyedPieces: "CutBy", callPieces: "Serve"}[s.pieces]; kind != "" && len(p.sources) > 1 {
 			p.Refuse("%s: %s cannot be combined with a second source", s.name, kind)
 		}
 	}

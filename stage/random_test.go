@@ -42,7 +42,8 @@ func TestRandomPipelinesEqualTheSerialModel(t *testing.T) {
 	})
 }
 
-// Real CPU runtimes forgive much that OpenCL leaves undefined, and seldom reorder commands. The simulator is strict, and reorders them by the seed.
+// Real CPU runtimes forgive much that OpenCL leaves undefined, and seldom reorder commands. The simulator is strict,
+// and reorders them by the seed.
 func TestRandomSimulatedPipelinesEqualTheSerialModel(t *testing.T) {
 	forEachSeed(t, 150, func(seed uint64) {
 		synctest.Test(t, func(t *testing.T) {
@@ -277,7 +278,9 @@ func (tr *trial) declareSink(s *stage.Stream[uint32], at int, first func(*stage.
 func (tr *trial) declareSource() *stage.Stream[uint32] {
 	tr.chunkLen = 1 + tr.IntN(10)
 	tr.source = []string{"FromChan", "CutBy", "FromFunc", "FromEach", "Merge"}[tr.IntN(5)]
-	longest := map[string]int{"FromChan": 20, "CutBy": 20, "FromFunc": tr.chunkLen, "Merge": tr.chunkLen, "FromEach": 20 + 1500*(tr.IntN(8)/7)}[tr.source]
+	longest := map[string]int{
+		"FromChan": 20, "CutBy": 20, "FromFunc": tr.chunkLen, "Merge": tr.chunkLen, "FromEach": 20 + 1500*(tr.IntN(8)/7),
+	}[tr.source]
 	rising := uint32(0)
 	for range tr.IntN(12) {
 		slice := make([]uint32, tr.IntN(longest+1))
@@ -351,11 +354,12 @@ func (tr *trial) declareMerge(taken *int) *stage.Stream[uint32] {
 		return n, err
 	})
 	parts := stage.NewStream[uint32](tr.p, tr.chunkLen)
-	stage.AddSource(tr.p, stage.Source[int]{Streams: []stage.Port{parts}, Pieces: stage.Partitioned, Fill: func(_ context.Context, f *stage.Filling) (n int, err error) {
-		n, f.Partition, err = fillParts(parts.Room(f))
-		parts.Commit(f, n)
-		return n, err
-	}})
+	stage.AddSource(tr.p, stage.Source[int]{Streams: []stage.Port{parts}, Pieces: stage.Partitioned,
+		Fill: func(_ context.Context, f *stage.Filling) (n int, err error) {
+			n, f.Partition, err = fillParts(parts.Room(f))
+			parts.Commit(f, n)
+			return n, err
+		}})
 	merged := stage.Merge(copied(plain), parts)
 	tr.p.Step("note", func(c *stage.Chunk) flow.Command {
 		if !c.EndsGroup() {

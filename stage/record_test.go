@@ -195,7 +195,8 @@ func TestWhatShowsRawMemoryRefusesRecords(t *testing.T) {
 			stage.FromChan(p, make(chan []bool), 1, stage.Overlap(1))
 		},
 		"Windows": func(_ *stage.Pipeline, in *stage.Stream[string]) {
-			stage.Windows(in, "w", stage.Window{Size: 1, Hop: 1, Out: 1}, func(*stage.Chunk, int, clmem.View[string], clmem.View[byte]) flow.Command { return nil })
+			stage.Windows(in, "w", stage.Window{Size: 1, Hop: 1, Out: 1},
+				func(*stage.Chunk, int, clmem.View[string], clmem.View[byte]) flow.Command { return nil })
 		},
 		"a pointer": func(p *stage.Pipeline, _ *stage.Stream[string]) { stage.FromChan(p, make(chan []struct{ P *int }), 1) },
 	} {

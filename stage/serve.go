@@ -22,14 +22,18 @@ var errNotServing = fmt.Errorf("stage: the pipeline is %w", clmem.ErrClosed)
 //
 // A call returns when it has its answer or its ctx ends. Calls before Run wait, and Stop answers those in
 // flight. After Stop, or once Run has returned for any reason, waiting and later calls get [clmem.ErrClosed].
-func Serve[Q, A any](p *Pipeline, maxBatch int, linger time.Duration, define func(queries *Stream[Q]) *Stream[A]) func(ctx context.Context, q Q) (A, error) {
+func Serve[Q, A any](
+	p *Pipeline, maxBatch int, linger time.Duration, define func(queries *Stream[Q]) *Stream[A],
+) func(ctx context.Context, q Q) (A, error) {
 	s := &server[Q, A]{
-		queries: NewStream[Q](p, maxBatch), linger: linger, stopped: p.Stopped(), closed: make(chan struct{}), calls: make(chan *request[Q, A]),
+		queries: NewStream[Q](p, maxBatch), linger: linger, stopped: p.stopped.Done(),
+		closed: make(chan struct{}), calls: make(chan *request[Q, A]),
 	}
 	if maxBatch < 1 || linger < 0 {
 		p.Refuse("Serve: maxBatch is %d and linger %v; they must be at least 1 and 0", maxBatch, linger)
 	}
-	AddSource(p, Source[[]*request[Q, A]]{Streams: []Port{s.queries}, Pieces: Calls, Fill: s.fill, Settle: s.reply, Close: s.close, Endless: true})
+	AddSource(p, Source[[]*request[Q, A]]{Streams: []Port{s.queries}, Pieces: callPieces, Fill: s.fill,
+		Settle: s.reply, Close: s.close, Endless: true})
 	if define == nil {
 		p.Refuse("Serve: the function is nil")
 	} else if answers := define(s.queries); answers == nil || answers.Pipeline() != p {

@@ -36,7 +36,8 @@ func (w *Work) share(a *engine.Access) error {
 	}
 	if a.Memory.Buffer.Pooled {
 		if other, ok := c.temps[a.Memory]; ok && (other.phase != me.phase || other.waits != me.waits) {
-			return lasting{fmt.Errorf("%w: the Temp %s is also used by step %q, in another phase or before a Wait, and does not keep its contents; use a NewStream",
+			return lasting{fmt.Errorf("%w: the Temp %s is also used by step %q, in another phase or before a Wait, "+
+				"and does not keep its contents; use a NewStream",
 				clmem.ErrInvalid, a.Memory.Name, other.step)}
 		}
 		if c.temps == nil {
@@ -54,7 +55,8 @@ func (w *Work) share(a *engine.Access) error {
 	phases := r.sharing.of(a.Memory.Root)
 	for phase, theirs := range phases {
 		if others := theirs.Conflicts(nil, a.Span, a.Writes()); phase != me.phase && len(others) > 0 {
-			return lasting{fmt.Errorf("%w: %s is also used by step %q, in another phase, and one of them writes it; use a NewStream, or Depth(1)",
+			return lasting{fmt.Errorf("%w: %s is also used by step %q, in another phase, and one of them writes it; "+
+				"use a NewStream, or Depth(1)",
 				clmem.ErrInvalid, a.Memory.Name, others[0].step)}
 		}
 	}
@@ -72,7 +74,8 @@ func (w *Work) mayKeep(root memory) bool {
 }
 
 func errNotSaved(what string) error {
-	return lasting{invalidf("%s, which the Checkpoint would not save; use a NewStream or a Temp within a chunk, and an Operator's State across chunks", what)}
+	return lasting{invalidf("%s, which the Checkpoint would not save; "+
+		"use a NewStream or a Temp within a chunk, and an Operator's State across chunks", what)}
 }
 
 // of forgets closed buffers now and then, since steps may make one for each chunk.
@@ -102,7 +105,8 @@ func (w *Work) shareVariables(space *engine.Space) error {
 		return errNotSaved("its program has variables at program scope")
 	}
 	if other, ok := r.sharing.programs[space]; ok && other.phase != w.phase && r.plan.slots > 1 {
-		return lasting{fmt.Errorf("%w: its program has variables at program scope, and is also used by step %q, in another phase; use Depth(1)",
+		return lasting{fmt.Errorf("%w: its program has variables at program scope, and is also used by step %q, in another phase; "+
+			"use Depth(1)",
 			clmem.ErrInvalid, other.step)}
 	}
 	if r.sharing.programs == nil {
@@ -129,7 +133,8 @@ func (w *Work) shareSlice(a *engine.Access) error {
 	for _, s := range r.slots {
 		for i, other := range s.slices.accesses {
 			if s.slices.seq > c.seq && (a.Writes() || other.Writes()) && a.Shape.Overlaps(other.Shape) {
-				return lasting{fmt.Errorf("%w: a Go slice is also used by step %q, in another phase of a later chunk, and one of them writes it; "+
+				return lasting{fmt.Errorf("%w: a Go slice is also used by step %q, in another phase of a later chunk, "+
+					"and one of them writes it; "+
 					"keep a slice for each chunk in a Var, or use Depth(1)", clmem.ErrInvalid, s.slices.steps[i])}
 			}
 		}

@@ -146,7 +146,8 @@ func (r *run) checkMemory(d int) error {
 	}
 	opened, _ := engine.DeviceOf(dev) // New has checked it
 	if room := opened.Room(); bytes > room/int64(depth) {
-		return fmt.Errorf("stage: %w: %d chunks in flight, of %d bytes each, need %d bytes, and %s has room for %d; lower Depth or the chunk length",
+		return fmt.Errorf("stage: %w: %d chunks in flight, of %d bytes each, need %d bytes, and %s has room for %d; "+
+			"lower Depth or the chunk length",
 			clmem.ErrBudget, depth, bytes, bytes*int64(depth), dev.Info().Name, room)
 	}
 	return nil

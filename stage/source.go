@@ -53,7 +53,8 @@ type Source[P any] struct {
 
 	Endless bool // it goes on until Stop
 	InTurn  bool // its partitions come one after another, and so share a clock
-	// Partitions is asked after Resume for those that are known from the start. Behind a [Merge], windows could otherwise close before they begin.
+	// Partitions is asked after Resume for those that are known from the start. Behind a [Merge], windows could
+	// otherwise close before they begin.
 	Partitions func() []string
 	// Quiet reports whether Fill has returned all that has arrived of a partition or, given "", of any. It may be called from any
 	// goroutine. Without it, a source is quiet while a call of Fill is long in returning.
@@ -67,10 +68,11 @@ type Pieces uint8
 const (
 	Plain       Pieces = iota // each is zipped with a piece of every other source
 	Divisible                 // likewise, but its one stream may be cut anywhere, to stay in step with others of its capacity
-	Slices                    // as Divisible where a Map or a Filter pairs it with another source, and else as Plain
 	Partitioned               // each has a Partition; only a [Merge] can join it with another source
-	Grouped                   // each has a Key, as with [CutBy]; the source is the only one
-	Calls                     // each has callers that wait for Settle, as with [Serve]; the source is the only one
+
+	slicePieces // as Divisible where a Map or a Filter pairs it with another source, and else as Plain
+	keyedPieces // each has a key, as with CutBy; the source is the only one
+	callPieces  // each has callers that wait for Settle, as with Serve; the source is the only one
 )
 
 // A Filling is a piece that a [Source] is writing.
@@ -86,9 +88,10 @@ type Filling struct {
 	BeginsPartition bool
 	// CaughtUp says that no more of the partition had arrived when the piece was done.
 	CaughtUp bool
-	// A Grouped source sets Key, and gives an empty piece with EndsGroup between two groups.
-	Key       int64
-	EndsGroup bool
+
+	// A source of keyedPieces gives an empty one with endsGroup between two groups.
+	key       int64
+	endsGroup bool
 
 	rooms   map[*stream][]byte
 	lengths map[*stream]int
@@ -168,10 +171,10 @@ func AddSource[P any](p *Pipeline, from Source[P]) {
 	if from.Resume != nil {
 		addResume(p, s, from.Resume)
 	}
-	if (s.pieces == Divisible || s.pieces == Slices) && (len(s.streams) != 1 || s.settles) {
+	if (s.pieces == Divisible || s.pieces == slicePieces) && (len(s.streams) != 1 || s.settles) {
 		p.Refuse("%s: pieces that may be cut are of one stream, and cannot be settled", name)
 	}
-	if (s.pieces == Divisible || s.pieces == Slices || s.pieces == Calls) && from.Resume != nil {
+	if (s.pieces == Divisible || s.pieces == slicePieces || s.pieces == callPieces) && from.Resume != nil {
 		p.Refuse("%s: pieces that may be cut, or that are calls, cannot resume", name)
 	}
 	if from.Fill == nil {

@@ -13,6 +13,9 @@ import (
 // in which they were added. The commands of one phase of a chunk are then started together, so state that
 // lasts across chunks is an ordinary buffer. The commands run after fn has returned, and the sinks get the
 // chunk when all of them are done. fn itself should not block.
+//
+// After a failure or a cancellation, such a buffer may include chunks that no sink received, or be spoiled by a dropped
+// command.
 func (p *Pipeline) Step(name string, fn func(c *Chunk) flow.Command) {
 	p.addStep(p.newStep(Operator{Name: name, Step: func(w *Work) error {
 		w.Do(fn(w.chunk))
@@ -63,7 +66,8 @@ func Emit[O any](p *Pipeline, name string, capacity int, fn func(c *Chunk, out c
 	oneDevice := func(*clmem.Device) error {
 		devices++
 		if devices > 1 {
-			return fmt.Errorf("%w: Emit cannot be combined with Also, because a group's state is on one device; add up on the host, with Visit", clmem.ErrInvalid)
+			return fmt.Errorf("%w: Emit cannot be combined with Also, because a group's state is on one device; "+
+				"add up on the host, with Visit", clmem.ErrInvalid)
 		}
 		return nil
 	}

@@ -261,7 +261,8 @@ func (s *Stream[T]) Data(c *Chunk) []T {
 			return nil
 		}
 	} else if lent := c.lent.Load(); lent == nil || !slices.Contains(*lent, &s.stream) {
-		panic(fmt.Errorf("%w: Data of %s is for a Go stage that was given Reads of it, a ToFunc that was given it, or an Operator that Sees it",
+		panic(fmt.Errorf("%w: Data of %s is for a Go stage that was given Reads of it, a ToFunc that was given it, "+
+			"or an Operator that Sees it",
 			clmem.ErrInvalid, s.name))
 	}
 	return s.elements(c)

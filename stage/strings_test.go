@@ -32,7 +32,7 @@ func openChecked(t *testing.T) *clmem.Device {
 			t.Errorf("Oclgrind's log: %.3000s", findings)
 		}
 	})
-	return cltest.Open(t)
+	return cltest.Shared(t, "plain")
 }
 
 // onAllKernels runs test with each family of kernels, on each path.
@@ -43,10 +43,15 @@ func onAllKernels(t *testing.T, test func(t *testing.T, dev *clmem.Device)) {
 		"gpu": {GPU: true, Group: 8, MinBlock: 64, MaxBlocks: 11, Resident: 4, Programs: 256},
 	} {
 		t.Run(family, func(t *testing.T) {
-			onBothPaths(t, func(t *testing.T, dev *clmem.Device) {
-				algo.Tune(dev, tuning)
-				test(t, dev)
-			})
+			for path, opts := range map[string][]clmem.Option{"mapped": nil, "staged": {cltest.Discrete()}} {
+				t.Run(path, func(t *testing.T) {
+					dev := cltest.Shared(t, family+path, opts...)
+					if dev.Info().Unified || path == "staged" {
+						algo.Tune(dev, tuning)
+						test(t, dev)
+					}
+				})
+			}
 		})
 	}
 }
@@ -143,7 +148,8 @@ func TestStringsInCodeAreCompared(t *testing.T) {
 		`x.Path == "/é/a\0b\xff"`: 1, `x.Path == "/\u00e9/\x61\x00b\377"`: 1, `len("\x41B\t\"\'\?\\")`: 7, `len(x.Host) - 12`: -1,
 		`index(x.Host, "org")`: 8, `index(x.Host, "?") < 0`: 1, `contains(x.Empty, "")`: 1, `isHome(x)`: 1, `"abc"[x.Age.V - 6]`: 'b',
 		`x.Tags == x.Others`: 1, `x == usual`: 1, `(x.Cached ? "a" : "bb") == x.Tags[0]`: 1,
-		`x.Size`: 1 << 40, `x.Count > 0`: 1, `x.Cached + yes`: 2, `x.Time > since`: 1, `x.Time / 1e9`: 1_700_000_000, `x.None.V + x.Age.V`: 7,
+		`x.Size`: 1 << 40, `x.Count > 0`: 1, `x.Cached + yes`: 2, `x.Time > since`: 1, `x.Time / 1e9`: 1_700_000_000,
+		`x.None.V + x.Age.V`: 7,
 
 		`named a = {"a", 1}, b = {x.Tags[0], 1}; return a == b;`: 1,
 		`int len = 3; return len + len(x.Host);`:                 14,
@@ -153,7 +159,8 @@ func TestStringsInCodeAreCompared(t *testing.T) {
 func TestStringsInCodeAreResults(t *testing.T) {
 	dev := openChecked(t)
 	checkRequestCode(t, dev, map[string]string{
-		`x.Path`: theRequest.Path, `"日本" "語"`: "日本語", `""`: "", `host`: "example.org", `usual.Tags[0]`: "a", `x.Old.V`: "old", `x.Old.String`: "old",
+		`x.Path`: theRequest.Path, `"日本" "語"`: "日本語", `""`: "", `host`: "example.org", `usual.Tags[0]`: "a",
+		`x.Old.V`: "old", `x.Old.String`: "old",
 		`x.Size < 0 ? "small" : x.Cached ? "cached" : "large"`: "cached", `x.Cached ? x.Host : "none"`: "example.org",
 		`domain(x.Host)`: "example", `second(x.Tags)`: "example.org", `slice("abc", 1, 2)`: "b", `slice(x.Host, 5, 2)`: "",
 		`slice(x.Host, x.Minus, x.Count)`: "example.org", `slice(x.Host, (uchar)8, x.Size)`: "org", `slice(x.Host, x.Size, x.Size + 1)`: "",
@@ -210,7 +217,8 @@ func TestMistakesWithRecordsNameTheCure(t *testing.T) {
 	dev := openChecked(t)
 	checkRefusals[int](t, dev, map[string][]string{
 		"use len, contains": {
-			"x.Host.Len", "x.Host", "(int)x.Host", "x.Host ? 1 : 0", "!x.Host", "x.Host + 1", "-x.Host", "as_uint3(x.Host).x", "abs(x.Host)",
+			"x.Host.Len", "x.Host", "(int)x.Host", "x.Host ? 1 : 0", "!x.Host", "x.Host + 1", "-x.Host",
+			"as_uint3(x.Host).x", "abs(x.Host)",
 			"strlen(x.Host)", `printf("%s", x.Host)`, "*x.Host", "switch (x.Host) { default: return 1; }",
 		},
 		"join them in a Go stage": {"len(x.Host + x.Path)", `len("a" + x.Host)`, `len("a" + "b")`, `x.Host += "a"; return 0;`},
@@ -226,7 +234,8 @@ func TestMistakesWithRecordsNameTheCure(t *testing.T) {
 		"give an integer":         {"len(slice(x.Host, 0, 1.5))"},
 		"use its .V":              {"x.Age == 7", "7 < x.Age", "x.Age + 1", "x.Age", "x.Age ? 1 : 0"},
 		"{v, true}":               {"request r = {.Age = 5}; return 0;", "x.Age = 5; return 0;"},
-		"is given for a time":     {"x.Time = x.Ratio; return 0;", "x.Time += x.Ratio; return 0;", "request r = {.Time = x.Ratio}; return 0;"},
+		"is given for a time": {"x.Time = x.Ratio; return 0;", "x.Time += x.Ratio; return 0;",
+			"request r = {.Time = x.Ratio}; return 0;"},
 
 		"x (request {Host, Path,":                      {"y"},
 		"host (string), nothing (string), since (time": {"y"},

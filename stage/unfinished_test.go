@@ -25,12 +25,13 @@ func stopAtFirstChunk(t *testing.T, dev *clmem.Device, r io.Reader, chunkLen int
 	t.Helper()
 	p := stage.New(dev, stage.Depth(1), stage.OnReject(func(*stage.RecordError) error { return nil }))
 	var out strings.Builder
-	stage.ToFunc(stage.FromReader[byte](p, r, chunkLen, append(opts, stage.Delimiter('\n'))...), func(_ context.Context, _ *stage.Chunk, data []byte) error {
-		out.Write(data)
-		p.Stop()
-		then()
-		return nil
-	})
+	stage.ToFunc(stage.FromReader[byte](p, r, chunkLen, append(opts, stage.Delimiter('\n'))...),
+		func(_ context.Context, _ *stage.Chunk, data []byte) error {
+			out.Write(data)
+			p.Stop()
+			then()
+			return nil
+		})
 	rejected := mustRun(t, p).Rejected
 	return out.String(), rejected
 }

@@ -28,7 +28,9 @@ type Window struct {
 // both are aligned for kernels. If there are none, fn is not called and the chunk is empty.
 //
 // Windows run across groups and partitions. With Pad, the stream ends with a closing chunk, as described for [Emit].
-func Windows[I, O any](in *Stream[I], name string, w Window, fn func(c *Chunk, n int, in clmem.View[I], out clmem.View[O]) flow.Command) *Stream[O] {
+func Windows[I, O any](
+	in *Stream[I], name string, w Window, fn func(c *Chunk, n int, in clmem.View[I], out clmem.View[O]) flow.Command,
+) *Stream[O] {
 	p, capacity := in.Pipeline(), AnyLength
 	refuseRecords[I](p, name)
 	refuseRecords[O](p, name)
@@ -48,7 +50,9 @@ func Windows[I, O any](in *Stream[I], name string, w Window, fn func(c *Chunk, n
 		op.Flush = AtEnd
 	}
 	p.Add(op)
-	bridge.Of(s.out).Keep(bridge.Keeper{Kind: "the Windows " + strconv.Quote(name), Declaration: s.declaration, Save: s.save, Restore: s.restore})
+	bridge.Of(s.out).Keep(bridge.Keeper{
+		Kind: "the Windows " + strconv.Quote(name), Declaration: s.declaration, Save: s.save, Restore: s.restore,
+	})
 	return s.out
 }
 

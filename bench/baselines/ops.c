@@ -10,11 +10,15 @@ static const char *source =
     "#define BLOCK (1 << 15)\n"
     "#define EACH size_t g = get_global_id(0); x += g * BLOCK;\n"
     "#define LOOP for (int i = 0; i < BLOCK; i++)\n"
-    "kernel void map(global const uint *x, global uint *y, global uint *t, uint s) { size_t i = get_global_id(0); y[i] = (x[i] * 3 + 1) * 5 + 7; }\n"
+    "kernel void map(global const uint *x, global uint *y, global uint *t, uint s) {"
+    "    size_t i = get_global_id(0); y[i] = (x[i] * 3 + 1) * 5 + 7; }\n"
     "kernel void sums(global const uint *x, global uint *y, global uint *t, uint s) { EACH uint a = 0; LOOP a += x[i]; t[g] = a; }\n"
-    "kernel void counts(global const uint *x, global uint *y, global uint *t, uint s) { EACH uint a = 0; LOOP a += x[i] < 0x80000000u; t[g] = a; }\n"
-    "kernel void starts(global const uint *x, global uint *y, global uint *t, uint n) { uint a = 0; for (uint i = 0; i < n; i++) { uint v = t[i]; t[i] = a; a += v; } t[n] = a; }\n"
-    "kernel void scan(global const uint *x, global uint *y, global uint *t, uint s) { EACH y += g * BLOCK; uint a = t[g]; LOOP y[i] = a += x[i]; }\n"
+    "kernel void counts(global const uint *x, global uint *y, global uint *t, uint s) {"
+    "    EACH uint a = 0; LOOP a += x[i] < 0x80000000u; t[g] = a; }\n"
+    "kernel void starts(global const uint *x, global uint *y, global uint *t, uint n) {"
+    "    uint a = 0; for (uint i = 0; i < n; i++) { uint v = t[i]; t[i] = a; a += v; } t[n] = a; }\n"
+    "kernel void scan(global const uint *x, global uint *y, global uint *t, uint s) {"
+    "    EACH y += g * BLOCK; uint a = t[g]; LOOP y[i] = a += x[i]; }\n"
     "kernel void keep(global const uint *x, global uint *y, global uint *t, uint s) { EACH uint at = t[g], end = t[g + 1];"
     "  for (int i = 0; at < end; i++) { y[at] = x[i]; at += x[i] < 0x80000000u; } }\n"
     "kernel void digits(global const uint *x, global uint *y, global uint *t, uint s) { EACH uint h[256] = {0}; LOOP h[x[i] >> s & 255]++;"
@@ -80,7 +84,10 @@ int main(void) {
     CK(clGetKernelInfo(map = new_kernel(source, "map"), CL_KERNEL_PROGRAM, sizeof program, &program, NULL));
 #define KERNEL(k) k = clCreateKernel(program, #k, &err); CK(err)
     KERNEL(sums); KERNEL(counts); KERNEL(starts); KERNEL(scan); KERNEL(keep); KERNEL(digits); KERNEL(spread); KERNEL(bins);
-    x = new_buffer(0, sizeof host), y = new_buffer(0, sizeof host), z = new_buffer(0, 4 * KEYS), partial = new_buffer(0, 4 * (N / BLOCK * 256 + 1));
+    x = new_buffer(0, sizeof host);
+    y = new_buffer(0, sizeof host);
+    z = new_buffer(0, 4 * KEYS);
+    partial = new_buffer(0, 4 * (N / BLOCK * 256 + 1));
     CK(clEnqueueWriteBuffer(queue, x, CL_TRUE, 0, sizeof host, host, 0, NULL, NULL));
 
     measure("map", do_map, y, N);

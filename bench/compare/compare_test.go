@@ -79,7 +79,8 @@ func TestRowsForAGPURunOnlyThereOrOnRequest(t *testing.T) {
 			t.Errorf("%+v: got %v, %v", c, got, err)
 		}
 	}
-	if err := compare(cltest.Context(t), ".", "replay,typo", 1, io.Discard); err == nil || !strings.Contains(err.Error(), `"typo"; there are replay`) {
+	err := compare(cltest.Context(t), ".", "replay,typo", 1, io.Discard)
+	if err == nil || !strings.Contains(err.Error(), `"typo"; there are replay`) {
 		t.Errorf("got %v", err)
 	}
 }

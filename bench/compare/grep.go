@@ -56,7 +56,10 @@ type logFile struct {
 // logPart returns about 1 MiB of lines like a package manager's. One in seven has commonText.
 func logPart() (part, kept []byte) {
 	random := rand.New(rand.NewPCG(1, 2))
-	events := []string{"install", "configure", "status unpacked", "status unpacked", "status half-installed", "status half-configured", commonText}
+	events := []string{
+		"install", "configure", "status unpacked", "status unpacked",
+		"status half-installed", "status half-configured", commonText,
+	}
 	words := strings.Fields("lib python3- x perl- crypt ssl gcc font -dev -common -utils z mesa -data net core")
 	pick := func(from []string) string { return from[random.IntN(len(from))] }
 	for at := time.Unix(1.7e9, 0).UTC(); len(part) < 1<<20; at = at.Add(time.Second) {
@@ -100,7 +103,8 @@ func (s *session) search(ctx context.Context, program string, args ...string) (f
 	// The output is always a pipe: grep stops at the first match if it is /dev/null.
 	run := func(text string, stdout io.Writer) error {
 		err := s.execute(ctx, stdout, program, append(slices.Clip(args), text, s.log.path)...)
-		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 && text == absentText && program != s.program("ingest") {
+		exit, exited := errors.AsType[*exec.ExitError](err)
+		if exited && exit.ExitCode() == 1 && text == absentText && program != s.program("ingest") {
 			return nil // no match
 		}
 		return err

@@ -21,7 +21,8 @@ var groupsAgainstDuckDB = experiment{
 	name: "groups", rounds: 5,
 	contenders: []contender{{name: clflow, measure: groupWithJobs}, {name: duckDB, peer: true, measure: groupWithDuckDB}},
 	rows: []row{
-		{"Sum up 40 million `station;temperature` by station, whole process", "M/s", ours("stations"), ref{duckDB, "stations"}, atLeast(2).on(isPoCL)},
+		{"Sum up 40 million `station;temperature` by station, whole process", "M/s", ours("stations"),
+			ref{duckDB, "stations"}, atLeast(2).on(isPoCL)},
 		{"6 million rows of CSV by host and minute", "M/s", ours("csv"), ref{duckDB, "csv"}, atLeast(1.5).on(isPoCL)},
 		{"4 million lines of JSON, the same", "M/s", ours("json"), ref{duckDB, "json"}, atLeast(1.2).on(isPoCL)},
 		{"The most memory that any of them takes", "MB", ours("memory"), ref{}, below(250).on(isPoCL)},

@@ -29,7 +29,8 @@ func main() {
 	log.SetFlags(0)
 	log.SetPrefix("compare: ")
 	programs := flag.String("programs", ".", "the `folder` with the built baselines and examples/pipeline")
-	rows := flag.String("rows", "", "a comma-separated `list` from "+strings.Join(experimentNames(), ", ")+" (default: all that suit the device)")
+	rows := flag.String("rows", "",
+		"a comma-separated `list` from "+strings.Join(experimentNames(), ", ")+" (default: all that suit the device)")
 	rounds := flag.Int("rounds", 0, "how many times each contender runs (default: 3 to 7, by row)")
 	side := flag.String("side", "", "run only clflow's side of this `row`, once, and print its figures")
 	profile := flag.String("cpuprofile", "", "with -side, write a CPU profile to `file`")

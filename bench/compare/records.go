@@ -22,7 +22,8 @@ var recordsAgainstDuckDB = experiment{
 	name: "records", rounds: 5,
 	contenders: []contender{{name: clflow, measure: countWithJobs}, {name: duckDB, peer: true, measure: countWithDuckDB}},
 	rows: []row{
-		{"Parse, filter and count 40 million `station;temperature`, whole process", "s", ours("stations"), ref{duckDB, "stations"}, below(1).on(isPoCL)},
+		{"Parse, filter and count 40 million `station;temperature`, whole process", "s", ours("stations"),
+			ref{duckDB, "stations"}, below(1).on(isPoCL)},
 		{"6 million rows of CSV", "s", ours("csv"), ref{duckDB, "csv"}, below(1).on(isPoCL)},
 		{"4 million lines of JSON", "s", ours("json"), ref{duckDB, "json"}, below(1).on(isPoCL)},
 		{"The stations", "s", ours("stations"), ours("tenth"), atMost(12)},
@@ -74,7 +75,8 @@ func (f *recordFile) writeHits(w io.Writer, random *rand.Rand) {
 	for i := range f.rows {
 		at := start.Add(time.Duration(i/2+random.IntN(5000)) * time.Millisecond).Format("2006-01-02T15:04:05.000Z")
 		host := random.IntN(200)
-		fmt.Fprintf(w, line, at, host, random.IntN(100000), statuses[random.IntN(len(statuses))], random.IntN(50000), random.ExpFloat64()*0.05)
+		fmt.Fprintf(w, line, at, host, random.IntN(100000), statuses[random.IntN(len(statuses))],
+			random.IntN(50000), random.ExpFloat64()*0.05)
 		if host == 7 {
 			f.count++
 		}

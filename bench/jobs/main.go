@@ -4,7 +4,8 @@
 //	jobs group|save stations|csv|json FILE OUTPUT
 //
 // The first prints how many records have that station or host. The second sums them up by station, or by minute and host,
-// and writes that as CSV; save does so with a new checkpoint beside OUTPUT, each second. All print, where the system tells, their own peak memory in MB.
+// and writes that as CSV; save does so with a new checkpoint beside OUTPUT, each second. All print, where the system
+// tells, their own peak memory in MB.
 package main
 
 import (

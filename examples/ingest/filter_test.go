@@ -99,7 +99,7 @@ func randomLines(random *rand.Rand, n, meanLength int) string {
 }
 
 func TestKernelsKeepExactlyTheMatchingLines(t *testing.T) {
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	random := rand.New(rand.NewPCG(1, 2))
 	var chunks []string
 	for _, n := range []int{0, 1, 15, 16, 31, 32, 33, 64, 65, 333, 334, 4095, 4096, 4097} {
@@ -118,7 +118,7 @@ func TestNearMissesAreNoMatches(t *testing.T) {
 	for i := range len(pattern) {
 		fmt.Fprintf(&text, "%s_%s\n%*s\n", pattern[:i], pattern[i+1:], len(pattern)+i, pattern)
 	}
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	for _, build := range []builder{buildBlocks, buildStrips, stripsOf(7)} {
 		checkFilter(t, dev, pattern, build, text.String())
 	}
@@ -127,7 +127,7 @@ func TestNearMissesAreNoMatches(t *testing.T) {
 // forBoth gives each kind of kernels an input of size n, or less for those that the device is never
 // given: Rusticl would cut their long loops short.
 func forBoth(t *testing.T, n int, check func(dev *clmem.Device, build builder, n int)) {
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	check(dev, buildBlocks, scaled(t, n))
 	if !cli.WorksAsCPU(dev.Info()) {
 		n /= 50

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 )
@@ -63,13 +62,6 @@ func build(t *testing.T) {
 		flags = append(flags, "-gcflags="+own+"/...=-N -l -dwarf=false")
 	}
 	output(t, "go", slices.Concat([]string{"build", "-o", "bin/"}, flags, []string{"./..."})...)
-	output(t, "go", slices.Concat([]string{"vet"}, flags, []string{"./..."})...)
-
-	goroot := strings.TrimSpace(string(output(t, "go", "env", "GOROOT")))
-	unformatted := output(t, filepath.Join(goroot, "bin", "gofmt"), "-l", ".")
-	if len(unformatted) > 0 {
-		t.Errorf("gofmt would change %s", unformatted)
-	}
 }
 
 func jsonLines[T any](t *testing.T, values []T) []byte {

@@ -3,7 +3,14 @@
 //	photos -size 256 -o thumbnails ~/Pictures
 //
 // Several workers decode, the device scales and turns each photo, and several workers encode. Each photo
-// is one chunk, of its own length. Start reading at shrink.go. The manual is docs/examples.md.
+// is one chunk, of its own length. Start reading at shrink.go.
+//
+// It takes .jpg, .jpeg, .jpe and .jfif files in any case, but nothing that is hidden or no regular file. They may be
+// grey, colour or CMYK, and are turned as their EXIF says. Colour profiles are ignored.
+//
+// A thumbnail has its photo's name, and a JPEG comment that marks it. It replaces only a file with that mark. A photo
+// that is broken, claims more than -max megapixels or finds another file in its thumbnail's place is reported and
+// skipped, and the exit status is 1.
 package main
 
 import (

@@ -4,7 +4,29 @@
 //
 // Reading, filtering and writing overlap, memory does not grow with the video's length, and where
 // the device shares memory with the host no frame is ever copied. Start reading at stream.go, which
-// holds the whole dataflow. The manual is docs/video.md.
+// holds the whole dataflow.
+//
+// With no file it reads standard input if that is a pipe or a file, and otherwise runs the demo. Video never goes to a
+// terminal. -png shows the last of frames 1, 2, 4, 8 and so on, since many videos open on black. After sobel it shows
+// the luma plane alone: the edges of the chroma planes are not a colour, which is why a player shows that video in
+// green.
+//
+// # Filters
+//
+// Every plane is filtered on its own. At the borders, index -1 reads index 1 and index n reads n-1. blur is the sum
+// with weights 1 2 1 / 2 4 2 / 1 2 1, plus 8, shifted right by 4. sobel is floor(sqrt(gx² + gy²)) of the 1-2-1 sums,
+// clamped to the bit depth. Both are exact on every device. They equal ffmpeg's convolution and sobel byte for byte at
+// 8 and 10 bits, and are within 1 of them deeper, where ffmpeg's floats round.
+//
+// # Formats
+//
+// The video is Y4M, of 1 to 16,384 samples a side: 420jpeg, 420mpeg2, 420paldv, 420, 411, 422, 444, 444alpha or mono,
+// or 9 to 16 bits as in 420p10, 422p10, 444p10 and mono10. With no C tag it is what XYSCSS says, or else 420jpeg. Other
+// tags pass through, and interlaced frames are filtered whole. ffmpeg 5.1 writes 4:2:0 and 4:2:2 of over 8 bits with
+// short rows if the width is odd, and such a file is reported as broken.
+//
+// A bad header, one over 4 KiB, and an output that is the input or another output are refused before the output is
+// created. After a cut-off or broken frame, every whole frame before it has been written. The exit status is then 1.
 package main
 
 import (

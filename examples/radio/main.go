@@ -3,7 +3,14 @@
 //	rtl_sdr -f 99.5M - | radio | ffplay -nodisp -
 //
 // Three windowed steps follow one another, each at its own rate: a decimating filter, the discriminator
-// and a second decimation. Start reading at receive.go. The manual is docs/examples.md.
+// and a second decimation. Start reading at receive.go.
+//
+// The input is unsigned 8-bit I/Q samples, and the output mono 16-bit WAV. The samples do not say their rate, so -rate
+// must be that of rtl_sdr -s; both default to 2,048,000. The sound's rate is a whole fraction of it, near 48 kHz. On
+// one device the bytes are the same for any -chunk. Half a sample at the end is reported and left out.
+//
+// Floats, signed or wider samples, sound files and compressed files are refused, with the command that converts them.
+// Raw samples have no header, so that goes by the look of the first 8 KiB.
 package main
 
 import (

@@ -5,7 +5,43 @@
 //	rollup -port 7000 -from json -rejects rejects.jsonl
 //	rollup kafka://localhost:9092/access -o minutes.csv -checkpoint state
 //
-// The dataflow is in rollup.go: start reading there. The manual is docs/examples.md.
+// The dataflow is in rollup.go: start reading there.
+//
+// # Input and output
+//
+// The log is CSV or JSON Lines with time, host, status, bytes and latency. Other columns are passed over. Files and
+// pipes may be packed with gzip or zstd. -port takes any number of TCP connections, on 127.0.0.1 unless -host says
+// otherwise, and in CSV each needs a header.
+//
+// A row is start,host,hits,errors,bytes,mean_latency,p99_latency. The start is in UTC, latencies keep the log's unit,
+// and the p99 is within 1%. Without -from and -to, a name such as access.jsonl.2.gz decides the format, and if none
+// does it is CSV. Inputs whose names disagree are refused, and so is an -o or -rejects that is an input.
+//
+// The input, or -o, may be a topic or a stream that exists: kafka://HOST:PORT/TOPIC or nats://HOST:PORT/STREAM. Its
+// messages are JSON. ?partition=0&partition=1 and ?subject=logs.web choose among them, and -until-end reads only those
+// that are there at the start.
+//
+// # When rows come
+//
+// From files they come at the end, so files may be unsorted or overlap in time. All rows are in memory until then: for
+// a long log that is in order, give -late.
+//
+// From a pipe, a port or a broker they come once the log is -late (10 s) past the minute, on every connection or
+// partition. For a pipe that is not in order, give -late end. One that has been quiet for -idle (30 s) is not waited
+// for, and while all are, the log's time runs on with the wall clock. Ctrl-C writes the minutes that are open.
+//
+// With -checkpoint DIR, for files or a broker, the same command goes on where it was after a kill or Ctrl-C, and no row
+// is missing or there twice. Open minutes then stay open at Ctrl-C. ?group=NAME lets Kafka's tools show the lag.
+//
+// # Bad records
+//
+// A record that cannot be read, or that comes after its minute has closed, is rejected. Standard error shows the first
+// ten, then at most one a minute, and at the end their number. -rejects keeps them all, as JSON Lines with source,
+// line, field, reason and text, and base64 for text that is not UTF-8. A late record has no line, and its text is its
+// five values as CSV. With -checkpoint that file is added to, and may get a record again.
+//
+// The exit status is 0 if every record of this run is in a row, 3 if the rows are complete but for rejected records,
+// and 1 after a failure or Ctrl-C while files were read.
 package main
 
 import (

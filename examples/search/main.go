@@ -4,7 +4,14 @@
 //	curl localhost:8080 -d '{"vector": [0.1, 0.7, 0.2], "k": 3}'
 //
 // Each request is a plain call, and the pipeline packs those that come together into one launch.
-// Start reading at nearest.go. The manual is docs/examples.md.
+// Start reading at nearest.go.
+//
+// The file has a line such as {"id": "a", "vector": [1, 2, 3]} for each vector, of up to 4,096 dimensions. It is UTF-8,
+// or UTF-16 with a byte-order mark. The answer is the k nearest, 10 by default and at most 16, as [{"id": "a", "score":
+// 0.75}]. The search is exact, and an ID comes back as the JSON that it was.
+//
+// A request over 256 KiB gets status 413, and a wrong one 400, with the reason. The service has no authentication, and
+// listens on 127.0.0.1 unless -host says otherwise.
 package main
 
 import (

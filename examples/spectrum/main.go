@@ -2,7 +2,10 @@
 //
 //	rtl_sdr -f 433.9M -n 20M - | spectrum -centre 433.9e6
 //
-// It has no kernel of its own. Start reading at analyse.go. The manual is docs/examples.md.
+// It has no kernel of its own. Start reading at analyse.go.
+//
+// A row is the mean power of -sum spectra of -bins frequencies, and the last is that of those left. Only their sum is
+// kept between chunks. -o names a picture, or a CSV table of decibels below full scale.
 package main
 
 import (

@@ -33,7 +33,7 @@ func spectrum(t *testing.T, in io.Reader, args ...string) (string, error) {
 }
 
 // analysed runs only the pipeline, so that one device can serve many runs.
-func analysed(t *testing.T, dev *clmem.Device, c command, samples []byte) (powers []float32) {
+func analysed(t *testing.T, dev *clmem.Device, c *command, samples []byte) (powers []float32) {
 	t.Helper()
 	clitest.Check(t, c.analyse(cltest.Context(t), dev, bytes.NewReader(samples), func(rows []float32) error {
 		powers = append(powers, rows...)
@@ -97,7 +97,7 @@ func TestRowsAreThoseOfPlainGoWhateverTheChunks(t *testing.T) {
 	for _, perRow := range []int{1, 5, 7, 100} {
 		want := plainPowers(samples, bins, perRow)
 		for _, chunk := range []int{7, 50, 1000} {
-			got := analysed(t, dev, command{format: "cf32", bins: bins, sum: perRow, chunk: chunk}, stored("cf32", samples))
+			got := analysed(t, dev, &command{format: "cf32", bins: bins, sum: perRow, chunk: chunk}, stored("cf32", samples))
 			if !slices.EqualFunc(got, want, func(got float32, want float64) bool { return math.Abs(float64(got)-want) < 1e-5 }) {
 				t.Errorf("rows of %d, chunks of %d: got %v, want %v", perRow, chunk, got, want)
 			}
@@ -111,7 +111,7 @@ func TestALongRowKeepsOnlyItsSum(t *testing.T) {
 	if dev.Info().Platform == "Oclgrind" {
 		spectra = 2000
 	}
-	got := analysed(t, dev, command{format: "cf32", bins: bins, sum: spectra, chunk: chunk}, stored("cf32", tone(spectra*bins, 0.25)))
+	got := analysed(t, dev, &command{format: "cf32", bins: bins, sum: spectra, chunk: chunk}, stored("cf32", tone(spectra*bins, 0.25)))
 	if len(got) != bins || math.Abs(float64(got[bins/4])-0.25) > 1e-5 {
 		t.Errorf("got %v, want one row with 0.25 in bin %d", got, bins/4)
 	}

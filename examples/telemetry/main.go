@@ -4,7 +4,17 @@
 //	telemetry -port 7000
 //
 // The device keeps the open minutes, and only their rows come back. Start reading at summarize.go.
-// The manual is docs/examples.md.
+//
+// A record is 16 bytes, little-endian: Unix milliseconds as an int64, the sensor as a uint32, and the value as a
+// float32. A row is minute,sensor,count,mean,least,greatest, with the minute in UTC. -port takes any number of TCP
+// connections, on 127.0.0.1 unless -host says otherwise.
+//
+// Records need not be in order. A minute closes when the input, or each connection, is -late (10 s) past its end. One
+// that has been quiet for -late, or for a second if that is more, is not waited for. Late records, times outside the
+// years 1678 to 2261, sensors from -sensors on, NaNs and infinities are left out, and counted on standard error.
+//
+// If a file ends within a record, or is no file of records, the rows are written and the exit status is 1. If a
+// connection is cut off, the others go on.
 package main
 
 import (

@@ -2,6 +2,7 @@ package ops_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -24,6 +25,9 @@ func workloads(b *testing.B, dev *clmem.Device, n int) []workload {
 	floats := checked(clmem.From(dev, generate(n, func(int) float32 { return float32(rng.NormFloat64()) })))
 	y, one := checked(clmem.New[uint32](dev, n)), checked(clmem.New[uint32](dev, 1))
 	in, sum, z := ops.Of(x), ops.Sum[uint32](), clmem.Cast[float32](y)
+	sorted := checked(clmem.From(dev, generate(n/8, func(i int) uint32 { return uint32(i) * (math.MaxUint32 / uint32(n/8)) })))
+	ends := checked(clmem.From(dev, generate(n/100, func(i int) uint32 { return uint32((i + 1) * (i + 1) * 10_000 / n) })))
+	points, spectra := ops.Map[complex64](ops.Of(floats), "(T)(x, 0)"), checked(clmem.New[complex64](dev, n))
 	return []workload{
 		{"Store", func() flow.Command {
 			return ops.Store(y, ops.Map[uint32](in, "a*x + y", ops.Vars{"a": uint32(3), "y": y}))
@@ -31,6 +35,12 @@ func workloads(b *testing.B, dev *clmem.Device, n int) []workload {
 		{"Pack", func() flow.Command { return ops.Pack(y, one, ops.Filter(in, "x & 1")) }},
 		{"Reduce", func() flow.Command { return ops.Reduce(one, in, sum) }},
 		{"ReduceFloats", func() flow.Command { return ops.Reduce(z.Slice(0, 1), ops.Of(floats), ops.Max[float32]()) }},
+		{"ReduceRowsOf16", func() flow.Command { return ops.ReduceRows(y.Slice(0, n/16), in, sum) }},
+		{"Reduce16Rows", func() flow.Command { return ops.ReduceRows(y.Slice(0, 16), in, sum) }},
+		{"ReduceColumns", func() flow.Command { return ops.ReduceColumns(y.Slice(0, 256), in, sum) }},
+		{"ReduceSegments", func() flow.Command { return ops.ReduceSegments(y.Slice(0, ends.Len()), in, ends, sum) }},
+		{"Search", func() flow.Command { return ops.Search(y, sorted, in) }},
+		{"FFT256", func() flow.Command { return ops.FFT(spectra, points, 256) }},
 		{"Scan", func() flow.Command { return ops.Scan(y, in, sum) }},
 		{"GroupByFew", func() flow.Command { return ops.GroupBy(y.Slice(0, 256), in, "x >> 24", "1", sum) }},
 		{"GroupByMany", func() flow.Command {

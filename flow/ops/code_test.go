@@ -140,7 +140,8 @@ func TestCodeChangesOnlyItsOwnCopyOfAnArray(t *testing.T) {
 	f := setUp(t)
 	xs := [][3]int32{{3, 1, 2}, {3, 1, 5}, {0, 9, 4}}
 	in, dst, count := ops.Of(upload(f, xs).View), output[[3]int32](f, 3), output[uint32](f, 1)
-	f.run(ops.Pack(dst.View, count.View, ops.UniqueBy[int32](in, "y[1] = 0; return (x[0] *= 2) + (w[0] += x[1]);", ops.Vars{"w": [3]int32{}, "y": in})))
+	f.run(ops.Pack(dst.View, count.View,
+		ops.UniqueBy[int32](in, "y[1] = 0; return (x[0] *= 2) + (w[0] += x[1]);", ops.Vars{"w": [3]int32{}, "y": in})))
 	count.holds([]uint32{2})
 	equal(f, "the distinct rows", dst.read()[:2], [][3]int32{xs[0], xs[2]})
 }
@@ -148,7 +149,8 @@ func TestCodeChangesOnlyItsOwnCopyOfAnArray(t *testing.T) {
 func TestArraysOfArraysAndOfComplexNumbers(t *testing.T) {
 	f := setUp(t)
 	grids := upload(f, [][2][3]int32{{{1, 2, 3}, {4, 5, 6}}, {{0, 8, 9}, {3, 2, 1}}})
-	sums := ops.Map[int32](ops.Of(grids.View), "100*x[1][2] + 10*w[1][0] + t(1)[1][1]", ops.Vars{"w": [2][3]int8{{}, {7}}, "t": ops.Table(grids.View)})
+	sums := ops.Map[int32](ops.Of(grids.View), "100*x[1][2] + 10*w[1][0] + t(1)[1][1]",
+		ops.Vars{"w": [2][3]int8{{}, {7}}, "t": ops.Table(grids.View)})
 	equal(f, "the sums", stored(f, 2, sums), []int32{672, 172})
 
 	if f.dev.Info().Doubles {

@@ -106,7 +106,8 @@ func ExampleCombine() {
 
 	empty := summary{Least: 1000, Greatest: -1000}
 	merge := ops.Combine("(T){a.Count + b.Count, a.Sum + b.Sum, fmin(a.Least, b.Least), fmax(a.Greatest, b.Greatest)}", empty)
-	summarise := ops.GroupBy(sensors, ops.Of(readings), "x.Sensor", "(T){.Count = 1, .Sum = x.Celsius, .Least = x.Celsius, .Greatest = x.Celsius}", merge)
+	const one = "(T){.Count = 1, .Sum = x.Celsius, .Least = x.Celsius, .Greatest = x.Celsius}"
+	summarise := ops.GroupBy(sensors, ops.Of(readings), "x.Sensor", one, merge)
 	show(sensors, flow.Fill(sensors, empty), summarise)
 	// Output: [{1 7 7 7} {2 44 20 24}]
 }
@@ -166,6 +167,50 @@ func ExampleTop() {
 	rank := ops.Top[float32](best, ops.Filter(ops.Of(hits), "x.Score > 0"), "x.Score")
 	show(best, rank)
 	// Output: [{3 0.75} {1 0.5} {0 0}]
+}
+
+func ExampleReduceRows() {
+	dev := checked(clmem.Open())
+	defer dev.Close()
+	matrix := checked(clmem.From(dev, []int32{1, 2, 3, 10, 20, 30}))
+	rows, columns := checked(clmem.New[int32](dev, 2)), checked(clmem.New[int32](dev, 3))
+
+	show(rows, ops.ReduceRows(rows, ops.Of(matrix), ops.Sum[int32]()))
+	show(columns, ops.ReduceColumns(columns, ops.Of(matrix), ops.Sum[int32]()))
+	// Output:
+	// [6 60]
+	// [11 22 33]
+}
+
+func ExampleReduceSegments() {
+	dev := checked(clmem.Open())
+	defer dev.Close()
+	x, ends := checked(clmem.From(dev, []int32{1, 2, 3, 10, 20, 30})), checked(clmem.From(dev, []uint32{1, 1, 6}))
+	sums := checked(clmem.New[int32](dev, 3))
+
+	show(sums, ops.ReduceSegments(sums, ops.Of(x), ends, ops.Sum[int32]()))
+	// Output: [1 0 65]
+}
+
+func ExampleSearch() {
+	dev := checked(clmem.Open())
+	defer dev.Close()
+	edges, x := checked(clmem.From(dev, []float32{10, 20, 30})), checked(clmem.From(dev, []float32{25, 5, 10, 99}))
+	places := checked(clmem.New[uint32](dev, 4))
+
+	show(places, ops.Search(places, edges, ops.Of(x)))
+	// Output: [2 0 0 3]
+}
+
+func ExampleFFT() {
+	dev := checked(clmem.Open())
+	defer dev.Close()
+	samples := checked(clmem.From(dev, []float32{1, 1, 1, 1, 1, -1, 1, -1}))
+	bins, levels := checked(clmem.New[complex64](dev, 8)), checked(clmem.New[int32](dev, 8))
+
+	spectra := ops.FFT(bins, ops.Map[complex64](ops.Of(samples), "(T)(x, 0)"), 4)
+	show(levels, spectra, ops.Store(levels, ops.Map[int32](ops.Of(bins), "round(cabs(x))")))
+	// Output: [4 0 0 0 0 0 4 0]
 }
 
 func ExampleTable() {

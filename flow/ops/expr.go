@@ -15,6 +15,7 @@ import (
 //   - a [Table].
 //
 // A name must be an identifier, must not be x, i, T or reserved in OpenCL C, and must not be given twice.
+// The values of one command, and its Op's identity, must fit the device's limit for arguments, which may be as little as 1 KiB.
 type Vars map[string]any
 
 // Helpers returns Vars that give code the functions, constants, types and macros of source, which is

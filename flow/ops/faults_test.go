@@ -100,7 +100,8 @@ func TestLongSumsOfFloatsKeepTheirDigits(t *testing.T) {
 		ops.Scan(scanned, values, ops.Sum[float32]()),
 		flow.Read(last, scanned.Slice(n-1, n)),
 	)
-	for name, sum := range map[string]float32{"few groups": few.read()[1], "many": many.read()[1], "structs": total.read()[0].Sum, "scan": last[0]} {
+	sums := map[string]float32{"few groups": few.read()[1], "many": many.read()[1], "structs": total.read()[0].Sum, "scan": last[0]}
+	for name, sum := range sums {
 		if mean := float64(sum) / float64(n); math.Abs(mean/20.1-1) > 1e-4 {
 			t.Errorf("%s: the mean is %v", name, mean)
 		}

@@ -150,7 +150,8 @@ func TestARunOfNaNLeavesTheOthersAlone(t *testing.T) {
 func TestOtherLengthsOfFFTAreRefused(t *testing.T) {
 	f := setUp(t)
 	x := output[complex64](f, 22)
-	for n, want := range map[int]string{11: "fits is 12", 1021: "fits is 1024", 1<<24 - 1: "fits is 16777216", 1 << 25: "at most 16777216"} {
+	advice := map[int]string{11: "fits is 12", 1021: "fits is 1024", 1<<24 - 1: "fits is 16777216", 1 << 25: "at most 16777216"}
+	for n, want := range advice {
 		err := flow.Run(f.ctx, ops.InverseFFT(x.View, ops.Of(x.View), n))
 		if !errors.Is(err, clmem.ErrUnsupported) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%d points: got error %v, want ErrUnsupported with %q", n, err, want)

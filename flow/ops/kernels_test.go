@@ -214,7 +214,8 @@ func groupByMatches(f *fixture, lengths []int, groupCounts ...int) {
 	empty := summary{Least: float32(math.Inf(1)), Greatest: float32(math.Inf(-1))}
 	merge := ops.Combine("(T){a.Count + b.Count, a.Sum + b.Sum, fmin(a.Least, b.Least), fmax(a.Greatest, b.Greatest)}", empty)
 	summarise := func(dst view[summary], in view[reading]) flow.Command {
-		return ops.GroupBy(dst.View, ops.Of(in.View), "x.Sensor", "(T){.Count = 1, .Sum = x.Celsius, .Least = x.Celsius, .Greatest = x.Celsius}", merge)
+		const one = "(T){.Count = 1, .Sum = x.Celsius, .Least = x.Celsius, .Greatest = x.Celsius}"
+		return ops.GroupBy(dst.View, ops.Of(in.View), "x.Sensor", one, merge)
 	}
 	for _, n := range lengths {
 		for _, groups := range groupCounts {

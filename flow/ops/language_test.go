@@ -79,7 +79,8 @@ func evaluate[T any](f *fixture, bodies []string) []T {
 	}
 	in := upload(f, generate(len(bodies), func(int) sample { return theSample }))
 	table := ops.Vars{"t": ops.Table(upload(f, []int32{11, 22}).View)}
-	return stored(f, len(bodies), ops.Map[T](ops.Of(in.View), "switch (i) {\n"+code.String()+"}\nreturn 0;", sampleVars, table, ops.Helpers(sampleHelpers)))
+	return stored(f, len(bodies),
+		ops.Map[T](ops.Of(in.View), "switch (i) {\n"+code.String()+"}\nreturn 0;", sampleVars, table, ops.Helpers(sampleHelpers)))
 }
 
 func checkCode[T any](f *fixture, cases map[string]T, same func(got, want T) bool) {
@@ -146,7 +147,8 @@ func TestIntegersInCodeKeepTheirSignAndWidth(t *testing.T) {
 		"(x.Uint * 1000000000 * five) % 1000": 15_000_000_000 % (1 << 32) % 1000, "(x.Uint * x.Minus) % 1000u": (1<<32 - 21) % 1000,
 		"convert_int(x.Float * 1e30)": math.MaxInt32, "convert_uchar2((float2)(x.Half * 9, 300)).y": 255, "convert_uint_rte(x.Half * 9)": 0,
 		"convert_int_rte(x.NaN)": 0, "convert_int4((float4)(x.NaN)).x": 0, "convert_long_rtn(x.NaN)": 0,
-		"(long)x.Minus % 8": -7, "x.Minus % 8L": -7, "(long)x.Int < 300": 1, "3L < x.Minus": 0, "x.Byte + 1 < 300L": 1, "x.Short < 70000L": 1,
+		"(long)x.Minus % 8": -7, "x.Minus % 8L": -7, "(long)x.Int < 300": 1, "3L < x.Minus": 0,
+		"x.Byte + 1 < 300L": 1, "x.Short < 70000L": 1,
 		"convert_long(x.Minus) < 3": 1, "convert_long2((int2)(x.Minus)).x < 3": 1, "long v = x.Minus; return v < 0;": 1,
 		"isnan(max(x.NaN, 1.0)) + isnan(max(1.0, x.NaN)) + isnan(min(x.NaN, 1)) + isnan(min(1, x.NaN))": 4,
 		"isinf(ldexp(x.Float, x.Huge))": 1, "x.Byte == \"\\xff\"[0]": 1, "(int)(0.29 * 100)": 29,
@@ -156,7 +158,8 @@ func TestIntegersInCodeKeepTheirSignAndWidth(t *testing.T) {
 
 func TestLanesAreChosenByComparisons(t *testing.T) {
 	checkCode(setUp(t), map[string]int64{
-		"any(want != 0) + all(((int4)(x.Uint) & 1) != 0)": 2, "(((int2)(x.Uint, 2) & 1) != 0 ? 10 : 20).x": 10, "any((int2)(x.Minus, 1) < 0)": 1,
+		"any(want != 0) + all(((int4)(x.Uint) & 1) != 0)": 2, "(((int2)(x.Uint, 2) & 1) != 0 ? 10 : 20).x": 10,
+		"any((int2)(x.Minus, 1) < 0)":                                 1,
 		"select((int2)(20), (int2)(10), ((int2)(x.Uint) & 1) != 0).y": 10, "select(20, 10, x.Uint)": 10, "all(want < five)": 1,
 		"(all(want == want) ? want : (uchar16)(9)).s0": 0, "any(isnan((float4)(x.NaN)))": 1, "all((want > 0) | ~(want > 0))": 1,
 		"any((want > 0).lo) + 2 * any((want > 0).hi)": 2, "select((int16)(1), (int16)(2), convert_int16(want > 0)).sf": 2,
@@ -206,7 +209,8 @@ func TestWideIntegersMeetLiteralsAsDoubles(t *testing.T) {
 		}
 	}
 	checkCode(f, map[string]int64{"(float)x.Int * 0.25": 25, "x.Short * 0.5": 32767, "(int)2.5": 2, "x.Big + 1e9": 1123456789}, identical)
-	checkCode(f, map[string]int64{"x.Half * (1 - 0.99999999) < 0": 1, "x.Half * (1e20 * 1e20 / 1e39)": -5, "x.Half * (t1 / t0) < 0": 1}, identical)
+	checkCode(f, map[string]int64{"x.Half * (1 - 0.99999999) < 0": 1, "x.Half * (1e20 * 1e20 / 1e39)": -5,
+		"x.Half * (t1 / t0) < 0": 1}, identical)
 
 	f = setUp(t)
 	if !f.dev.Info().Doubles {
@@ -230,14 +234,16 @@ func TestComplexNumbersInCode(t *testing.T) {
 	checkCode(setUp(t), map[string]complex64{
 		"cmul(x.Z, x.W)": -5 + 10i, "cdiv(x.Z, x.W)": complex64(z / w), "cdiv(x.W * 1e30, x.Z.yx * 1e30)": complex64(w / (2 + 1i)),
 		"cdiv(1, x.Z)": complex64(1 / z), "conj(x.Z)": 1 - 2i, "cexp(x.Z)": complex64(cmplx.Exp(z)),
-		"(T)(cabs(x.W), carg(x.W))": complex(5, float32(cmplx.Phase(w))), "x.Z + x.W * 2 - x.Z / 2": 6.5 + 9i, "x.Int > 0 ? -x.Z : 0": -1 - 2i,
+		"(T)(cabs(x.W), carg(x.W))": complex(5, float32(cmplx.Phase(w))), "x.Z + x.W * 2 - x.Z / 2": 6.5 + 9i,
+		"x.Int > 0 ? -x.Z : 0": -1 - 2i,
 	}, func(got, want complex64) bool { return cmplx.Abs(complex128(got-want)) < 1e-5 })
 }
 
 func TestCodeThatWouldMisleadIsRefused(t *testing.T) {
 	f := setUp(t)
 	in := ops.Of(upload(f, []sample{{}}).View)
-	helpers := ops.Helpers("int f(int n) { return n ? g(n - 1) : 0; }\nint g(int n) { return f(n); }\nfloat first(float *p) { return p[0]; }\n" +
+	helpers := ops.Helpers("int f(int n) { return n ? g(n - 1) : 0; }\nint g(int n) { return f(n); " +
+		"}\nfloat first(float *p) { return p[0]; }\n" +
 		"float2 square(float2 z) { return z * z; }")
 	refuses := func(cmd flow.Command, words string) {
 		t.Helper()
@@ -246,10 +252,12 @@ func TestCodeThatWouldMisleadIsRefused(t *testing.T) {
 		}
 	}
 	for words, all := range map[string][]string{
-		"add parentheses": {"x.Int & 1 == 0", "x.Int<<8 + 1", "x.Int + 1 << 8", "x.Int | 1 ^ 2", "x.Int & 1 << 2", "x.Int & 3 + 1", "0 < x.Int < 5"},
+		"add parentheses": {"x.Int & 1 == 0", "x.Int<<8 + 1", "x.Int + 1 << 8", "x.Int | 1 ^ 2",
+			"x.Int & 1 << 2", "x.Int & 3 + 1", "0 < x.Int < 5"},
 		"compare with ==": {"(x.Int = 3) ? 1 : 0", "if (x.Int = 3) return 1; return 0;", "x.Byte > 0 && (x.Int = 3)"},
 		"uninitialized":   {"int s; s += x.Int; return s;", "int s; for (int k = 0; k < 3; k++) s += k; return s;", "float s; return s;"},
-		"use cmul":        {"square(x.Z).x", "float2 z = 0; z = z*z + x.Z; return z.x;", "((float2)x.Float).y", "(convert_double2(x.Z) * convert_double2(x.W)).x"},
+		"use cmul": {"square(x.Z).x", "float2 z = 0; z = z*z + x.Z; return z.x;", "((float2)x.Float).y",
+			"(convert_double2(x.Z) * convert_double2(x.W)).x"},
 		"use a wider type": {
 			"uint u = -5; return u;", "int k = 3000000000; return k;", "char c = 200.0; return c;", "add_sat(x.Byte, -1)", "any(want > -1)",
 			"min(want, 256).s0", "switch (x.Int) { case 4294967296: return 1; } return 0;",
@@ -267,13 +275,15 @@ func TestCodeThatWouldMisleadIsRefused(t *testing.T) {
 		"all(":                  {"(want == (uchar16)(x.Byte) ? want : (uchar16)(9)).s0", "want == want && x.Int > 0"},
 		"choose the text in Go": {"#ifdef CL_VERSION_2_0\n#endif\n1", "#ifdef __opencl_c_images\n#endif\n1"},
 		"v != 0, or v < 0": {
-			"any(want)", "all((int4)(x.Int) & 1)", "any(x.Int)", "select(want, want, want).s0", "((int2)(x.Int) ? 1 : 2).x", "any(-(want > 0))",
+			"any(want)", "all((int4)(x.Int) & 1)", "any(x.Int)", "select(want, want, want).s0",
+			"((int2)(x.Int) ? 1 : 2).x", "any(-(want > 0))",
 			"char16 m = want > 0; m.s0 = 1; return any(m);", "any((want > 0) & 1)",
 		},
-		"package stage":    {`x.Src == "abc"`, `len("abc")`, `x.Byte == "a"`, `"a"`},
-		"use rotate":       {"x.Uint >> -x.Int"},
-		"calls itself":     {"f(x.Int)"},
-		"cmul":             {"(x.Z * x.W).x", "(x.Z + 1).x", "(1 / x.Z).x", "exp(x.Z).x", "x.Z == 1", "float2 z = x.Z; z *= z; return z.x;"},
+		"package stage": {`x.Src == "abc"`, `len("abc")`, `x.Byte == "a"`, `"a"`},
+		"use rotate":    {"x.Uint >> -x.Int"},
+		"calls itself":  {"f(x.Int)"},
+		"cmul": {"(x.Z * x.W).x", "(x.Z + 1).x", "(1 / x.Z).x", "exp(x.Z).x", "x.Z == 1",
+			"float2 z = x.Z; z *= z; return z.x;"},
 		"no order":         {"any(x.Z < x.W)"},
 		"cannot hold":      {"x.Float * 1e300", "x.Float > 1e-60", "uchar b = 300; return b;", "add_sat(x.Byte, 256)"},
 		"cast it with":     {"x.Huge == -1", "x.Int == 0xFFFFFFFF", "x.Int << 32"},

@@ -34,10 +34,21 @@ type fixture struct {
 // setUp opens a device. If that is Oclgrind's, any race or bad access in a kernel fails the test.
 func setUp(t *testing.T, opts ...clmem.Option) *fixture {
 	t.Helper()
+	return setUpShared(t, "plain", opts...)
+}
+
+// setUpShared gives all tests with that name and no options one device.
+func setUpShared(t *testing.T, name string, opts ...clmem.Option) *fixture {
+	t.Helper()
 	log := filepath.Join(t.TempDir(), "oclgrind.log")
 	t.Setenv("OCLGRIND_DATA_RACES", "1")
 	t.Setenv("OCLGRIND_LOG", log)
-	dev := cltest.Open(t, opts...)
+	var dev *clmem.Device
+	if len(opts) == 0 {
+		dev = cltest.Shared(t, name)
+	} else {
+		dev = cltest.Open(t, opts...)
+	}
 	f := &fixture{t, cltest.Context(t), dev, rand.New(rand.NewPCG(1, 2))}
 	t.Cleanup(func() {
 		if findings, err := os.ReadFile(log); f.simulated() && (err != nil || len(findings) > 0) {
@@ -69,7 +80,7 @@ func onBothFamilies(t *testing.T, test func(f *fixture, gpu bool), opts ...clmem
 	t.Helper()
 	for _, name := range []string{"cpu", "gpu"} {
 		t.Run(name, func(t *testing.T) {
-			f := setUp(t, opts...)
+			f := setUpShared(t, name, opts...)
 			algo.Tune(f.dev, small(name == "gpu"))
 			test(f, name == "gpu")
 		})

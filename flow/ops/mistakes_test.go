@@ -25,15 +25,19 @@ func TestMistakesInCodeAreQuoted(t *testing.T) {
 	}{
 		{store("0.5*gain*t(1) + ofset", ops.Vars{"gain": 2.0, "offset": 1, "t": ops.Table(output[uint8](f, 1).View)}), []string{
 			"Map's code, at 1:17: use of undeclared identifier 'ofset'", "\t0.5*gain*t(1) + ofset\n\t                ^\n",
-			"it can see: x (reading {Time, Sensor, Spare, Celsius}), i (long), gain (float), offset (long), t(k) (uchar), t.len (long), the type T (float)",
+			"it can see: x (reading {Time, Sensor, Spare, Celsius}), i (long), gain (float), offset (long), " +
+				"t(k) (uchar), t.len (long), the type T (float)",
 		}},
 		{store("// °C\r\n\tfloat c = /* ° */ x.Celsus;\r\n\treturn c;"), []string{"at 2:22", "'Celsus'", "struct reading"}},
 		{store("x.Celsius +"), []string{"at 1:12: expected expression", "x.Celsius +"}},
 		{store("if (x.Sensor) return 1;"), []string{"at 1:24", "return"}},
 		{store("1 + add_sat(x.Sensor, n)", ops.Vars{"n": 3}), []string{"at 1:5", "'add_sat'", "cast one"}},
-		{store("f(1)", ops.Helpers("float f(float v) {\n\treturn v * gain;\n}")), []string{"the Helpers of Map's code, at 2:13", "return v * gain;"}},
-		{ops.Reduce(dst.View, ops.Map[float32](ops.Filter(in, "i > 0"), "i"), ops.Sum[float32]()), []string{"Map's code, at 1:1", "after a Filter"}},
-		{ops.Reduce(dst.View, ops.Map[float32](in, "1"), ops.Combine[float32]("a + x", 0)), []string{"Combine's code, at 1:5", "a and b (float)"}},
+		{store("f(1)", ops.Helpers("float f(float v) {\n\treturn v * gain;\n}")),
+			[]string{"the Helpers of Map's code, at 2:13", "return v * gain;"}},
+		{ops.Reduce(dst.View, ops.Map[float32](ops.Filter(in, "i > 0"), "i"), ops.Sum[float32]()),
+			[]string{"Map's code, at 1:1", "after a Filter"}},
+		{ops.Reduce(dst.View, ops.Map[float32](in, "1"), ops.Combine[float32]("a + x", 0)),
+			[]string{"Combine's code, at 1:5", "a and b (float)"}},
 
 		// These never reach the compiler.
 		{store("float c = 1; c"), []string{"at 1:12: statements need a return"}},
@@ -77,38 +81,50 @@ func TestMistakesInGoAreRefused(t *testing.T) {
 	var nowhere *clmem.Buffer[uint32]
 
 	for want, cmds := range map[string][]flow.Command{
-		"is no identifier, or is reserved": {with(ops.Vars{"a b": 1}), with(ops.Vars{"": 1}), with(ops.Vars{"float4": 1}), with(ops.Vars{"kernel": 1})},
+		"is no identifier, or is reserved": {with(ops.Vars{"a b": 1}), with(ops.Vars{"": 1}),
+			with(ops.Vars{"float4": 1}), with(ops.Vars{"kernel": 1})},
 		"a meaning of its own": {
-			with(ops.Vars{"x": 1}), with(ops.Vars{"i": 1}), with(ops.Vars{"T": 1}), ops.Reduce(one, in, ops.Combine[uint32]("a", 0, ops.Vars{"b": 1})),
+			with(ops.Vars{"x": 1}), with(ops.Vars{"i": 1}), with(ops.Vars{"T": 1}),
+			ops.Reduce(one, in, ops.Combine[uint32]("a", 0, ops.Vars{"b": 1})),
 		},
-		"v is given twice":       {with(ops.Vars{"v": 1}, ops.Vars{"v": 1})},
-		"variable v: invalid":    {with(ops.Vars{"v": nil}), with(ops.Vars{"v": "1"}), with(ops.Vars{"v": true}), with(ops.Vars{"v": nowhere}), with(ops.Vars{"v": ops.Lookup{}})},
-		"flow.Ref":               {with(ops.Vars{"v": new(int)}), with(ops.Vars{"v": flow.In(x)}), with(ops.Vars{"v": flow.Ref[int](nil)})},
-		"(float v): invalid":     {with(ops.Vars{"v": math.MaxFloat64}), with(ops.Vars{"v": flow.Ref(new(1e300))})},
-		"pass an array":          {with(ops.Vars{"v": []float32{1}})},
-		"and pass a Table":       {with(ops.Vars{"v": [1 << 16]float32{}})},
-		"it has 7 elements":      {with(ops.Vars{"v": x.Slice(0, 7)}), with(ops.Vars{"v": ops.Range(7)})},
-		"it is filtered":         {with(ops.Vars{"v": odd})},
-		"after a Filter":         {ops.Pack(y, one, ops.Filter(odd, "v", ops.Vars{"v": x})), ops.GroupBy(y, odd, "0", "v", sum, ops.Vars{"v": in})},
-		"an Op has no position":  {ops.Reduce(one, in, ops.Combine[uint32]("a", 0, ops.Vars{"v": x}))},
-		"Pack it first":          {ops.Store(y, odd), ops.Scan(y, odd, sum), ops.ExclusiveScan(y, odd, sum), ops.Sort(y, odd), ops.SortBy[uint32](y, odd, "x"), ops.Pack(y, one, ops.Unique(odd))},
-		"dst has 1 elements":     {ops.Store(one, in), ops.Scan(one, in, sum), ops.Sort(one, in), ops.SortBy[uint32](one, in, "x"), ops.Pack(y.Slice(0, 1), one, odd)},
-		"must have one element":  {ops.Reduce(y, in, sum), ops.Pack(y, readOnly, odd)},
-		"the same elements":      {ops.Store(x.Slice(0, 7), ops.Of(x.Slice(1, 8))), ops.Top[uint32](x.Slice(0, 2), in, "x"), ops.Pack(x, one, ops.Of(x.Slice(0, 7)))},
-		"which is a Table":       {with(ops.Vars{"t": ops.Table(y)}), ops.Scan(y, in, ops.Combine[uint32]("a", 0, ops.Vars{"t": ops.Table(y.Slice(7, 8))}))},
-		"overlaps the input x":   {ops.Reduce(x.Slice(0, 1), in, sum), ops.GroupBy(x, in, "0", "1", sum), ops.Scatter(x, in, "0", "1"), ops.Pack(y, x.Slice(3, 4), odd)},
-		"overlaps the count":     {ops.Pack(y, y.Slice(7, 8), odd)},
-		"on another device":      {ops.Store(foreign, in), with(ops.Vars{"t": ops.Table(foreign)}), ops.Pack(y, foreign.Slice(0, 1), odd)},
-		"not contiguous":         {ops.Store(y.Slice(0, 4), ops.Of(x.Reshape(4, 2, 1).Rect([3]int{}, [3]int{2, 2, 1})))},
-		"is outside the 8":       {ops.Store(y.Slice(0, 9), in), ops.Store(y, ops.Of(x.Slice(1, 9)))},
-		"the buffer is nil":      {ops.Store(nil, in), ops.Sort(nowhere, in), ops.Store(y, ops.Of[uint32](nil)), ops.Pack(y, nil, odd)},
-		"is zero; get one":       {ops.Store(y, ops.Expr[uint32]{}), ops.Reduce(one, in, ops.Op[uint32]{}), with(ops.Vars{"v": ops.Expr[int8]{}})},
-		"a length lies between":  {ops.Reduce(one, ops.Map[uint32](ops.Range(-1), "x"), sum), ops.Reduce(one, ops.Map[uint32](ops.Range(1<<31), "x"), sum)},
+		"v is given twice": {with(ops.Vars{"v": 1}, ops.Vars{"v": 1})},
+		"variable v: invalid": {with(ops.Vars{"v": nil}), with(ops.Vars{"v": "1"}), with(ops.Vars{"v": true}),
+			with(ops.Vars{"v": nowhere}), with(ops.Vars{"v": ops.Lookup{}})},
+		"flow.Ref":           {with(ops.Vars{"v": new(int)}), with(ops.Vars{"v": flow.In(x)}), with(ops.Vars{"v": flow.Ref[int](nil)})},
+		"(float v): invalid": {with(ops.Vars{"v": math.MaxFloat64}), with(ops.Vars{"v": flow.Ref(new(1e300))})},
+		"pass an array":      {with(ops.Vars{"v": []float32{1}})},
+		"and pass a Table":   {with(ops.Vars{"v": [1 << 16]float32{}})},
+		"it has 7 elements":  {with(ops.Vars{"v": x.Slice(0, 7)}), with(ops.Vars{"v": ops.Range(7)})},
+		"it is filtered":     {with(ops.Vars{"v": odd})},
+		"after a Filter": {ops.Pack(y, one, ops.Filter(odd, "v", ops.Vars{"v": x})),
+			ops.GroupBy(y, odd, "0", "v", sum, ops.Vars{"v": in})},
+		"an Op has no position": {ops.Reduce(one, in, ops.Combine[uint32]("a", 0, ops.Vars{"v": x}))},
+		"Pack it first": {ops.Store(y, odd), ops.Scan(y, odd, sum), ops.ExclusiveScan(y, odd, sum),
+			ops.Sort(y, odd), ops.SortBy[uint32](y, odd, "x"), ops.Pack(y, one, ops.Unique(odd))},
+		"dst has 1 elements": {ops.Store(one, in), ops.Scan(one, in, sum), ops.Sort(one, in),
+			ops.SortBy[uint32](one, in, "x"), ops.Pack(y.Slice(0, 1), one, odd)},
+		"must have one element": {ops.Reduce(y, in, sum), ops.Pack(y, readOnly, odd)},
+		"the same elements": {ops.Store(x.Slice(0, 7), ops.Of(x.Slice(1, 8))), ops.Top[uint32](x.Slice(0, 2), in, "x"),
+			ops.Pack(x, one, ops.Of(x.Slice(0, 7)))},
+		"which is a Table": {with(ops.Vars{"t": ops.Table(y)}),
+			ops.Scan(y, in, ops.Combine[uint32]("a", 0, ops.Vars{"t": ops.Table(y.Slice(7, 8))}))},
+		"overlaps the input x": {ops.Reduce(x.Slice(0, 1), in, sum), ops.GroupBy(x, in, "0", "1", sum),
+			ops.Scatter(x, in, "0", "1"), ops.Pack(y, x.Slice(3, 4), odd)},
+		"overlaps the count": {ops.Pack(y, y.Slice(7, 8), odd)},
+		"on another device":  {ops.Store(foreign, in), with(ops.Vars{"t": ops.Table(foreign)}), ops.Pack(y, foreign.Slice(0, 1), odd)},
+		"not contiguous":     {ops.Store(y.Slice(0, 4), ops.Of(x.Reshape(4, 2, 1).Rect([3]int{}, [3]int{2, 2, 1})))},
+		"is outside the 8":   {ops.Store(y.Slice(0, 9), in), ops.Store(y, ops.Of(x.Slice(1, 9)))},
+		"the buffer is nil":  {ops.Store(nil, in), ops.Sort(nowhere, in), ops.Store(y, ops.Of[uint32](nil)), ops.Pack(y, nil, odd)},
+		"is zero; get one": {ops.Store(y, ops.Expr[uint32]{}), ops.Reduce(one, in, ops.Op[uint32]{}),
+			with(ops.Vars{"v": ops.Expr[int8]{}})},
+		"a length lies between": {ops.Reduce(one, ops.Map[uint32](ops.Range(-1), "x"), sum),
+			ops.Reduce(one, ops.Map[uint32](ops.Range(1<<31), "x"), sum)},
 		"KernelAccess(ReadOnly)": {ops.Store(readOnly, in)},
 		"KernelAccess(WriteOnly": {ops.Store(y, ops.Of(writeOnly)), ops.GroupBy(writeOnly, in, "0", "1", sum)},
 		"cannot be a result":     {ops.Store(y, ops.Map[uint32](ops.Map[[3]int32](in, "x"), "1"))},
 		"use int32 or int64":     {ops.Store(y, ops.Map[uint32](ops.Map[int](in, "x"), "1"))},
-		"numbers, not":           {ops.Sort(records, ops.Of(records)), ops.Scan(records, ops.Of(records), ops.Max[reading]()), ops.Pack(records, one, ops.Unique(ops.Of(records)))},
+		"numbers, not": {ops.Sort(records, ops.Of(records)), ops.Scan(records, ops.Of(records), ops.Max[reading]()),
+			ops.Pack(records, one, ops.Unique(ops.Of(records)))},
 		"a key must be a number": {ops.SortBy[complex64](y, in, "x"), ops.Top[reading](y, in, "x")},
 	} {
 		for _, cmd := range cmds {
@@ -119,7 +135,8 @@ func TestMistakesInGoAreRefused(t *testing.T) {
 
 func TestDoublesNeedADeviceThatHasThem(t *testing.T) {
 	f := setUp(t, cltest.Describe(func(info *cl.DeviceInfo) { info.Doubles = false }))
-	if err := flow.Run(f.ctx, ops.Store(output[float64](f, 1).View, ops.Map[float64](ops.Range(1), "x"))); !errors.Is(err, clmem.ErrUnsupported) {
+	err := flow.Run(f.ctx, ops.Store(output[float64](f, 1).View, ops.Map[float64](ops.Range(1), "x")))
+	if !errors.Is(err, clmem.ErrUnsupported) {
 		t.Errorf("got error %v", err)
 	}
 }

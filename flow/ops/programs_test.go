@@ -111,7 +111,8 @@ var errRefused = errors.New("refused by the test")
 func (fault *fault) option() clmem.Option {
 	return cltest.Wrap(func(d cl.Driver) cl.Driver {
 		return cl.Around(d, func(name string, call func() error) error {
-			if slices.Contains([]string{"clCreateBuffer", "clEnqueueNDRangeKernel", "clEnqueueCopyBuffer"}, name) && fault.countdown.Add(-1) == 0 {
+			mayFail := slices.Contains([]string{"clCreateBuffer", "clEnqueueNDRangeKernel", "clEnqueueCopyBuffer"}, name)
+			if mayFail && fault.countdown.Add(-1) == 0 {
 				return errRefused
 			}
 			return call()

@@ -39,7 +39,9 @@ type author struct {
 }
 
 func leaf[T integer](a author) term[T] {
-	names := map[string][]string{"int32": {"I", "J"}, "uint32": {"U", "V"}, "int64": {"L", "M"}, "uint64": {"P", "Q"}}[fmt.Sprintf("%T", T(0))]
+	names := map[string][]string{
+		"int32": {"I", "J"}, "uint32": {"U", "V"}, "int64": {"L", "M"}, "uint64": {"P", "Q"},
+	}[fmt.Sprintf("%T", T(0))]
 	name := names[a.IntN(2)]
 	return term[T]{"x." + name, func(x operands) T {
 		return map[string]T{"I": T(x.I), "J": T(x.J), "U": T(x.U), "V": T(x.V), "L": T(x.L), "M": T(x.M), "P": T(x.P), "Q": T(x.Q)}[name]
@@ -119,7 +121,9 @@ func compose[T integer](a author, depth int) term[T] {
 		return converted[T, int64](a, depth-1)
 	case 16:
 		if factor := a.Float64() * 0.9; a.doubles {
-			return term[T]{fmt.Sprintf("(%s)(%s * %.20f)", cName[T](), l.code, factor), func(x operands) T { return T(float64(l.eval(x)) * factor) }}
+			return term[T]{fmt.Sprintf("(%s)(%s * %.20f)", cName[T](), l.code, factor), func(x operands) T {
+				return T(float64(l.eval(x)) * factor)
+			}}
 		}
 	case 17:
 		return term[T]{fmt.Sprintf("(%s)(%s / 1e3)", cName[T](), l.code), func(x operands) T { return l.eval(x) / 1e3 }}
@@ -129,7 +133,9 @@ func compose[T integer](a author, depth int) term[T] {
 		return term[T]{fmt.Sprintf("(%s)(x.B << 24 | x.B)", cName[T]()), func(x operands) T { return T(x.B)<<24 | T(x.B) }}
 	}
 	factor := float32(a.IntN(1000)) / 10
-	return term[T]{fmt.Sprintf("(%s)(x.F * %.1f + x.B)", cName[T](), factor), func(x operands) T { return T(float32(x.F*factor) + float32(x.B)) }}
+	return term[T]{fmt.Sprintf("(%s)(x.F * %.1f + x.B)", cName[T](), factor), func(x operands) T {
+		return T(float32(x.F*factor) + float32(x.B))
+	}}
 }
 
 func TestRandomCodeAgreesWithGo(t *testing.T) {
@@ -143,7 +149,8 @@ func TestRandomCodeAgreesWithGo(t *testing.T) {
 	}
 	rows := generate(f.fewLengths()[2]*2, func(int) operands {
 		return operands{
-			int32(pick()), int32(pick()), uint32(pick()), uint32(pick()), int64(pick()), int64(pick()), pick(), pick(), f.rng.Float32() * 1000, uint8(pick()),
+			int32(pick()), int32(pick()), uint32(pick()), uint32(pick()), int64(pick()), int64(pick()),
+			pick(), pick(), f.rng.Float32() * 1000, uint8(pick()),
 		}
 	})
 	type results struct{ Of [60]int64 }
@@ -153,7 +160,9 @@ func TestRandomCodeAgreesWithGo(t *testing.T) {
 		a := author{rand.New(rand.NewPCG(seed, 7)), f.dev.Info().Doubles}
 		code := "T r;\n"
 		terms := generate(len(results{}.Of), func(k int) term[int64] {
-			term := []func(author, int) term[int64]{converted[int64, int32], converted[int64, uint32], compose[int64], converted[int64, uint64]}[k%4](a, 3)
+			term := []func(author, int) term[int64]{
+				converted[int64, int32], converted[int64, uint32], compose[int64], converted[int64, uint64],
+			}[k%4](a, 3)
 			code += fmt.Sprintf("r.Of[%d] = %s;\n", k, term.code)
 			return term
 		})

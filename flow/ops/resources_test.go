@@ -141,7 +141,7 @@ func TestTemporariesStayWithinTheBudget(t *testing.T) {
 }
 
 func TestManyGroupsTakeMemoryInProportion(t *testing.T) {
-	f := setUp(t)
+	f := setUpShared(t, t.Name())
 	n, groups := 1<<21, 1<<17
 	if f.simulated() {
 		n, groups = 1<<12, 1<<9
@@ -157,7 +157,7 @@ func TestManyGroupsTakeMemoryInProportion(t *testing.T) {
 }
 
 func TestATraceShowsAnOperationUnderOneName(t *testing.T) {
-	f := setUp(t)
+	f := setUpShared(t, t.Name())
 	algo.Tune(f.dev, small(false))
 	x := output[uint32](f, 500)
 	y, err := clmem.New[uint32](f.dev, 500, clmem.Name("y"))

@@ -28,7 +28,10 @@ type Tuning struct {
 func DefaultTuning(d *clmem.Device, gpu bool) Tuning {
 	opened, _ := engine.DeviceOf(d)
 	info := d.Info()
-	t := Tuning{GPU: gpu, Group: 1, MinBlock: 1 << 14, MaxBlocks: min(32*info.ComputeUnits, 1024), Points: 2048, Bucket: 1 << 13, Programs: 256}
+	t := Tuning{
+		GPU: gpu, Group: 1, MinBlock: 1 << 14, MaxBlocks: min(32*info.ComputeUnits, 1024),
+		Points: 2048, Bucket: 1 << 13, Programs: 256,
+	}
 	if gpu {
 		t.Group = min(256, floorPowerOfTwo(info.MaxLocal))
 		if opened.Backend.Quirks.Has(cl.SmallGroups) {

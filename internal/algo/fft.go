@@ -49,7 +49,8 @@ func FFT(dst command.Regional, in *expr.Expr, n int, inverse bool) flow.Command 
 		block := o.columnsOfBlock(length, n, in.Len())
 		o.params(plan).numbers(length, n/length, spread)
 		o.args = append(o.args, command.ArgOf(sign), command.ArgOf(scale))
-		o.numbers(block).writes(to).launchGroups(o.compile(recipe{file: file, plan: plan}), "transform_columns", divideUp(in.Len()/length, block))
+		o.numbers(block).writes(to).launchGroups(o.compile(recipe{file: file, plan: plan}), "transform_columns",
+			divideUp(in.Len()/length, block))
 		plan, spread = expr.NewPlan(expr.In(to), nil, nil), spread*length
 	}
 	return o.command()

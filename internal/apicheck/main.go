@@ -47,7 +47,8 @@ func run(update bool, record string, packages []string) error {
 	}
 	released := strings.FieldsFunc(string(recorded), func(r rune) bool { return r == '\n' || r == '\r' })
 	if gone := missing(released, current); gone != "" {
-		return fmt.Errorf("programs may depend on these; if they must go, give the upgrade step in CHANGELOG.md, and run scripts/api update:\n%s", gone)
+		return fmt.Errorf("programs may depend on these; "+
+			"if they must go, give the upgrade step in CHANGELOG.md, and run scripts/api update:\n%s", gone)
 	}
 	if added := missing(current, released); added != "" {
 		return fmt.Errorf("these are new; if users need them for good, run scripts/api update:\n%s", added)

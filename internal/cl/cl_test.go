@@ -15,7 +15,8 @@ func TestErrorsPrintTheCodesName(t *testing.T) {
 	} {
 		err := function{name: "clFlush"}.check(code)
 		var value Error
-		if wrapped := fmt.Errorf("outer: %w", err); err.Error() != want || Code(wrapped) != code || !errors.As(wrapped, &value) || value.Code != code {
+		wrapped := fmt.Errorf("outer: %w", err)
+		if err.Error() != want || Code(wrapped) != code || !errors.As(wrapped, &value) || value.Code != code {
 			t.Errorf("got %q with code %d, want %q", err, Code(wrapped), want)
 		}
 	}

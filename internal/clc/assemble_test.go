@@ -48,7 +48,8 @@ func TestHeadersThatAllIncludeOneAnotherAreCopiedOnce(t *testing.T) {
 	}
 	all, texts := includes.String(), map[string]string{}
 	for i := range n {
-		texts[fmt.Sprint(i, ".h")] = fmt.Sprintf([]string{"#ifndef H%d\n#define H%[1]d\n%sBODY\n#endif", "#pragma once\n%[2]sBODY %[1]d"}[i%2], i, all)
+		texts[fmt.Sprint(i, ".h")] = fmt.Sprintf([]string{"#ifndef H%d\n#define H%[1]d\n%sBODY\n#endif",
+			"#pragma once\n%[2]sBODY %[1]d"}[i%2], i, all)
 	}
 	if got := strings.Count(Assemble(Input{Source: all, Folders: folderOf(texts)}).Text, "BODY"); got != n {
 		t.Errorf("got %d copies of %d headers", got, n)

@@ -19,8 +19,8 @@ type Survey struct {
 }
 
 // aboutLaunch matches the built-in functions that show how a launch is cut up, and the operator that could spell one.
-var aboutLaunch = regexp.MustCompile(`^(?:get_(?:global_(?:size|offset|linear_id)|local_\w+|group_id|num_\w+|enqueued_\w+|\w*sub_group_\w+)` +
-	`|barrier|\w*(?:work|sub)_group_\w+|##)$`)
+var aboutLaunch = regexp.MustCompile(`^(?:get_(?:global_(?:size|offset|linear_id)|local_\w+|group_id|num_\w+|enqueued_\w+` +
+	`|\w*sub_group_\w+)|barrier|\w*(?:work|sub)_group_\w+|##)$`)
 
 // SeesLaunch reports whether a kernel may learn more of its launch than its own global ID.
 // A built-in counts even if the text defines its name, since that may be in a branch for another compiler.

@@ -48,7 +48,8 @@ func TestSurveyFindsVariablesThatOutliveALaunch(t *testing.T) {
 	}
 	for _, text := range []string{
 		"global int n;", "__global int n = f(1);", "int n;", "static float a[N(2)];", "volatile global atomic_int n = ATOMIC_VAR_INIT(0);",
-		"struct t v;", "struct { int a; } v;", "struct w { int a; } v = {1};", "constant char *p = names[0];", "global const int *global p;",
+		"struct t v;", "struct { int a; } v;", "struct w { int a; } v = {1};", "constant char *p = names[0];",
+		"global const int *global p;",
 		"global int (*rows)[4];", "int n __attribute__((aligned(8)));", "__typeof__(A) n;", "glo\\\nbal int n;",
 		"void g() { static int n; }", "void g() { if (1) { static global int n[2] = {0}; } }",
 		"#define KEEP static global\nvoid g() { KEEP int n; }", "#define COUNT() { static int n; n++; }",
@@ -83,7 +84,8 @@ func TestSurveyGivesUpOnMacrosThatExplode(t *testing.T) {
 }
 
 func TestSurveyKnowsWhichStructsHaveNoBody(t *testing.T) {
-	s := TakeSurvey("typedef struct a a; typedef const a b; typedef struct c c; struct d { struct c { int i; } x; }; typedef x y; typedef y x;")
+	s := TakeSurvey("typedef struct a a; typedef const a b; typedef struct c c; struct d { struct c { int i; " +
+		"} x; }; typedef x y; typedef y x;")
 	for name, want := range map[string]bool{"struct a": true, "b": true, "c": false, "struct d": false, "x": false, "unknown": false} {
 		if s.Incomplete(name) != want {
 			t.Errorf("Incomplete(%q) is %v", name, !want)

@@ -59,7 +59,8 @@ func TestTypedefRefusesWhatCannotBeDeclared(t *testing.T) {
 			t.Fatalf("got %v and %s", err, types.Source())
 		}
 	}
-	for name, want := range map[string]string{"a b": "identifier", "float4": "reserved", "M_PI": "reserved", "p": "names both", "q": "pointer"} {
+	problems := map[string]string{"a b": "identifier", "float4": "reserved", "M_PI": "reserved", "p": "names both", "q": "pointer"}
+	for name, want := range problems {
 		if err := types.Typedef(name, reflect.TypeFor[string]()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", name, err, want)
 		}

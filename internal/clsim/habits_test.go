@@ -82,7 +82,9 @@ func TestOnlyTheContextsOwnPinnedMemoryIsReadWithoutBlocking(t *testing.T) {
 	for _, model := range []clsim.Model{clsim.NVIDIA, clsim.IntelXe, clsim.IntelArc} {
 		f := open(1, model)
 		other, _ := f.CreateContext(cl.Device(model + 1))
-		own, foreign, pageable := f.blocks(read(f.pinned(f.context), f.x)), f.blocks(read(f.pinned(other), f.x)), f.blocks(read(make([]byte, size), f.x))
+		own := f.blocks(read(f.pinned(f.context), f.x))
+		foreign := f.blocks(read(f.pinned(other), f.x))
+		pageable := f.blocks(read(make([]byte, size), f.x))
 		if own || !foreign || !pageable {
 			t.Errorf("%v blocks for its own pinned memory: %t, for another context's: %t, for pageable: %t", model, own, foreign, pageable)
 		}

@@ -55,7 +55,8 @@ func (s *Sim) step() bool {
 			continue
 		}
 		candidates++
-		if c := q.pending[0]; chosen == nil || s.speed == nil && s.random.IntN(candidates) == 0 || s.speed != nil && c.Number < chosen.Number {
+		c := q.pending[0]
+		if chosen == nil || s.speed == nil && s.random.IntN(candidates) == 0 || s.speed != nil && c.Number < chosen.Number {
 			chosen = c
 		}
 	}

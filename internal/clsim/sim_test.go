@@ -80,7 +80,10 @@ func TestMisuseIsReported(t *testing.T) {
 		do     func(*fixture)
 	}{
 		{"stale handle", clsim.Discrete, func(f *fixture) { _ = f.Release(cl.KindMem, cl.Handle(f.x)); f.send(f.a, fill(f.x, 1)) }},
-		{"unfinished command uses", clsim.Discrete, func(f *fixture) { f.enqueue(f.a, fill(f.x, 1)); _ = f.Release(cl.KindMem, cl.Handle(f.x)) }},
+		{"unfinished command uses", clsim.Discrete, func(f *fixture) {
+			f.enqueue(f.a, fill(f.x, 1))
+			_ = f.Release(cl.KindMem, cl.Handle(f.x))
+		}},
 		{"unflushed", clsim.Discrete, func(f *fixture) { _ = f.Wait(f.enqueue(f.a, fill(f.x, 1)).Event) }},
 		{"unflushed", clsim.Discrete, func(f *fixture) { f.send(f.b, fill(f.x, 2), f.enqueue(f.a, fill(f.x, 1)).Event) }},
 		{"unordered", clsim.Discrete, func(f *fixture) { f.send(f.a, read(host, f.x)); f.send(f.b, fill(f.x, 2)) }},

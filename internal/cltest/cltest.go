@@ -21,12 +21,16 @@ func Open(t testing.TB, opts ...clmem.Option) *clmem.Device {
 	if err != nil {
 		t.Fatal(err)
 	}
+	closeAfter(t, d)
+	return d
+}
+
+func closeAfter(t testing.TB, d *clmem.Device) {
 	t.Cleanup(func() {
 		if err := d.Close(); err != nil {
 			t.Error(err)
 		}
 	})
-	return d
 }
 
 // Context ends after Timeout, or with the test.

@@ -23,7 +23,7 @@ func Main(m *testing.M) {
 		cl.Intercept(Track)
 	}
 	code := m.Run()
-	if err := Leaks(); code == 0 && err != nil {
+	if err := errors.Join(closeShared(), Leaks()); code == 0 && err != nil {
 		fmt.Fprintln(os.Stderr, "FAIL:", err)
 		code = 1
 	}
@@ -52,7 +52,8 @@ func engineLeaks() error {
 }
 
 // ourGoroutine also matches those started through a WaitGroup, an errgroup or a context.
-var ourGoroutine = regexp.MustCompile(`created by (github\.com/clflow/clflow|golang\.org/x/sync)|(?s:clflow/clflow.*created by (sync|context)\.)`)
+var ourGoroutine = regexp.MustCompile(`created by (github\.com/clflow/clflow|golang\.org/x/sync)` +
+	`|(?s:clflow/clflow.*created by (sync|context)\.)`)
 
 func goroutineLeaks() error {
 	stacks := make([]byte, 1<<20)

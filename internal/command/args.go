@@ -120,7 +120,8 @@ func (l *launcher) bind(i int, arg *Arg) error {
 		return l.bindValue(i, arg)
 	}
 	want := [...]string{
-		unknownParam: "a value or device memory", valueParam: "a value", pointerParam: "a buffer or a view", localParam: "Scratch", imageParam: "an image",
+		unknownParam: "a value or device memory", valueParam: "a value", pointerParam: "a buffer or a view",
+		localParam: "Scratch", imageParam: "an image",
 	}[kind]
 	return fmt.Errorf("it takes %s, not %s", want, arg.describe())
 }
@@ -234,10 +235,12 @@ func checkPointer(t layout.Type, r Region) error {
 	switch {
 	case r.shape.Bytes() == 0:
 	case m.WrappedAt%align != 0:
-		return errs.Invalidf("%s needs an alignment of %d bytes, and the slice that %s wraps starts %d past it; use From, or an aligned slice",
+		return errs.Invalidf("%s needs an alignment of %d bytes, and the slice that %s wraps starts %d past it; "+
+			"use From, or an aligned slice",
 			t.Name, align, m.Name, m.WrappedAt%align)
 	case t.Align > m.Device.Backend.Info.Align && (m.Offset+r.shape.Offset)%t.Align != 0:
-		return errs.Invalidf("%s needs an alignment of %d bytes, and %s starts at byte %d", t.Name, align, Describe(r), m.Offset+r.shape.Offset)
+		return errs.Invalidf("%s needs an alignment of %d bytes, and %s starts at byte %d", t.Name, align,
+			Describe(r), m.Offset+r.shape.Offset)
 	}
 	return m.CheckAligned(r.shape.Offset, r.shape.Bytes())
 }

@@ -20,7 +20,8 @@ func Fill(dst Region, pattern []byte) *Node {
 	case len(pattern) == 0:
 		return b.invalid(errors.New("the pattern is empty"))
 	case b.Bytes%len(pattern) != 0:
-		return b.invalid(fmt.Errorf("a pattern of %d elements does not divide the %d of %s", len(pattern)/dst.element.Size, Len(dst), Describe(dst)))
+		return b.invalid(fmt.Errorf("a pattern of %d elements does not divide the %d of %s",
+			len(pattern)/dst.element.Size, Len(dst), Describe(dst)))
 	}
 	b.Work.Fill(b.operand(dst), pattern)
 	return b.as(engine.Queued)
@@ -52,7 +53,9 @@ func Copy(dst, src Region) *Node {
 	}
 	x, y := dst.owner, src.owner
 	if x.Device != y.Device {
-		b.Copy = backend.NewAcross(backend.NewSide(x.Device.Backend, x.Buffer, dst.shape), backend.NewSide(y.Device.Backend, y.Buffer, src.shape))
+		to := backend.NewSide(x.Device.Backend, x.Buffer, dst.shape)
+		from := backend.NewSide(y.Device.Backend, y.Buffer, src.shape)
+		b.Copy = backend.NewAcross(to, from)
 		return b.as(engine.Across)
 	}
 	to, from := b.operand(dst), b.operand(src)

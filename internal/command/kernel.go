@@ -95,7 +95,8 @@ func findKernel(p *engine.Program, name string) (*backend.Kernel, error) {
 	if k, ok := p.ByName[name]; ok {
 		return k, nil
 	}
-	return nil, errs.Invalidf("no kernel is named %q; the program has %s", name, cmp.Or(strings.Join(slices.Sorted(maps.Keys(p.ByName)), ", "), "none"))
+	return nil, errs.Invalidf("no kernel is named %q; the program has %s", name,
+		cmp.Or(strings.Join(slices.Sorted(maps.Keys(p.ByName)), ", "), "none"))
 }
 
 // MaxLocal returns the most work-items that a group of the kernel may have.

@@ -64,7 +64,8 @@ func (s Sizes) ranges(k *backend.Kernel, c *backend.Context, args []Arg) ([]cl.R
 	ranges := make([]cl.Range, 0, len(parts))
 	for _, part := range parts {
 		if part.size > 0 {
-			launch, err := layout.CheckLaunch([]int{part.size, 1}[:rank], []int{part.group, 1}[:rank], []int{part.offset, 1}[:rank], k.Limits)
+			launch, err := layout.CheckLaunch([]int{part.size, 1}[:rank], []int{part.group, 1}[:rank],
+				[]int{part.offset, 1}[:rank], k.Limits)
 			if err != nil {
 				return nil, err
 			}

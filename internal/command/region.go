@@ -167,7 +167,8 @@ func Describe(r Region) string {
 	default:
 		name += fmt.Sprintf("[bytes %d:%d]", lo, hi)
 	}
-	if t := r.element.Type; t != r.owner.Element.Type && (t.Name() != "" || t.Kind() != reflect.Struct) { // a record's row would be spelt out
+	// A record's row has no name, and would be spelt out.
+	if t := r.element.Type; t != r.owner.Element.Type && (t.Name() != "" || t.Kind() != reflect.Struct) {
 		name += " as " + r.element.Type.String()
 	}
 	return name

@@ -24,7 +24,8 @@ func (l *launcher) bindWindow(i int, r *Region, mode engine.Mode, constant, whol
 	w := window{region: r, writes: mode&engine.Writes != 0, whole: whole}
 	w.exact = !whole && (StartByte(*r) != 0 || constant && int64(r.owner.Bytes) > l.Device.Backend.Info.MaxConstant)
 	for j := range l.windows {
-		if other := &l.windows[j]; !whole && !other.whole && other.region.owner.Root == r.owner.Root && other.region.inRoot().Offset == r.inRoot().Offset {
+		other := &l.windows[j]
+		if !whole && !other.whole && other.region.owner.Root == r.owner.Root && other.region.inRoot().Offset == r.inRoot().Offset {
 			if r.shape.Bytes() > other.region.shape.Bytes() {
 				other.region, other.exact = r, w.exact
 			}

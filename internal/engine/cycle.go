@@ -121,7 +121,8 @@ type rank int
 func (rank) Finished() bool              { return false }
 func (r rank) Implies(earlier rank) bool { return r >= earlier }
 
-// rehearse yields the ops that would wait, directly or not, for a ticket of positive rank if the job entered now, with the highest such rank.
+// rehearse yields the ops that would wait, directly or not, for a ticket of positive rank if the job entered now, with
+// the highest such rank.
 func (e *execution) rehearse(rankOf func(*ticket) int) iter.Seq2[*op, int] {
 	return func(yield func(*op, int) bool) {
 		r := rehearsal{rankOf, map[*Space]*hazard.Tracker[rank]{}, map[unsafe.Pointer]int{}}

@@ -88,7 +88,8 @@ func TestDriverHasABoundedNumberOfCommands(t *testing.T) {
 			f.Sim.Pause(false)
 			f.Must(f.Wait(job))
 			if all := f.Sim.Stats().Commands - before; given == 0 || given > bound || all != n {
-				f.Errorf("%s: a device that stood still was given %d commands, and in the end %d; want at most %d, and %d", name, given, all, bound, n)
+				f.Errorf("%s: a device that stood still was given %d commands, and in the end %d; want at most %d, and %d",
+					name, given, all, bound, n)
 			}
 		}
 	})

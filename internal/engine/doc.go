@@ -1,5 +1,5 @@
 // Package engine runs commands so that the result is that of running them one at a time, in the
-// order in which they were started. docs/architecture.md has its glossary, its state diagrams and worked examples.
+// order in which they were started. docs/contributing/architecture.md has its glossary, its state diagrams and worked examples.
 //
 // Package command builds a [Command]. Each start of one is an op, which passes through these files:
 //

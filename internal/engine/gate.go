@@ -71,7 +71,9 @@ func (b *blockedStart) decide(err error) {
 }
 
 func (g *gate) find(b *blockedStart) int {
-	i, _ := slices.BinarySearchFunc(g.waiting, b.called, func(other *blockedStart, called uint64) int { return cmp.Compare(other.called, called) })
+	i, _ := slices.BinarySearchFunc(g.waiting, b.called, func(other *blockedStart, called uint64) int {
+		return cmp.Compare(other.called, called)
+	})
 	return i
 }
 

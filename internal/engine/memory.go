@@ -202,7 +202,8 @@ func (m *Memory) Sub(lo, hi int, spec Spec) (*Owner, error) {
 	return sub.newOwner(), nil
 }
 
-// subName adds the bounds to m's name. A name that has many already starts again from the namesake's, or memory would grow with the square of the depth.
+// subName adds the bounds to m's name. A name that has many already starts again from the namesake's, or memory would
+// grow with the square of the depth.
 func (m *Memory) subName(namesake *Memory, lo, hi int) string {
 	const longestBounds = 40
 	if len(m.Name)-len(namesake.Name) < longestBounds {

@@ -68,7 +68,10 @@ func (d *Device) makeQueues() {
 		} else if d.Backend.Info.Unified {
 			name = fmt.Sprint("queue ", i+1)
 		}
-		d.queues = append(d.queues, &queue{device: d, index: i, name: name, backend: q, wake: make(chan struct{}, 1), lastEnd: math.MinInt64})
+		d.queues = append(d.queues, &queue{
+			device: d, index: i, name: name, backend: q,
+			wake: make(chan struct{}, 1), lastEnd: math.MinInt64,
+		})
 		d.waiters.Go(d.queues[i].serve)
 	}
 }

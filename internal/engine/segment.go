@@ -66,7 +66,10 @@ func (c *Command) refBytes() (size int) {
 // member returns an op that stands for one of the segment's members, to be screened, failed or blamed.
 func (o *op) member(i int) *op {
 	step := o.Members[i]
-	return &op{Step: step, outer: o.outer, exec: o.exec, index: o.index + i, state: inSegment, accesses: step.Accesses, interrupted: o.interrupted}
+	return &op{
+		Step: step, outer: o.outer, exec: o.exec, index: o.index + i,
+		state: inSegment, accesses: step.Accesses, interrupted: o.interrupted,
+	}
 }
 
 // failMembers fails all of a segment.

@@ -103,5 +103,7 @@ func (s *stuckSet) sparesUsersOf(m *Memory) bool {
 	if len(all.conflictingHolds()) > 0 {
 		s.find()
 	}
-	return !slices.ContainsFunc(all.conflictingHolds(), func(h holdRef) bool { return h.get().ticket.stalled || reached(h.get().ticket) > 0 })
+	return !slices.ContainsFunc(all.conflictingHolds(), func(h holdRef) bool {
+		return h.get().ticket.stalled || reached(h.get().ticket) > 0
+	})
 }

@@ -46,7 +46,8 @@ func (g *generator) dict(id int, v variable, param *typed.Param) {
 	}
 	g.printf("typedef struct { global const %s *data; long len; } %s;\n", entry, cType)
 	// A search for a key that is absent ends at an unused entry, which has the zero value.
-	g.printf("%s global const %s *__find%s(%s d, %s) {\n\tuint mask = d.len - 1, at = %s & mask;\n", inlined, entry, suffix, cType, params, hash)
+	g.printf("%s global const %s *__find%s(%s d, %s) {\n\tuint mask = d.len - 1, at = %s & mask;\n", inlined,
+		entry, suffix, cType, params, hash)
 	g.printf("\twhile (d.data[at].Used && !(%s)) at = (at + 1) & mask;\n\treturn d.data + at;\n}\n", matches)
 
 	value := fmt.Sprintf("__find%s(d, %s)->Value", suffix, args)

@@ -109,7 +109,8 @@ func (b Builtin) text(name string) string {
 	case bits != name:
 		// Joining the bits of two zeros puts -0 below +0 whichever comes first. They are known by
 		// their bits, since a device that flushes denormals takes those to be equal too.
-		return fmt.Sprintf("((as_%[2]s(a) | as_%[2]s(b)) << 1) == 0 ? as_%[1]s(as_%[2]s(a) %[3]s as_%[2]s(b)) : ((b %[4]s a) | (a != a)) ? b : a",
+		return fmt.Sprintf("((as_%[2]s(a) | as_%[2]s(b)) << 1) == 0 ? as_%[1]s(as_%[2]s(a) %[3]s as_%[2]s(b)) : "+
+			"((b %[4]s a) | (a != a)) ? b : a",
 			name, bits, join, order)
 	}
 	return fmt.Sprintf("b %s a ? b : a", order)

@@ -118,7 +118,8 @@ func (g *generator) loopCheck() string {
 	if !g.target.ShortLoops || !g.searches() {
 		return ""
 	}
-	g.unit.Faults = append(g.unit.Faults, "the strings or the windows are too long for this device, which ends loops after 65,535 turns; use another device")
+	g.unit.Faults = append(g.unit.Faults, "the strings or the windows are too long for this device, which ends loops after 65,535 turns; "+
+		"use another device")
 	return fmt.Sprintf("{ uint probe = n; for (uint turn = 0; turn < 2 + (n >> 31) * n; turn++) probe = probe * probe + 1; "+
 		"if (probe != (n * n + 1) * (n * n + 1) + 1) atomic_max(fault, %du); }", len(g.unit.Faults))
 }

@@ -55,7 +55,8 @@ type reading struct {
 func sumBySensor(groups int) func(input) flow.Command {
 	return func(in input) flow.Command {
 		vars := ops.Vars{"groups": uint32(groups)}
-		return ops.GroupBy(results[float32](in, groups), elements[reading](in), "mul_hi(x.Sensor, groups)", "x.Value", ops.Sum[float32](), vars)
+		return ops.GroupBy(results[float32](in, groups), elements[reading](in), "mul_hi(x.Sensor, groups)",
+			"x.Value", ops.Sum[float32](), vars)
 	}
 }
 

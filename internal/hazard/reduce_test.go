@@ -32,7 +32,8 @@ func TestReduceLeavesExactlyTheEdgesThatNoPathImplies(t *testing.T) {
 			}
 		}
 		bySearch, _ := reduceBySearch(sorted, math.MaxInt)
-		for name, got := range map[string][][]int{"Reduce": Reduce(predecessors), "search": bySearch, "ancestors": reduceByAncestors(sorted)} {
+		ways := map[string][][]int{"Reduce": Reduce(predecessors), "search": bySearch, "ancestors": reduceByAncestors(sorted)}
+		for name, got := range ways {
 			if !slices.EqualFunc(got, want, slices.Equal) {
 				t.Fatalf("seed %d, %s: got %v, want %v", seed, name, got, want)
 			}

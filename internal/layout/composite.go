@@ -78,7 +78,8 @@ func (t Type) cellAt(i int) cell {
 		return cell{unknown: true}
 	}
 	// C's text is signed, and Go's is not.
-	return cell{kind: t.Component, starts: i%scalarSizes[t.Component] == 0, eitherSign: t.EitherSign || t.Size == 1 && t.Component == reflect.Int8}
+	eitherSign := t.EitherSign || t.Size == 1 && t.Component == reflect.Int8
+	return cell{kind: t.Component, starts: i%scalarSizes[t.Component] == 0, eitherSign: eitherSign}
 }
 
 // PartOf describes a Go type as C sees it when flow.Struct has declared it.

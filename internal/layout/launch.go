@@ -55,7 +55,8 @@ func CheckLaunch(global, local, offset []int, limits LaunchLimits) (Launch, erro
 		}
 		items = mulAdd(items, size, 0)
 		if items == saturated || size > maxIndex-l.Offset[axis] {
-			return Launch{}, fmt.Errorf("global size %v at offset %v overflows the device's size_t", quote(global), quote(l.Offset[:l.Rank]))
+			return Launch{}, fmt.Errorf("global size %v at offset %v overflows the device's size_t",
+				quote(global), quote(l.Offset[:l.Rank]))
 		}
 		if limits.MaxIndex != 0 && size+l.Offset[axis] > limits.MaxIndex && !l.Empty() {
 			return Launch{}, fmt.Errorf("global size %v at offset %v passes %d, the driver's limit in each dimension",
@@ -86,7 +87,8 @@ func CheckLaunch(global, local, offset []int, limits LaunchLimits) (Launch, erro
 	}
 	if tooMany {
 		if groups := items / (l.Local[0] * max(l.Local[1], 1) * max(l.Local[2], 1)); groups > limits.MaxGroups {
-			return Launch{}, fmt.Errorf("global size %v in groups of %v makes %d work-groups, and the driver can count %d; use larger groups",
+			return Launch{}, fmt.Errorf("global size %v in groups of %v makes %d work-groups, and the driver can count %d; "+
+				"use larger groups",
 				quote(global), quote(l.Local[:l.Rank]), groups, limits.MaxGroups)
 		}
 	}

@@ -89,7 +89,8 @@ func (p *player[T]) adopt(m *memory) (*clmem.Buffer[T], error) {
 		return nil, err
 	}
 	data := unsafe.Pointer(&initialized(m, make([]T, m.len()))[0])
-	handle, err := p.sim.CreateBuffer(device.Backend.Handle(), cl.BufferSpec{Flags: cl.CopyHostPtr, Size: 4 * p.words * m.len(), Host: data})
+	handle,
+		err := p.sim.CreateBuffer(device.Backend.Handle(), cl.BufferSpec{Flags: cl.CopyHostPtr, Size: 4 * p.words * m.len(), Host: data})
 	if err != nil {
 		return nil, err
 	}

@@ -72,7 +72,8 @@ func TestFuncsWaitOnlyForConflictsOverTheirSlices(t *testing.T) {
 			"a use twice":        {[]any{s, flow.HostIn(s[2:])}, []any{flow.HostIn(s), flow.HostOut(s)}, 2},
 			"another type of it": {[]any{s}, []any{unsafe.Slice((*byte)(unsafe.Pointer(&s[7])), 1)}, 2},
 		} {
-			for form, cmd := range f.BothForms(flow.Func("first", sleepASecond, test.first...), flow.Func("second", sleepASecond, test.second...)) {
+			for form, cmd := range f.BothForms(flow.Func("first", sleepASecond, test.first...),
+				flow.Func("second", sleepASecond, test.second...)) {
 				if took := timeOf(func() { f.Must(f.Run(cmd)) }); took != time.Duration(test.seconds)*time.Second {
 					f.Errorf("%s, as %s: they took %v, want %d s", name, form, took, test.seconds)
 				}
@@ -89,7 +90,10 @@ func TestFuncBehindAMappingIsHeldAndCanBeCancelled(t *testing.T) {
 		ctx, cancel := context.WithCancel(cltest.Context(f))
 		dropped, err := flow.Start(ctx, flow.Func("dropped", neverCalled(f), flow.HostIn(host)))
 		f.Must(err)
-		kept := f.Start(flow.Func("kept", func(context.Context) error { copy(out, host); return nil }, flow.HostIn(host), flow.HostOut(out)))
+		kept := f.Start(flow.Func("kept", func(context.Context) error {
+			copy(out, host)
+			return nil
+		}, flow.HostIn(host), flow.HostOut(out)))
 		f.WantUnfinished("the function behind the download", kept)
 		cancel()
 		f.WantError(f.Wait(dropped), context.Canceled)
@@ -127,7 +131,8 @@ func TestFuncIsSpoiledAndSpoilsLikeATransfer(t *testing.T) {
 			cmds    []flow.Command
 			spoiled bool // is x
 		}{
-			"a spoiled HostIn":   {[]flow.Command{spoilIn, flow.Func("f", neverCalled(f), flow.HostIn(in), flow.HostOut(out)), flow.Write(x, out)}, true},
+			"a spoiled HostIn": {[]flow.Command{spoilIn, flow.Func("f", neverCalled(f), flow.HostIn(in), flow.HostOut(out)),
+				flow.Write(x, out)}, true},
 			"a spoiled slice":    {[]flow.Command{spoilIn, flow.Func("f", neverCalled(f), in), flow.Write(x, in)}, true},
 			"a spoiled HostOut":  {[]flow.Command{spoilIn, flow.Func("f", succeed, flow.HostOut(in)), flow.Write(x, in)}, false},
 			"half of it healed":  {[]flow.Command{spoilIn, flow.Func("f", succeed, flow.HostOut(in[:4])), flow.Write(x, in)}, true},
@@ -158,7 +163,11 @@ func TestFuncTakesOnlySlices(t *testing.T) {
 			f.Program.Kernel("mixin").Over(1).With(x, x, flow.HostOut(s)),
 			flow.Native("f", func(unsafe.Pointer, []flow.Mem) error { return nil }, flow.HostIn(s)),
 		}
-		for _, use := range []any{nil, 1, "text", &s, [1]uint32{}, x, x.Slice(0, 1), flow.In(x), flow.Out(x), flow.Ref(&s[0]), flow.Scratch[uint32](1), flow.Arg{}} {
+		wrong := []any{
+			nil, 1, "text", &s, [1]uint32{}, x, x.Slice(0, 1),
+			flow.In(x), flow.Out(x), flow.Ref(&s[0]), flow.Scratch[uint32](1), flow.Arg{},
+		}
+		for _, use := range wrong {
 			mistakes = append(mistakes, flow.Func("f", neverCalled(f), s, use))
 		}
 		for i, cmd := range mistakes {

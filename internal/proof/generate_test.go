@@ -77,7 +77,8 @@ type generator struct {
 }
 
 func (g *generator) add(m *memory) {
-	m.name = fmt.Sprint([]string{"plain", "copied", "wrapped", "hostMemory", "adopted", "sub", "temp", "image", "slice", "pinned"}[m.kind], len(g.memories))
+	kinds := []string{"plain", "copied", "wrapped", "hostMemory", "adopted", "sub", "temp", "image", "slice", "pinned"}
+	m.name = fmt.Sprint(kinds[m.kind], len(g.memories))
 	if m.kind == copied || m.kind == wrapped || m.kind == adopted || m.onHost() {
 		m.first = uint32(100 * (len(g.memories) + 1))
 	}
@@ -117,7 +118,8 @@ func (g *generator) layOut(t *rapid.T) {
 func (g *generator) action(t *rapid.T) action {
 	a := action{pick: between(t, 0, 59), kind: oneOf(t,
 		doStart, doStart, doStart, doStart, doStart, doStart, doStart, doStart, doStart, doStart, doStart, doStart,
-		doAgain, doReplay, doReplay, doReplay, doReplay, doBorrow, doBorrow, doBorrow, doUnmap, doUnmap, doUnmap, doCancel, doSettle, doPause, doPause, doPause, doStep,
+		doAgain, doReplay, doReplay, doReplay, doReplay, doBorrow, doBorrow, doBorrow, doUnmap, doUnmap,
+		doUnmap, doCancel, doSettle, doPause, doPause, doPause, doStep,
 	)}
 	if rarely(t, 60) {
 		a.kind = doCloseBuffer
@@ -145,8 +147,10 @@ func (g *generator) action(t *rapid.T) action {
 func tempFills(t *rapid.T, commands []*command) (fills []*command) {
 	for _, c := range commands {
 		for _, r := range []*region{c.dst, c.src} {
-			if r != nil && r.kind == temp && !slices.ContainsFunc(fills, func(f *command) bool { return f.dst.memory == r.memory }) && !rarely(t, 8) {
-				fills = append(fills, &command{kind: fill, dst: slice(r.memory, 0, r.memory.len()), salt: c.salt, pattern: []uint32{c.salt}})
+			if r != nil && r.kind == temp && !slices.ContainsFunc(fills, func(f *command) bool { return f.dst.memory == r.memory }) &&
+				!rarely(t, 8) {
+				fills = append(fills, &command{kind: fill, dst: slice(r.memory, 0, r.memory.len()),
+					salt: c.salt, pattern: []uint32{c.salt}})
 			}
 		}
 	}

@@ -64,7 +64,8 @@ func TestTempCountsInUsageWhileAJobHasIt(t *testing.T) {
 func TestRoundingNeverFailsTempsThatFit(t *testing.T) {
 	withinBudget(t, func(f *simtest.Fixture) {
 		// Each job needs all of its Temps at once, and finds the blocks of the one before in the pool.
-		for _, lengths := range [][]int{{room}, {room - 1, 1}, {4097, 4097, room - 2*4097}, {1, room - 1}, {5000}, {4500, room - 4500}, {room}} {
+		shares := [][]int{{room}, {room - 1, 1}, {4097, 4097, room - 2*4097}, {1, room - 1}, {5000}, {4500, room - 4500}, {room}}
+		for _, lengths := range shares {
 			var cmds []flow.Command
 			for _, n := range lengths {
 				cmds = append(cmds, flow.Fill(newTemp(f, n), 1))
@@ -261,9 +262,11 @@ func TestJobsThatEachFitAllGetTheirTurn(t *testing.T) {
 					n := 1 + random.IntN(room-2)
 					a, b := newTemp(f, n), newTemp(f, 1+random.IntN(room-1-n))
 					detours := []flow.Command{
-						flow.Fill(shared, 1), flow.Copy(shared, a.Slice(0, 1)), flow.MapFunc(a, flow.ForRead, ignore), flow.MapFunc(shared, flow.ForUpdate, increment),
+						flow.Fill(shared, 1), flow.Copy(shared, a.Slice(0, 1)), flow.MapFunc(a, flow.ForRead, ignore),
+						flow.MapFunc(shared, flow.ForUpdate, increment),
 					}
-					job, err := flow.Start(cltest.Context(f), detours[3*random.IntN(2)], flow.Fill(a, uint32(i)), detours[random.IntN(len(detours))],
+					job, err := flow.Start(cltest.Context(f), detours[3*random.IntN(2)], flow.Fill(a, uint32(i)),
+						detours[random.IntN(len(detours))],
 						flow.Copy(b.Slice(0, 1), a.Slice(n-1, n)), flow.Read(got[i:i+1], b.Slice(0, 1)))
 					if err != nil {
 						f.Error(err)

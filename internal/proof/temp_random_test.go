@@ -70,7 +70,8 @@ func (c *contest) job(failures bool) (cmds []flow.Command, text string, fits boo
 	regions := slices.Clone(c.shared)
 	for i := range 1 + c.random.IntN(4) {
 		d, percent := c.random.IntN(len(c.devices)), 10+10*c.random.IntN(7)
-		regions = append(regions, clmem.Temp[uint32](c.devices[d], (room-2)*percent/100, clmem.Name(fmt.Sprintf("%c%d(%d%%)", 'a'+i, d, percent))))
+		regions = append(regions, clmem.Temp[uint32](c.devices[d], (room-2)*percent/100,
+			clmem.Name(fmt.Sprintf("%c%d(%d%%)", 'a'+i, d, percent))))
 	}
 	uses := make([][]*clmem.Buffer[uint32], 1+c.random.IntN(7))
 	for i := range uses {
@@ -85,9 +86,12 @@ func (c *contest) job(failures bool) (cmds []flow.Command, text string, fits boo
 			verb, cmds = fmt.Sprint("map for ", delay), append(cmds, slowMap(dst, delay))
 		case kind == 4 && dst.Device() == src.Device():
 			native := func(unsafe.Pointer, []flow.Mem) error { time.Sleep(delay); return nil }
-			verb, cmds, uses[i] = fmt.Sprint("native for ", delay), append(cmds, flow.Native("native", native, flow.Out(dst), flow.In(src))), append(uses[i], src)
+			verb = fmt.Sprint("native for ", delay)
+			cmds = append(cmds, flow.Native("native", native, flow.Out(dst), flow.In(src)))
+			uses[i] = append(uses[i], src)
 		case kind == 5 && failures:
-			verb, cmds = "fail", append(cmds, flow.MapFunc(dst, flow.ForUpdate, func(context.Context, []uint32) error { return errContest }))
+			verb = "fail"
+			cmds = append(cmds, flow.MapFunc(dst, flow.ForUpdate, func(context.Context, []uint32) error { return errContest }))
 		default:
 			verb, cmds, uses[i] = "copy", append(cmds, flow.Copy(dst.Slice(0, 1), src.Slice(0, 1))), append(uses[i], src)
 		}

@@ -34,9 +34,10 @@ func TestQueuedCommandsShareAFewTemporaries(t *testing.T) {
 		"a copy to an image": {clsim.Discrete, func(_ *simtest.Fixture, x grid, image *clmem.Image[uint32], _ int) flow.Command {
 			return flow.CopyToImage(image, [3]int{}, image.Dims(), half(x, 0))
 		}},
-		"a copy from an image to an offset": {clsim.Rusticl, func(_ *simtest.Fixture, x grid, image *clmem.Image[uint32], _ int) flow.Command {
-			return flow.CopyFromImage(x.Slice(x.Len()/2, x.Len()), image, [3]int{}, image.Dims())
-		}},
+		"a copy from an image to an offset": {clsim.Rusticl,
+			func(_ *simtest.Fixture, x grid, image *clmem.Image[uint32], _ int) flow.Command {
+				return flow.CopyFromImage(x.Slice(x.Len()/2, x.Len()), image, [3]int{}, image.Dims())
+			}},
 		"a kernel on a view": {clsim.Remote, func(f *simtest.Fixture, x grid, _ *clmem.Image[uint32], _ int) flow.Command {
 			view := x.Slice(x.Len()/2, x.Len())
 			return f.Mix(view, view, 1)

@@ -75,7 +75,8 @@ func TestNoUserCodeRunsUnderTheEnginesLock(t *testing.T) {
 			m, later := <-flow.Map(ctx, x, flow.ForUpdate), make(chan *flow.Mapping[uint32], 1)
 			_, err := m.Claim()
 			f.Must(err)
-			job := start(ctx, flow.Read(host, x), flow.Write(y, host), flow.MapFunc(y, flow.ForUpdate, increment), flow.MapTo(y, flow.ForRead, later))
+			job := start(ctx, flow.Read(host, x), flow.Write(y, host), flow.MapFunc(y, flow.ForUpdate, increment),
+				flow.MapTo(y, flow.ForRead, later))
 			if cancelled {
 				cancel()
 			}

@@ -50,7 +50,8 @@ func TestStripsOfSquaresAreRight(t *testing.T) {
 			n, pitches := dims[0]*dims[1]*dims[2], flow.HostRect{Origin: origin, RowPitch: dims[0], SlicePitch: dims[0] * dims[1]}
 			ones, want := bytes.Repeat([]byte{1}, n), make([]byte, n)
 			for i := range want {
-				if x, y, z := i%dims[0]-origin[0], i/dims[0]%dims[1], i/dims[0]/dims[1]; x >= 0 && x < test.size[0] && y < test.size[1] && z < test.size[2] {
+				x, y, z := i%dims[0]-origin[0], i/dims[0]%dims[1], i/dims[0]/dims[1]
+				if x >= 0 && x < test.size[0] && y < test.size[1] && z < test.size[2] {
 					want[i] = 1
 				}
 			}

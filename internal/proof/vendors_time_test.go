@@ -50,7 +50,8 @@ func coarseSleeps(d cl.Driver) cl.Driver {
 func TestPolledWaitsEndSoonAfterTheirCommands(t *testing.T) {
 	onSpinningWaits(t, func(f *simtest.Fixture) {
 		x := f.Buffer("x", 1)
-		for _, kernel := range []time.Duration{100 * time.Microsecond, 200 * time.Microsecond, 400 * time.Microsecond, 20 * time.Millisecond} {
+		kernelTimes := []time.Duration{100 * time.Microsecond, 200 * time.Microsecond, 400 * time.Microsecond, 20 * time.Millisecond}
+		for _, kernel := range kernelTimes {
 			f.Sim.SetSpeed(clsim.Speed{Item: kernel})
 			if took := timeOf(func() { f.Must(flow.Run(cltest.Context(f), f.Mix(x, x, 1))) }); took < kernel || took > kernel*13/10 {
 				f.Errorf("Run of a kernel of %v took %v", kernel, took)
@@ -86,10 +87,12 @@ func TestBlockingCallsDelayNeitherStartNorOtherWork(t *testing.T) {
 		ofWrapped, _ := f.Claim(f.Keep(clmem.Wrap(f.Dev, make([]uint32, n))), flow.ForUpdate)
 		cases := map[string][]flow.Command{
 			"a map of an odd wrapped buffer": {flow.Copy(odd, x.Slice(0, 3)), flow.MapFunc(odd, flow.ForRead, ignore)},
-			"a map behind two queues":        {f.Mix(y, y, 1), flow.Copy(y, x), f.Mix(other, x.Slice(0, 1), 1), flow.MapFunc(x, flow.ForUpdate, ignore)},
+			"a map behind two queues": {f.Mix(y, y, 1), flow.Copy(y, x), f.Mix(other, x.Slice(0, 1), 1),
+				flow.MapFunc(x, flow.ForUpdate, ignore)},
 		}
 		for name, host := range map[string][]uint32{
-			"a Go slice": make([]uint32, n), "another device's Pinned": foreign.Data(), "a mapping": ofBuffer, "a wrapped buffer's mapping": ofWrapped,
+			"a Go slice": make([]uint32, n), "another device's Pinned": foreign.Data(), "a mapping": ofBuffer,
+			"a wrapped buffer's mapping": ofWrapped,
 		} {
 			cases["a Read to "+name] = []flow.Command{flow.Read(host, x)}
 			cases["a Write from "+name] = []flow.Command{flow.Write(x, host)}

@@ -117,7 +117,8 @@ func mixedProgram(ctx context.Context, t *tally, opts []clmem.Option) {
 	read("far", far, inUpper, flow.Copy(far, upper))
 	expect("pinned", pinned.Data(), inX, flow.Read(pinned.Data(), x))
 	box, padded := x.Rect([3]int{1, 1, 0}, [3]int{3, 2, 1}), make([]uint32, 8)
-	expect("a box", padded, []uint32{7, 8, 9, 0, 7, 8, 9, 0}, flow.Fill(box, 7, 8, 9), flow.ReadRect(padded, box, flow.HostRect{RowPitch: 4}))
+	expect("a box", padded, []uint32{7, 8, 9, 0, 7, 8, 9, 0}, flow.Fill(box, 7, 8, 9),
+		flow.ReadRect(padded, box, flow.HostRect{RowPitch: 4}))
 	inWrap := each(n, func(i uint32) uint32 { return simtest.Mixed(i, i+1, 0) })
 	wrapWritten := read("wrap", wrap, inWrap, flow.MapFunc(y, flow.ForUpdate, func(_ context.Context, data []uint32) error {
 		for i := range data {

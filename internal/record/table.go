@@ -56,7 +56,11 @@ func NewTable(key, value reflect.Type, n int, id uint32, each func(add func(key,
 		values, _ = LayoutOf(reflect.TypeFor[bool]()) // a set, whose members are true
 	}
 	b := tableBuilder{key: key, values: values, text: Text{ID: id}, slots: 1 << bits.Len(uint(max(2*n-1, 0)))}
-	b.Entry = reflect.StructOf([]reflect.StructField{{Name: "Used", Type: BoolType}, {Name: "Key", Type: held}, {Name: "Value", Type: values.Row}})
+	b.Entry = reflect.StructOf([]reflect.StructField{
+		{Name: "Used", Type: BoolType},
+		{Name: "Key", Type: held},
+		{Name: "Value", Type: values.Row},
+	})
 	b.keyAt, b.valueAt = b.Entry.Field(1).Offset, b.Entry.Field(2).Offset
 	b.Entries = make([]byte, b.slots*int(b.Entry.Size()))
 	zero := reflect.New(values.Go).UnsafePointer()

@@ -14,9 +14,10 @@ import (
 const quoted = `"(?:[^"\\]|\\.)*"`
 
 var (
-	dotStatement = regexp.MustCompile(`^\t(\w+(?: -> \w+)?) \[(?:label=(` + quoted + `(?: \+ ` + quoted + `)*))?(?:(?:, )?\w+=(?:\w+|"[#,\w]+"))*\];$`)
-	dotString    = regexp.MustCompile(quoted)
-	dotEscape    = regexp.MustCompile(`\\.`)
+	dotStatement = regexp.MustCompile(`^\t(\w+(?: -> \w+)?) \[(?:label=(` + quoted + `(?: \+ ` + quoted + `)*))?` +
+		`(?:(?:, )?\w+=(?:\w+|"[#,\w]+"))*\];$`)
+	dotString = regexp.MustCompile(quoted)
+	dotEscape = regexp.MustCompile(`\\.`)
 )
 
 // labelled parses a graph, and returns its labelled statements as

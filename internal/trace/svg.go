@@ -202,7 +202,8 @@ func (p painter) arrows() bool {
 		for _, id := range s.WaitsFor {
 			if from, ok := places[id]; ok && from.y != y && len(paths) <= maxArrows {
 				x0, x1 := p.x(from.end), p.x(s.Start)
-				paths = append(paths, fmt.Sprintf("M%.1f %gC%.1f %[2]g %.1[4]f %g %.1f %[5]gm-4-3 4 3-4 3", x0-1, from.y, x0+14, x1-14, y, x1))
+				arrow := fmt.Sprintf("M%.1f %gC%.1f %[2]g %.1[4]f %g %.1f %[5]gm-4-3 4 3-4 3", x0-1, from.y, x0+14, x1-14, y, x1)
+				paths = append(paths, arrow)
 			}
 		}
 	})

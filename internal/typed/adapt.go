@@ -137,7 +137,8 @@ func (p *parser) needDoubles(v value) {
 }
 
 func (p *parser) failForDoubles(at token, problem, advice string) {
-	panic(&Error{Place: Place{p.files[at.file], at.offset}, NeedsDoubles: true, Message: problem + ", and the device has no doubles", Advice: advice})
+	panic(&Error{Place: Place{p.files[at.file], at.offset}, NeedsDoubles: true,
+		Message: problem + ", and the device has no doubles", Advice: advice})
 }
 
 // checkField refuses to read or set a field that the device can only copy along with its struct.

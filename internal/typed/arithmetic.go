@@ -126,7 +126,8 @@ func (p *parser) divide(op token, a, b value, t *cType) value {
 		if op.text == "%" {
 			byMinusOne = "(" + t.name + ")(0)"
 		}
-		text = fmt.Sprintf("({ %[1]s __a = %[2]s, __b = %[3]s; __b == (%[1]s)(-1) ? %[4]s : __a %[5]s (__b == (%[1]s)(-1) ? (%[1]s)(1) : __b); })",
+		text = fmt.Sprintf("({ %[1]s __a = %[2]s, __b = %[3]s; "+
+			"__b == (%[1]s)(-1) ? %[4]s : __a %[5]s (__b == (%[1]s)(-1) ? (%[1]s)(1) : __b); })",
 			t.name, a.text, b.text, byMinusOne, op.text)
 	}
 	v := derive(t, text, a, b)

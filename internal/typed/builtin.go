@@ -204,7 +204,8 @@ func (p *parser) sharedInteger(name token, args []value, letter byte) *cType {
 		if letter == 'n' {
 			v = v.widened()
 		}
-		if v.isPattern && v.known() != nil && v.span.mayBeNegative() && slices.ContainsFunc(args, func(v value) bool { return !v.typ.signed }) {
+		if v.isPattern && v.known() != nil && v.span.mayBeNegative() &&
+			slices.ContainsFunc(args, func(v value) bool { return !v.typ.signed }) {
 			p.fail(v.start, "these bits are a negative number, beside an unsigned one", "add the suffix u, as in ~0u")
 		}
 		if !v.untyped && v.typ != boolType && !slices.Contains(candidates, v.typ) {

@@ -78,7 +78,8 @@ func (p *parser) compareIntegers(op token, a, b value) value {
 		n, t := sides[0].known(), sides[1].typ
 		canEqual := t == boolType || sides[1].rough != "" || sides[0].span.fits(t)
 		if n != nil && (op.text == "==" || op.text == "!=") && !canEqual && !p.unevaluated {
-			p.fail(sides[0].start, fmt.Sprintf("no %s equals %v", t.name, n), fmt.Sprintf("to compare their bits, cast it with (%s)", t.name))
+			p.fail(sides[0].start, fmt.Sprintf("no %s equals %v", t.name, n),
+				fmt.Sprintf("to compare their bits, cast it with (%s)", t.name))
 		}
 	}
 	// C would make a negative number unsigned, and so huge.

@@ -53,7 +53,8 @@ func (p *parser) assignment() value {
 	if p.at(assignments...) {
 		op := p.take()
 		if sign := p.peek(); op.text == "=" && p.at("+", "-") && sign.offset == op.end && p.tokens[p.next+1].offset > sign.end {
-			p.fail(op, fmt.Sprintf("this is '=' and then '%s'", sign.text), fmt.Sprintf("write %s=, or put a blank between them", sign.text))
+			p.fail(op, fmt.Sprintf("this is '=' and then '%s'", sign.text),
+				fmt.Sprintf("write %s=, or put a blank between them", sign.text))
 		}
 		v = p.assign(op, v, p.assignment())
 	}

@@ -57,6 +57,7 @@ func (p *parser) goTo(name token) {
 		t.atGotos = append(t.atGotos, declared)
 	}
 	if slices.ContainsFunc(t.atLabel, func(s *symbol) bool { return !slices.Contains(declared, s) }) {
-		p.fail(name, fmt.Sprintf("the jump to '%s' passes the declaration of a variable", name.text), "declare it outside the label's block")
+		p.fail(name, fmt.Sprintf("the jump to '%s' passes the declaration of a variable", name.text),
+			"declare it outside the label's block")
 	}
 }

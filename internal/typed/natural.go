@@ -38,7 +38,8 @@ func (p *parser) survey() (all Gives) {
 		all.Type = reflect.TypeFor[float64]()
 	case isFloat:
 		all.Type = reflect.TypeFor[float32]()
-	case some(func(v value) bool { return !v.span.fits(longType) }) && !some(func(v value) bool { return v.span.mayBeNegative() || v.rough != "" }):
+	case some(func(v value) bool { return !v.span.fits(longType) }) &&
+		!some(func(v value) bool { return v.span.mayBeNegative() || v.rough != "" }):
 		all.Type = reflect.TypeFor[uint64]()
 	default:
 		all.Type = reflect.TypeFor[int64]()

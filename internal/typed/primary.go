@@ -122,7 +122,8 @@ func (p *parser) adaptingVariable(v value, s *symbol) value {
 func (p *parser) call() value {
 	name := p.take()
 	if p.functions[name.text] == nil && (strings.HasPrefix(name.text, "__builtin") || strings.HasPrefix(name.text, "_Al")) {
-		p.fail(name, fmt.Sprintf("code cannot use '%s'", name.text), "use OpenCL's own functions, such as popcount and clz, or write the value")
+		p.fail(name, fmt.Sprintf("code cannot use '%s'", name.text),
+			"use OpenCL's own functions, such as popcount and clz, or write the value")
 	}
 	p.take()
 	args := p.list(")")

@@ -1,6 +1,6 @@
 // Package typed translates the code that users give to ops, Map and Filter. It reads OpenCL C, finds the type
 // of each expression, and writes OpenCL C in which nothing is undefined or silently differs from Go: it chooses the
-// precision of literals, adds checks and conversions, and refuses the rest. docs/ops.md has the rules.
+// precision of literals, adds checks and conversions, and refuses the rest. The documentation of flow/ops has the rules.
 //
 // There is no syntax tree. Each method of the parser reads a construct and returns its translation.
 package typed

@@ -122,7 +122,9 @@ func BenchmarkCliffs(b *testing.B) {
 		{"keys chosen to collide", func() (_, _ load) { return load{m, 1, 1, keysOf(m/10, collidingKey)}, load{m, 1, 1, longKeys()} }},
 		{"1k chosen to collide", func() (_, _ load) { return load{m, 1, 1, keysOf(1000, collidingKey)}, load{m, 1, 1, longKeys()[:1000]} }},
 		{"10 times the windows", func() (_, _ load) { return load{m, m, 1, plainKeys(1)}, load{m, m / 10, 1, plainKeys(1)} }},
-		{"1M windows of a record over 100k", func() (_, _ load) { return load{m, m, 1, plainKeys(1)}, load{m / 10, m / 10, 1, plainKeys(1)} }},
+		{"1M windows of a record over 100k", func() (_, _ load) {
+			return load{m, m, 1, plainKeys(1)}, load{m / 10, m / 10, 1, plainKeys(1)}
+		}},
 		{"10 times the hops in a window", func() (_, _ load) {
 			return load{m, m / 100, 4000, plainKeys(10)}, load{m, m / 1000, 400, plainKeys(10)}
 		}},
@@ -145,7 +147,8 @@ func BenchmarkCliffs(b *testing.B) {
 	}
 }
 
-// saveAndResume returns the time from Stop until a run with so many groups has ended, and that from the start of the next until its first chunk is through.
+// saveAndResume returns the time from Stop until a run with so many groups has ended, and that from the start of the
+// next until its first chunk is through.
 func saveAndResume(b *testing.B, dev *clmem.Device, groups int) (save, resume time.Duration) {
 	var pieces []resumetest.Piece[benchRecord]
 	for keys := range slices.Chunk(append(plainKeys(groups), "one more"), 1<<17) {

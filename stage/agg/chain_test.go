@@ -18,7 +18,7 @@ func daily(in *stage.Stream[tally]) *stage.Stream[tally] {
 }
 
 func TestAGroupOfRowsFollowsTheirWindows(t *testing.T) {
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	for name, between := range map[string]func(*stage.Stream[tally]) *stage.Stream[tally]{
 		"directly":         func(s *stage.Stream[tally]) *stage.Stream[tally] { return s },
 		"through a Filter": func(s *stage.Stream[tally]) *stage.Stream[tally] { return stage.Filter(s, `x.Shop == "a"`) },
@@ -40,7 +40,7 @@ func TestAGroupOfRowsFollowsTheirWindows(t *testing.T) {
 }
 
 func TestAGroupOfRowsNeedsNoLateForAnEndlessSource(t *testing.T) {
-	p, l := stage.New(cltest.Open(t)), listen(t)
+	p, l := stage.New(cltest.Shared(t, "plain")), listen(t)
 	rows := collect(daily(tallies(salesFrom(p, l), hourly)))
 	launch(t, p)
 	dial(t, l, 0, 1, 25, 25)
@@ -48,7 +48,7 @@ func TestAGroupOfRowsNeedsNoLateForAnEndlessSource(t *testing.T) {
 }
 
 func TestTheRowsOfTwoGroupsMerge(t *testing.T) {
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	merged := func() *stage.Stream[tally] {
 		p := stage.New(dev)
 		a, b := fromPieces(p, 2, salesAt("a", 0, 30, 30, 60)), fromPieces(p, 1, salesAt("b", 1, 2))

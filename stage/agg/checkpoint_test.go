@@ -53,7 +53,8 @@ func pageRows(in *stage.Stream[pageView]) *stage.Stream[pageRow] {
 		"Start": agg.Window{Time: "x.Time", Size: 3 * time.Hour, Hop: time.Hour, Late: time.Hour}, "Page": agg.Key("x.Page"),
 		"Count": agg.Count(), "N": agg.Sum("x.N"), "Sum": agg.Sum("x.Took"), "Mean": agg.Mean("x.Took"),
 		"Least": agg.Min("(T){x.Took, x.N > 50}"), "Median": agg.Quantile("x.Took", 0.5), "P90": agg.Quantile("x.Took", 0.9),
-		"Agent": agg.Last("x.Agent", "x.N / 30"), "Took": agg.Last("x.Took", "x.Time"), "Bits": agg.Fold("x.N", ops.Combine("a | b", int32(0))),
+		"Agent": agg.Last("x.Agent", "x.N / 30"), "Took": agg.Last("x.Took", "x.Time"),
+		"Bits": agg.Fold("x.N", ops.Combine("a | b", int32(0))),
 	})
 }
 
@@ -78,7 +79,7 @@ func randomViews(pieces, each int) (all []resumetest.Piece[pageView]) {
 
 func TestGroupsResumeInEitherFamilyAndWithoutDoubles(t *testing.T) {
 	noDoubles := cltest.Describe(func(info *cl.DeviceInfo) { info.Doubles = false })
-	devices := []*clmem.Device{openFamily(t, false), openFamily(t, true, cltest.Discrete(), noDoubles)}
+	devices := []*clmem.Device{openFamily(t, false), openFamily(t, true, noDoubles)}
 	pieces := randomViews(12, scaled(devices[0], 200))
 	runAll := func(ends []resumetest.End) (rows string, late map[pageView]bool) {
 		late = map[pageView]bool{}
@@ -270,11 +271,12 @@ func TestBehindAMergeWindowsWaitForPartitionsThatAreKnownFromTheStart(t *testing
 	})
 	var rows []tally
 	release := sync.OnceFunc(func() { close(slowMayBegin) })
-	stage.ToFunc(tallies(stage.Merge(fromPieces(p, 3, salesAt("a", 0.5, 2.5, 2.5)), slow), hourly), func(_ context.Context, _ *stage.Chunk, more []tally) error {
-		rows = append(rows, more...)
-		release()
-		return nil
-	})
+	stage.ToFunc(tallies(stage.Merge(fromPieces(p, 3, salesAt("a", 0.5, 2.5, 2.5)), slow), hourly),
+		func(_ context.Context, _ *stage.Chunk, more []tally) error {
+			rows = append(rows, more...)
+			release()
+			return nil
+		})
 	if _, err := p.Run(cltest.Context(t)); err != nil || !slices.Equal(rows, []tally{{"a", hour(0), 2}, {"a", hour(2), 2}}) {
 		t.Errorf("got %v, %v", rows, err)
 	}

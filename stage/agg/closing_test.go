@@ -16,7 +16,7 @@ import (
 var errBoom = errors.New("boom")
 
 func TestRowsComeWithoutMoreInputAndStopClosesTheRest(t *testing.T) {
-	p := stage.New(cltest.Open(t))
+	p := stage.New(cltest.Shared(t, "plain"))
 	rows := collect(tallies(stage.FromChan(p, holding(salesAt("z", 0.5), salesAt("a", 1.5, 1.5)), 4), hourly))
 	wait := launch(t, p)
 	rows.await(t, tally{"z", hour(0), 1})
@@ -26,7 +26,7 @@ func TestRowsComeWithoutMoreInputAndStopClosesTheRest(t *testing.T) {
 }
 
 func TestNoRecordsGiveNoRows(t *testing.T) {
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	for _, in := range []*stage.Stream[sale]{
 		fromPieces[sale](stage.New(dev), 4),
 		stage.Filter(fromPieces(stage.New(dev), 4, salesAt("closed", 1, 2)), `x.Shop != "closed"`),
@@ -38,7 +38,7 @@ func TestNoRecordsGiveNoRows(t *testing.T) {
 }
 
 func TestWithoutLateNothingIsLate(t *testing.T) {
-	p := stage.New(cltest.Open(t))
+	p := stage.New(cltest.Shared(t, "plain"))
 	rows := collect(tallies(fromPieces(p, 2, salesAt("a", 0, 9000, 9000, 9000, 0)), agg.Window{Time: "x.Time", Size: time.Hour}))
 	launch(t, p)()
 	sameRows(t, rows.all(), []tally{{"a", hour(0), 2}, {"a", hour(9000), 3}})
@@ -47,13 +47,13 @@ func TestWithoutLateNothingIsLate(t *testing.T) {
 func TestWindowsReachTheEndsOfTime(t *testing.T) {
 	first, last := time.Date(1678, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(2261, 12, 31, 23, 0, 0, 0, time.UTC)
 	sales := []sale{{last, "a", 1}, {last.Add(time.Hour - 1), "a", 2}, {first, "a", 4}, {first, "a", 8}}
-	rows, err := rowsOf(t, tallies(fromPieces(stage.New(cltest.Open(t)), 1, sales), hourly))
+	rows, err := rowsOf(t, tallies(fromPieces(stage.New(cltest.Shared(t, "plain")), 1, sales), hourly))
 	must(t, err)
 	sameRows(t, rows, []tally{{"a", first, 12}, {"a", last, 3}})
 }
 
 func TestALateRecordIsReportedWhole(t *testing.T) {
-	p := stage.New(cltest.Open(t))
+	p := stage.New(cltest.Shared(t, "plain"))
 	in := stage.Merge(fromPieces[sale](p, 8), fromPieces(p, 8, salesAt("a", 0, 2, 2, 0.5, 2)))
 	_, err := rowsOf(t, tallies(in, hourly))
 	wantError(t, err, agg.ErrLate)
@@ -64,7 +64,7 @@ func TestALateRecordIsReportedWhole(t *testing.T) {
 }
 
 func TestTheEndOfAPartitionClosesWhatItHeldBack(t *testing.T) {
-	p, quiet := stage.New(cltest.Open(t)), holding[sale]()
+	p, quiet := stage.New(cltest.Shared(t, "plain")), holding[sale]()
 	rows := collect(tallies(stage.Merge(stage.FromChan(p, holding(salesAt("a", 0, 2, 2)), 4), stage.FromChan(p, quiet, 4)), hourly))
 	launch(t, p)
 	awaitStats(t, p, func(s stage.GroupStats) bool { return s.Open == 2 })
@@ -74,7 +74,7 @@ func TestTheEndOfAPartitionClosesWhatItHeldBack(t *testing.T) {
 }
 
 func TestAFailureClosesNoWindow(t *testing.T) {
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	for _, where := range []string{"source", "stage", "OnReject", "cancellation"} {
 		t.Run(where, func(t *testing.T) {
 			ctx, cancel := context.WithCancel(cltest.Context(t))
@@ -109,7 +109,7 @@ func TestAFailureClosesNoWindow(t *testing.T) {
 }
 
 func TestADroppedChunkCountsNowhereAndMovesNoClock(t *testing.T) {
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	for _, fault := range []string{"an earlier stage fails", "a variable is too short"} {
 		t.Run(fault, func(t *testing.T) {
 			p := stage.New(dev, stage.OnError(func(*stage.Chunk, error) error { return nil }))

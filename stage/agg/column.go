@@ -63,7 +63,8 @@ func (c *column) check() error {
 	var wanted string
 	switch isTime := c.value == record.TimeType; c.verb {
 	case key:
-		fits, wanted = c.isInteger() || isTime || c.value == record.BoolType || c.value == record.StringType, "an integer, a string, a bool or a time"
+		fits = c.isInteger() || isTime || c.value == record.BoolType || c.value == record.StringType
+		wanted = "an integer, a string, a bool or a time"
 	case count, sum:
 		fits, wanted = c.isNumber(), "a number"
 	case least, greatest:

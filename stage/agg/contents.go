@@ -112,10 +112,16 @@ var errMisfit = fmt.Errorf("%w: its groups do not fit their description", checkp
 
 // contentsOf undoes fields, for a design that may have another layout. Kernels can trust what it returns.
 func contentsOf(fields [][]byte, saved layout, d *design) (*contents, error) {
-	if len(fields) != 3 || !saved.fits(d) || len(fields[0])%(8*saved.EntryWords) != 0 || len(fields[1])%8 != 0 || len(fields[2])%pairSize != 0 {
+	if len(fields) != 3 || !saved.fits(d) ||
+		len(fields[0])%(8*saved.EntryWords) != 0 || len(fields[1])%8 != 0 || len(fields[2])%pairSize != 0 {
 		return nil, errMisfit
 	}
-	c := &contents{isRestored: true, words: store.Elements[uint64](fields[0]), text: store.Elements[uint64](fields[1]), pairs: store.Elements[pair](fields[2])}
+	c := &contents{
+		isRestored: true,
+		words:      store.Elements[uint64](fields[0]),
+		text:       store.Elements[uint64](fields[1]),
+		pairs:      store.Elements[pair](fields[2]),
+	}
 	own := d.layout()
 	if saved.EntryWords != own.EntryWords || !slices.Equal(saved.Uses, own.Uses) {
 		c.words = saved.rearrange(c.words, d)
@@ -203,7 +209,8 @@ func (t *table) upload(w *stage.Work, c *contents) error {
 	w.Do(flow.Write(loaded.pairs.Slice(0, len(c.pairs)), c.pairs))
 	l := t.begin("adopt groups", loaded.entries, t.idle)
 	stretch, n := t.stretches(entries)
-	l.Params().Numbers(entries, stretch).Words(t.secrets...).Uses(expr.Reads, loaded.text).Uses(expr.Updates, loaded.entries).Launch("adopt", n)
+	l.Params().Numbers(entries, stretch).Words(t.secrets...).Uses(expr.Reads, loaded.text).
+		Uses(expr.Updates, loaded.entries).Launch("adopt", n)
 	w.Do(l.Command())
 	loaded.copyTo(w, fresh, period{0, forever}, loaded.used, true)
 	*t = *fresh

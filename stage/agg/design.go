@@ -262,13 +262,17 @@ func (d *design) source(t timing, judgesClocks bool, closed []period) string {
 			s.WriteString(strings.ReplaceAll(string(text), "\r\n", "\n"))
 		}
 	}
-	fmt.Fprintf(&s, "enum { ACCEPTED = %d, IS_LATE = %d, NO_TIME = %d, HEAD = %d, KEY_WORDS = %d };\n", accepted, isLate, noTime, headBytes, len(d.keys))
-	fmt.Fprintf(&s, "enum { SPARE_BITS = %d, HAS_PLUS_INFINITY = %d, HAS_MINUS_INFINITY = %d };\n", spareBits, hasPlusInfinity, hasMinusInfinity)
-	fmt.Fprintf(&s, "enum { BUCKET_BITS = %d, BUCKET_BIAS = %d, ZERO_BUCKET = %d, SKETCH_SHIFT = %d };\n", bucketBits, bucketBias, zeroBucket, sketchShift)
+	fmt.Fprintf(&s, "enum { ACCEPTED = %d, IS_LATE = %d, NO_TIME = %d, HEAD = %d, KEY_WORDS = %d };\n",
+		accepted, isLate, noTime, headBytes, len(d.keys))
+	fmt.Fprintf(&s, "enum { SPARE_BITS = %d, HAS_PLUS_INFINITY = %d, HAS_MINUS_INFINITY = %d };\n", spareBits,
+		hasPlusInfinity, hasMinusInfinity)
+	fmt.Fprintf(&s, "enum { BUCKET_BITS = %d, BUCKET_BIAS = %d, ZERO_BUCKET = %d, SKETCH_SHIFT = %d };\n",
+		bucketBits, bucketBias, zeroBucket, sketchShift)
 	if !judgesClocks {
 		t.late = forever
 	}
-	fmt.Fprintf(&s, "#define EARLIEST (%dL)\n#define HOP %dUL\n#define LATE %dUL\n#define NONE %du\n", t.earliest, t.hop, t.late, uint32(none))
+	fmt.Fprintf(&s, "#define EARLIEST (%dL)\n#define HOP %dUL\n#define LATE %dUL\n#define NONE %du\n",
+		t.earliest, t.hop, t.late, uint32(none))
 	if d.time != "" {
 		define("TIME", d.time)
 	}

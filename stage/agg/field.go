@@ -1,6 +1,6 @@
 // Package agg sums up streams of records by keys and by windows of event time.
 //
-// [Group] gives the rows that a plain loop over the records would, whatever the chunks' lengths. The manual is docs/aggregating.md.
+// [Group] gives the rows that a plain loop over the records would, whatever the chunks' lengths.
 package agg
 
 import (
@@ -74,8 +74,8 @@ func Mean(code string) Field { return definition{verb: mean, code: code} }
 // It treats NaN as [Min] does. Its memory follows the range of the values, and not their number.
 func Quantile(code string, q float64) Field { return definition{verb: quantile, code: code, q: q} }
 
-// Last takes a value, of any type that code can give, from the record for which by, a number or a time, is greatest. A null or a NaN is least.
-// Of equals the later wins, and among partitions any may.
+// Last takes a value, of any type that code can give, from the record for which by, a number or a time, is greatest. A
+// null or a NaN is least. Of equals the later wins, and among partitions any may.
 func Last(code, by string) Field { return definition{verb: last, code: code, by: by} }
 
 // Fold combines values with op, which must be commutative. Its field is an A, which is no record, or a sql.Null of one.

@@ -138,7 +138,7 @@ func TestAKeyOutlastsTheDictThatItCameFrom(t *testing.T) {
 		Count int
 	}
 	const before, after = "the name that it had at the start", "the name that it was given later"
-	p, ch, names := stage.New(cltest.Open(t)), holding([]int32{1, 1}), stage.NewDict(map[int32]string{1: before})
+	p, ch, names := stage.New(cltest.Shared(t, "plain")), holding([]int32{1, 1}), stage.NewDict(map[int32]string{1: before})
 	fields := agg.Fields{"Name": agg.Key("names(x)"), "Count": agg.Count()}
 	rows := collect(agg.Group[row](stage.FromChan(p, ch, 4), fields, ops.Vars{"names": names}))
 	wait := launch(t, p)
@@ -164,7 +164,7 @@ func TestKeysRiseByValue(t *testing.T) {
 	minusZero := float32(math.Copysign(0, -1))
 	input := []entry{{0.5, 1 << 63, ""}, {0, 1, "\xff"}, {0.9, 1, "\x7f"}, {-0.5, 0, ""}, {-1, 0, ""}, {minusZero, 1, "\xff"}}
 	fields := agg.Fields{"Floor": agg.Key("x.X"), "Large": agg.Key("x.Large"), "Text": agg.Key("x.Text")}
-	rows, err := grouped[keys](t, cltest.Open(t), input, 4, fields)
+	rows, err := grouped[keys](t, cltest.Shared(t, "plain"), input, 4, fields)
 	must(t, err)
 	sameRows(t, rows, []keys{{-1, 0, ""}, {0, 1, "\x7f"}, {0, 1, "\xff"}, {0, 1 << 63, ""}})
 }

@@ -156,7 +156,8 @@ func (g *grouper) launchPartials(b *batch, now time.Time) flow.Command {
 	}
 	expected := min(cmp.Or(g.table.used.entries-g.closed, b.n)+256, b.n, b.blockLen, 1<<13) // groups that a core meets
 	slots, cores := 8<<bits.Len(uint(expected-1)), min(d.Info().ComputeUnits, len(b.blocks))
-	l.Params().OpParams().Numbers(b.blockLen, slots).Words(d.secrets...).Words(wall...).Uses(expr.Updates, s.blocks, clmem.Temp[uint32](d.Device, 1)).
+	l.Params().OpParams().Numbers(b.blockLen, slots).Words(d.secrets...).Words(wall...).
+		Uses(expr.Updates, s.blocks, clmem.Temp[uint32](d.Device, 1)).
 		Uses(expr.Writes, temp[uint32](d, slots*cores), s.verdicts, s.partials).Launch("fold_blocks", cores)
 	return l.Command()
 }
@@ -255,5 +256,6 @@ func (g *grouper) countPairs(l algo.Launcher, n int) {
 	t := g.table
 	stretch, workItems := t.stretches(n)
 	l.Params().Numbers(n, stretch, t.slots.Len(), t.pairs.Len()).Words(t.secrets...).
-		Uses(expr.Reads, g.scratch.verdicts, t.entries, t.text, t.slots).Uses(expr.Updates, t.pairs, t.counts).Launch("count_pairs", workItems)
+		Uses(expr.Reads, g.scratch.verdicts, t.entries, t.text, t.slots).Uses(expr.Updates, t.pairs, t.counts).
+		Launch("count_pairs", workItems)
 }

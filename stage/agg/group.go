@@ -24,6 +24,11 @@ import (
 //
 // The open groups are on the device, and may be any number. If they outgrow it or its Budget, Run fails with
 // [clmem.ErrBudget]. Group cannot be combined with [stage.Also]. [stage.GroupStats] show how far it has come.
+//
+// A group takes about 100 bytes, twice over while the table grows, and a Quantile 24 more for each range of 1.6% that
+// its values fall in. Without a Checkpoint the open groups are not safe, so AfterSinks and a source that acknowledges
+// are refused. Behind a Merge, the input ends when all the pipeline's sources have. Later stages get empty chunks while
+// a Group with Idle waits, and a chunk's Partition is that of the input that closed the window.
 func Group[O, I any](in *stage.Stream[I], fields Fields, vars ...ops.Vars) *stage.Stream[O] {
 	p, row := in.Pipeline(), reflect.TypeFor[O]()
 	out, text := stage.NewStream[O](p, stage.AnyLength), stage.NewStream[byte](p, stage.AnyLength)
@@ -52,7 +57,10 @@ func Group[O, I any](in *stage.Stream[I], fields Fields, vars ...ops.Vars) *stag
 		op.Reads = append(op.Reads, port)
 	}
 	p.Add(op)
-	g.out.Keep(bridge.Keeper{Kind: "Group", OwnsBuffers: true, Declaration: func() string { return g.declare(vars) }, Save: g.save, Restore: g.restore})
+	g.out.Keep(bridge.Keeper{
+		Kind: "Group", OwnsBuffers: true, Declaration: func() string { return g.declare(vars) },
+		Save: g.save, Restore: g.restore,
+	})
 	g.textID = g.out.PointInto(text)
 	g.out.Watch(g.stats, g.windows())
 	return out

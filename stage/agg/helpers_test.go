@@ -34,7 +34,17 @@ func openFamily(t *testing.T, gpu bool, opts ...clmem.Option) *clmem.Device {
 			t.Errorf("Oclgrind found an invalid %.3000s", access)
 		}
 	})
-	dev := cltest.Open(t, opts...)
+	var dev *clmem.Device
+	switch {
+	case gpu && len(opts) == 0:
+		dev = cltest.Shared(t, "gpu", cltest.Discrete())
+	case gpu:
+		dev = cltest.Open(t, append(opts, cltest.Discrete())...)
+	case len(opts) == 0:
+		dev = cltest.Shared(t, "cpu")
+	default:
+		dev = cltest.Open(t, opts...)
+	}
 	tuning := algo.DefaultTuning(dev, gpu || algo.TuningOf(dev).GPU) // a GPU may cut the loops of the others short
 	tuning.MinBlock = min(tuning.MinBlock, 64)
 	if tuning.GPU {
@@ -48,7 +58,7 @@ func openFamily(t *testing.T, gpu bool, opts ...clmem.Option) *clmem.Device {
 func inBothFamilies(t *testing.T, test func(t *testing.T, dev *clmem.Device), opts ...clmem.Option) {
 	t.Helper()
 	t.Run("cpu", func(t *testing.T) { test(t, openFamily(t, false, opts...)) })
-	t.Run("gpu", func(t *testing.T) { test(t, openFamily(t, true, append(opts, cltest.Discrete())...)) })
+	t.Run("gpu", func(t *testing.T) { test(t, openFamily(t, true, opts...)) })
 }
 
 func isInterpreted(dev *clmem.Device) bool { return dev.Info().Platform == "Oclgrind" }

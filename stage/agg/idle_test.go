@@ -19,7 +19,7 @@ const idle = 20 * time.Millisecond
 var impatient = agg.Window{Time: hourly.Time, Size: hourly.Size, Late: hourly.Late, Idle: idle}
 
 func TestOnlyWithIdleDoWindowsStopWaitingForAPartition(t *testing.T) {
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	for name, other := range map[string][][]sale{
 		"empty":        nil,
 		"quiet":        {salesAt("b", 1, 1)},
@@ -44,7 +44,7 @@ func TestOnlyWithIdleDoWindowsStopWaitingForAPartition(t *testing.T) {
 
 func TestAPartitionThatWakesFindsWindowsClosed(t *testing.T) {
 	var late []sale
-	p := stage.New(cltest.Open(t), stage.OnReject(func(e *stage.RecordError) error {
+	p := stage.New(cltest.Shared(t, "plain"), stage.OnReject(func(e *stage.RecordError) error {
 		if s, ok := e.Record.(sale); ok {
 			late = append(late, s)
 		}
@@ -63,7 +63,7 @@ func TestAPartitionThatWakesFindsWindowsClosed(t *testing.T) {
 }
 
 func TestTimeRunsOnWhileAllAreIdle(t *testing.T) {
-	dev, almost := cltest.Open(t), sale{hour(1).Add(-2 * idle), "a", 1}
+	dev, almost := cltest.Shared(t, "plain"), sale{hour(1).Add(-2 * idle), "a", 1}
 	for name, sales := range map[string][]sale{
 		"from the clock":       {almost, almost, {hour(9), "wrong", 1}},
 		"from the last record": {almost},
@@ -83,7 +83,7 @@ func TestTimeRunsOnWhileAllAreIdle(t *testing.T) {
 }
 
 func TestBackPressureIsNotIdleness(t *testing.T) {
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	dawdle := func(context.Context, *stage.Chunk, []sale) error {
 		time.Sleep(3 * idle)
 		return nil
@@ -131,7 +131,7 @@ func dial(t *testing.T, l net.Listener, hours ...float32) net.Conn {
 }
 
 func TestASilentConnectionHoldsWindowsBack(t *testing.T) {
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	t.Run("until it ends", func(t *testing.T) {
 		p, l := stage.New(dev), listen(t)
 		rows := collect(tallies(salesFrom(p, l), hourly))
@@ -156,28 +156,29 @@ func TestASilentConnectionHoldsWindowsBack(t *testing.T) {
 // fromPeers adds a source whose pieces each have the partition of their first sale's shop. An empty one begins "silent".
 func fromPeers(p *stage.Pipeline, pieces <-chan []sale, oneEach bool) *stage.Stream[sale] {
 	out := stage.NewStream[sale](p, 16)
-	stage.AddSource(p, stage.Source[int]{Streams: []stage.Port{out}, Pieces: stage.Partitioned, Fill: func(ctx context.Context, f *stage.Filling) (int, error) {
-		select {
-		case <-ctx.Done():
-			return 0, ctx.Err()
-		case sales, more := <-pieces:
-			switch {
-			case !more:
-				return 0, io.EOF
-			case len(sales) == 0:
-				f.Partition, f.BeginsPartition = "silent", true
-			default:
-				f.Partition, f.EndsPartition, f.CaughtUp = sales[0].Shop, oneEach, true
-				out.Commit(f, copy(out.Room(f), sales))
+	stage.AddSource(p, stage.Source[int]{Streams: []stage.Port{out}, Pieces: stage.Partitioned,
+		Fill: func(ctx context.Context, f *stage.Filling) (int, error) {
+			select {
+			case <-ctx.Done():
+				return 0, ctx.Err()
+			case sales, more := <-pieces:
+				switch {
+				case !more:
+					return 0, io.EOF
+				case len(sales) == 0:
+					f.Partition, f.BeginsPartition = "silent", true
+				default:
+					f.Partition, f.EndsPartition, f.CaughtUp = sales[0].Shop, oneEach, true
+					out.Commit(f, copy(out.Room(f), sales))
+				}
+				return 0, nil
 			}
-			return 0, nil
-		}
-	}})
+		}})
 	return out
 }
 
 func TestADroppedChunkHidesNoPartition(t *testing.T) {
-	p := stage.New(cltest.Open(t), stage.OnError(func(*stage.Chunk, error) error { return nil }))
+	p := stage.New(cltest.Shared(t, "plain"), stage.OnError(func(*stage.Chunk, error) error { return nil }))
 	pieces := holding(nil, salesAt("bad", 0), salesAt("a", 5, 5), salesAt("silent", 0))
 	close(pieces)
 	in := fromPeers(p, pieces, false)
@@ -193,7 +194,7 @@ func TestADroppedChunkHidesNoPartition(t *testing.T) {
 }
 
 func TestASenderWithAWrongClockTurnsIdle(t *testing.T) {
-	p, pieces := stage.New(cltest.Open(t)), holding(salesAt("wrong", 1e6), salesAt("a", 0, 2, 2))
+	p, pieces := stage.New(cltest.Shared(t, "plain")), holding(salesAt("wrong", 1e6), salesAt("a", 0, 2, 2))
 	w := hourly
 	w.Idle = 200 * time.Millisecond
 	rows := collect(tallies(fromPeers(p, pieces, false), w))
@@ -208,7 +209,7 @@ func TestASenderWithAWrongClockTurnsIdle(t *testing.T) {
 }
 
 func TestWithIdleSendersOfOneRecordShareAClock(t *testing.T) {
-	p, pieces := stage.New(cltest.Open(t)), holding(salesAt("a", 0), salesAt("b", 2), salesAt("c", 2))
+	p, pieces := stage.New(cltest.Shared(t, "plain")), holding(salesAt("a", 0), salesAt("b", 2), salesAt("c", 2))
 	w := hourly
 	w.Idle = time.Hour
 	rows := collect(tallies(fromPeers(p, pieces, true), w))

@@ -70,7 +70,7 @@ func TestAResultThatDoesNotFitFailsTheRun(t *testing.T) {
 		Many, Highest        uint8
 		Real                 float32
 	}
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	fields := agg.Fields{
 		"Label": agg.Key("x.Key"), "Lowest": agg.Min("x.Low"), "Total": agg.Sum("x.Part"),
 		"Many": agg.Count(), "Highest": agg.Max("x.High"), "Real": agg.Sum("x.X"),
@@ -202,7 +202,7 @@ func TestMakingANullLosesNothingOfItsValue(t *testing.T) {
 		Total  sql.Null[int8]
 		Median float32
 	}
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	fields := agg.Fields{"Total": agg.Sum("(T){x.N, x.N != 0}"), "Median": agg.Quantile("x.X", 0.55)}
 	input := slices.Concat([]in{{1000, 1}, {-900, 1}}, slices.Repeat([]in{{0, 1}}, 53), slices.Repeat([]in{{0, 1000}}, 45))
 	rows, err := grouped[row](t, dev, input, 100, fields)

@@ -26,7 +26,8 @@ func (g *grouper) publish(p progress) {
 
 func (g *grouper) noteProgress(slowest *clock) {
 	p := progress{
-		began: g.progress.began, hasInput: g.clocks.hasInput, isOver: g.open == forever, open: g.table.used.entries - g.closed, time: g.time,
+		began: g.progress.began, hasInput: g.clocks.hasInput, isOver: g.open == forever,
+		open: g.table.used.entries - g.closed, time: g.time,
 	}
 	if slowest != nil && g.timing.late != forever && !p.isOver {
 		p.heldBy, p.lacksTime = slowest.name, slowest.time == 0

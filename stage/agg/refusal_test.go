@@ -39,7 +39,7 @@ func onlyField[T any](field agg.Field, vars ...ops.Vars) func(*stage.Stream[even
 
 func TestADeclarationThatCannotWorkIsRefused(t *testing.T) {
 	const s = time.Second
-	dev, count := cltest.Open(t), agg.Count()
+	dev, count := cltest.Shared(t, "plain"), agg.Count()
 	window := func(w agg.Window) func(*stage.Stream[event]) {
 		w.Time = "x.Time"
 		return onlyField[time.Time](w)
@@ -102,20 +102,20 @@ func TestADeclarationThatCannotWorkIsRefused(t *testing.T) {
 }
 
 func TestAlsoIsRefused(t *testing.T) {
-	p := stage.New(cltest.Open(t), stage.Also(cltest.Open(t)))
+	p := stage.New(cltest.Shared(t, "plain"), stage.Also(cltest.Shared(t, "plain")))
 	_, err := rowsOf(t, tallies(unread[sale](t, p, false), hourly))
 	wantError(t, err, clmem.ErrInvalid, "Also")
 }
 
 func TestAfterSinksIsRefused(t *testing.T) {
-	p := stage.New(cltest.Open(t))
+	p := stage.New(cltest.Shared(t, "plain"))
 	p.AfterSinks(func(context.Context, *stage.Chunk, error) error { return nil })
 	_, err := rowsOf(t, tallies(unread[sale](t, p, false), hourly))
 	wantError(t, err, clmem.ErrInvalid, "AfterSinks")
 }
 
 func TestAnEndlessSourceNeedsALate(t *testing.T) {
-	dev, patient := cltest.Open(t), agg.Window{Time: "x.Time", Size: time.Hour}
+	dev, patient := cltest.Shared(t, "plain"), agg.Window{Time: "x.Time", Size: time.Hour}
 	for name, source := range map[string]func(*stage.Pipeline) *stage.Stream[sale]{
 		"alone":    func(p *stage.Pipeline) *stage.Stream[sale] { return unread[sale](t, p, true) },
 		"filtered": func(p *stage.Pipeline) *stage.Stream[sale] { return stage.Filter(unread[sale](t, p, true), "x.N > 0") },

@@ -12,7 +12,7 @@ import (
 )
 
 func TestInServeARecordWithNoTimeFailsOnlyItsOwnCall(t *testing.T) {
-	p, w := stage.New(cltest.Open(t)), hourly
+	p, w := stage.New(cltest.Shared(t, "plain")), hourly
 	w.Idle = 10 * time.Millisecond
 	var rows *output[tally]
 	call := stage.Serve(p, 3, time.Hour, func(sales *stage.Stream[sale]) *stage.Stream[sale] {
@@ -36,7 +36,7 @@ func TestInServeARecordWithNoTimeFailsOnlyItsOwnCall(t *testing.T) {
 }
 
 func TestRowsAreNoAnswers(t *testing.T) {
-	p := stage.New(cltest.Open(t))
+	p := stage.New(cltest.Shared(t, "plain"))
 	stage.Serve(p, 3, 0, func(sales *stage.Stream[sale]) *stage.Stream[tally] { return tallies(sales, hourly) })
 	_, err := p.Run(cltest.Context(t))
 	wantError(t, err, clmem.ErrInvalid, "one for each query")

@@ -140,7 +140,8 @@ type item struct {
 	index uint32
 }
 
-// sortItems is a stable sort by key. For many it is a radix sort of the bytes that differ, which takes a fifth of the time of slices.SortFunc.
+// sortItems is a stable sort by key. For many it is a radix sort of the bytes that differ, which takes a fifth of the
+// time of slices.SortFunc.
 func sortItems(items, spare []item) {
 	if len(items) < 64 {
 		slices.SortStableFunc(items, func(a, b item) int { return cmp.Compare(a.key, b.key) })

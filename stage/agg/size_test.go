@@ -101,7 +101,7 @@ func TestAWindowIsOneChunkUnlessItPassesAMillionRows(t *testing.T) {
 		Start time.Time
 		Key   int32
 	}
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	needsMillions(t, dev)
 	const first, n = 1_000_000, 2_200_000
 	in := generated(stage.New(dev), n, 1<<18, func(i int) row { return row{hour(float64(min(i/first, 1))), int32(n - i)} })
@@ -126,7 +126,7 @@ func TestAWindowIsOneChunkUnlessItPassesAMillionRows(t *testing.T) {
 // Each record is in 4,096 windows, so the end of the input brings more rows than a chunk should have.
 func TestLaterStagesSeeTheEndOnceAfterAllRows(t *testing.T) {
 	const shops, windows = 300, 4096
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	needsMillions(t, dev)
 	for _, ending := range []string{"the input ends", "Stop"} {
 		t.Run(ending, func(t *testing.T) {
@@ -175,11 +175,12 @@ func TestLaterStagesSeeTheEndOnceAfterAllRows(t *testing.T) {
 
 func TestAReceiverMayKeepAsManyBatchesAsDepth(t *testing.T) {
 	const shops, windows = 100, 4096
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	needsMillions(t, dev)
 	sales := oneEach(shops, 0)
 	p, w := stage.New(dev, stage.Depth(64)), agg.Window{Time: "x.Time", Size: windows * time.Hour, Hop: time.Hour, Late: time.Millisecond}
-	batches := stage.ToChan(tallies(stage.FromChan(p, holding(sales, salesAt("later", 2.5, 2.5), salesAt("later", windows, windows)), shops), w))
+	batches := stage.ToChan(tallies(stage.FromChan(p,
+		holding(sales, salesAt("later", 2.5, 2.5), salesAt("later", windows, windows)), shops), w))
 	wait := launch(t, p)
 	var kept []*stage.Batch[tally]
 	for rows := 0; rows < shops*(windows-1); rows += len(kept[len(kept)-1].Data) {
@@ -197,7 +198,7 @@ func TestAReceiverMayKeepAsManyBatchesAsDepth(t *testing.T) {
 
 func TestABadRecordLetsAllRowsOutThatClosedBeforeIt(t *testing.T) {
 	const shops, windows = 50, 4096
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	needsMillions(t, dev)
 	sales := oneEach(shops, 0)
 	sales = append(sales, salesAt("later", windows+0.5, windows+0.5, 0)...)

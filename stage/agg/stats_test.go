@@ -11,7 +11,7 @@ import (
 )
 
 func TestStatsSayWhatWindowsWaitFor(t *testing.T) {
-	p, ahead, behind := stage.New(cltest.Open(t)), holding(salesAt("a", 0, 5.5, 5.5)), holding[sale]()
+	p, ahead, behind := stage.New(cltest.Shared(t, "plain")), holding(salesAt("a", 0, 5.5, 5.5)), holding[sale]()
 	collect(tallies(stage.Merge(stage.FromChan(p, ahead, 4), stage.FromChan(p, behind, 4)), hourly))
 	began := time.Now()
 	wait := launch(t, p)
@@ -41,7 +41,7 @@ func TestStatsSayWhatWindowsWaitFor(t *testing.T) {
 }
 
 func TestStatsHaveEachGroupInOrder(t *testing.T) {
-	p := stage.New(cltest.Open(t))
+	p := stage.New(cltest.Shared(t, "plain"))
 	in := stage.FromChan(p, holding(salesAt("a", 0, 0.5, 0.5)), 4)
 	collect(tallies(in, hourly))
 	collect(agg.Group[tally](in, agg.Fields{"Shop": agg.Key("x.Shop"), "Start": agg.Key("x.Time"), "Total": agg.Count()}))

@@ -34,7 +34,8 @@ func (c counts) size() size { return size{int(c[0]), int(c[1]), int(c[2])} }
 // A pair is the kernels' Pair.
 type pair struct{ entry, bucket, low, high uint32 }
 
-// A table has a Group's entries, as kernels/table.cl describes. Those of closed panes stay until it is next copied: no record can match them.
+// A table has a Group's entries, as kernels/table.cl describes. Those of closed panes stay until it is next copied: no
+// record can match them.
 type table struct {
 	*device
 	memory
@@ -86,7 +87,8 @@ func (t *table) measure(w *stage.Work, p period) (size, error) {
 	l.Numbers(t.used.entries, stretch).Words(p.From, p.To).Uses(expr.Reads, t.entries).Uses(expr.Updates, found).Launch("measure", n)
 	if t.used.pairs > 0 {
 		stretch, n = t.stretches(t.pairs.Len())
-		l.Numbers(t.pairs.Len(), stretch).Words(p.From, p.To).Uses(expr.Reads, t.entries, t.pairs).Uses(expr.Updates, found).Launch("measure_pairs", n)
+		l.Numbers(t.pairs.Len(), stretch).Words(p.From, p.To).Uses(expr.Reads, t.entries, t.pairs).
+			Uses(expr.Updates, found).Launch("measure_pairs", n)
 	}
 	w.Do(l.Command())
 	return readCounts(w, found)

@@ -272,7 +272,8 @@ func (d *design) fold(c *column, o operand) {
 	t, k := held(o.valid(), o.value(), o.of.Size(), "", 0), len(d.ops)
 	d.ops = append(d.ops, c.op)
 	t.join = fmt.Sprintf("if (!a->$.valid) a->$ = b.$; "+
-		"else if (b.$.valid) { Value%[1]d both = combine%[1]d(GET(Value%[1]d, a->$.value), GET(Value%[1]d, b.$.value)); PUT(a->$.value, both) }", k)
+		"else if (b.$.valid) { Value%[1]d both = combine%[1]d(GET(Value%[1]d, a->$.value), GET(Value%[1]d, b.$.value)); "+
+		"PUT(a->$.value, both) }", k)
 	at, _ := d.addTotal(t)
 	identity := reflect.New(c.folded)
 	identity.Elem().Set(reflect.ValueOf(c.op.Identity()))

@@ -105,10 +105,11 @@ func TestEachFileIsAPartition(t *testing.T) {
 		}
 		return nil
 	}))
-	stage.ToFunc(records.ParseCSV[struct{ V int }](files.Read(p, a, empty, b, a)), func(_ context.Context, c *stage.Chunk, rows []struct{ V int }) error {
-		got = append(got, slices.Repeat([]string{c.Partition()}, len(rows))...)
-		return nil
-	})
+	stage.ToFunc(records.ParseCSV[struct{ V int }](files.Read(p, a, empty, b, a)),
+		func(_ context.Context, c *stage.Chunk, rows []struct{ V int }) error {
+			got = append(got, slices.Repeat([]string{c.Partition()}, len(rows))...)
+			return nil
+		})
 	stats, err := p.Run(cltest.Context(t))
 	must(t, err)
 	if !slices.Equal(got, []string{a, a, b, a, a}) || stats.Rejected != 1 {
@@ -124,7 +125,8 @@ func TestARefusalChangesNoFile(t *testing.T) {
 		t.Errorf("a missing file: got %v", err)
 	}
 	for what, err := range map[string]error{
-		"a folder": copyFiles(t, out, t.TempDir()), "no file": copyFiles(t, out), "an input": copyFiles(t, link, in), "packed": copyFiles(t, out+".gz", in),
+		"a folder": copyFiles(t, out, t.TempDir()), "no file": copyFiles(t, out), "an input": copyFiles(t, link, in),
+		"packed": copyFiles(t, out+".gz", in),
 	} {
 		if !errors.Is(err, clmem.ErrInvalid) {
 			t.Errorf("%s: got %v", what, err)

@@ -35,6 +35,9 @@ const (
 //
 // A [stage.Checkpoint] knows files by name, and needs regular ones. One that is finished may be left out, and one that is new or has
 // grown is read on. It is an error if that had ended within a line, if an unfinished one is left out, or if what was read has changed.
+//
+// That is told by a file's length, its first 4 KiB and those before its position. A file that was read must not come
+// again under another name. A packed one is unpacked again up to its position.
 func Read(p *stage.Pipeline, names ...string) *stage.Stream[byte] {
 	s := &source{out: stage.NewStream[byte](p, chunkLen), names: slices.Clone(names), length: leastLen}
 	s.saves = bridge.Of(s.out).Saves()

@@ -24,8 +24,9 @@ import (
 // file once the pipeline is ready to read. It refuses, with [clmem.ErrInvalid], a file that the pipeline reads or writes already,
 // and a name that ends in .gz or .zst, since it does not pack.
 //
-// With a [stage.Checkpoint] it writes after each save, and a run that resumes goes on at the file's end. It is an error if the
-// file is then missing, has another length, or differs at either end. Standard output, a pipe or a device may get the last save's text again.
+// With a [stage.Checkpoint] it writes after each save, and a run that resumes goes on at the file's end. It is an error
+// if the file is then missing, has another length, or differs at either end. Standard output, a pipe or a device may
+// get the last save's text again.
 func Write(in *stage.Stream[byte], name string) {
 	if extension := strings.ToLower(filepath.Ext(name)); extension == ".gz" || extension == ".zst" {
 		in.Pipeline().Refuse("files.Write: %s would not be packed; give stage.ToWriter a writer that packs", name)

@@ -26,6 +26,17 @@
 // a bad one fails alone. No message is ever terminated: one that is too large fails its chunk with a
 // [*TooLargeError], and stays in its stream.
 //
+// A message's second delivery shares its chunk with at most 63 others, and later ones with none. With MaxDeliver the
+// second is already alone, or the first if that is 1, and a worker fetches nothing while such a message is in flight.
+// After a drop a message waits 250 ms, and twice as long each further time, up to the acknowledgement wait. With
+// BackOff it waits as that says, but at most a second if it shared its chunk. One that has used up MaxDeliver is
+// reported, and stays in its stream; if Stop caught it before any stage had, the run fails. A killed or cancelled
+// worker uses up a delivery too.
+//
+// With replicas, work stops for some seconds while leaders are elected, and the duplicate window must cover that. On
+// nats-server 2.10.14 to 2.11, a replicated stream that refuses a result, as when it is full, remembers its ID. The
+// worker then waits until the duplicate window has passed, and loses nothing.
+//
 // This package shares its name with the client that it builds on. The examples import that one,
 // github.com/nats-io/nats.go/jetstream, as natsjs.
 package jetstream

@@ -62,10 +62,11 @@ func (s *Source) fill(ctx context.Context, f *stage.Filling) (*batch, error) {
 
 // fetch gives an empty batch at least one message.
 func (s *Source) fetch(ctx context.Context, b *batch, dst []byte) error {
-	retry := retrier{conn: s.js.Conn(), report: s.report, doing: "fetching from consumer " + s.info.Name, probe: func(ctx context.Context) error {
+	probe := func(ctx context.Context) error {
 		_, err := s.consumer.Info(ctx)
 		return err
-	}}
+	}
+	retry := retrier{conn: s.js.Conn(), report: s.report, doing: "fetching from consumer " + s.info.Name, probe: probe}
 	for {
 		err := s.fetchFirst(ctx, b, dst)
 		if len(b.messages) > 0 {

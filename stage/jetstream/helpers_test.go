@@ -152,7 +152,8 @@ func (f *fixture) wantOutput(want ...string) {
 	f.t.Helper()
 	got := f.Payloads("out")
 	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
-		f.t.Errorf("the output has %d messages, %.20q; want %d, %.20q", len(got), got[:min(len(got), 10)], len(want), want[:min(len(want), 10)])
+		f.t.Errorf("the output has %d messages, %.20q; want %d, %.20q", len(got), got[:min(len(got), 10)],
+			len(want), want[:min(len(want), 10)])
 	}
 }
 

@@ -101,7 +101,13 @@ func (e *TooLargeError) Error() string {
 // durable pull consumer with explicit acknowledgements, or the error is [clmem.ErrInvalid]. After an
 // error p is unchanged. No message is fetched before p runs, and none is held once Run has returned.
 // The connection is js's, and stays the caller's to close after that.
-func FromConsumer(ctx context.Context, p *stage.Pipeline, js natsjs.JetStream, consumer natsjs.Consumer, chunkLen int, opts ...Option) (*Source, error) {
+//
+// FromConsumer also refuses an acknowledgement wait or a MaxRequestExpires under 250 ms, HeadersOnly, PriorityGroups,
+// and a stream whose subjects include the client's inboxes. js should be the one that the consumer came from: with
+// another, a replicated consumer on nats-server 2.11.2 or later is very slow, which is reported.
+func FromConsumer(
+	ctx context.Context, p *stage.Pipeline, js natsjs.JetStream, consumer natsjs.Consumer, chunkLen int, opts ...Option,
+) (*Source, error) {
 	s := &Source{js: js, consumer: consumer, options: options{
 		maxMessages: 4096,
 		onTrouble:   warn,

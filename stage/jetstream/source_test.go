@@ -119,7 +119,8 @@ func TestMessagesOfAFailedRunGoToTheNextWorkerAtOnce(t *testing.T) {
 }
 
 func TestConsumersLimitsAreKeptTo(t *testing.T) {
-	f := newFixture(t, natsjs.ConsumerConfig{MaxAckPending: 40, MaxRequestBatch: 8, MaxRequestMaxBytes: 5000, MaxRequestExpires: time.Second})
+	f := newFixture(t, natsjs.ConsumerConfig{MaxAckPending: 40, MaxRequestBatch: 8, MaxRequestMaxBytes: 5000,
+		MaxRequestExpires: time.Second})
 	w := f.worker(1 << 16).echo().start(f.ctx)
 	f.Publish("in", numbers(200)...)
 	w.finish()

@@ -20,7 +20,8 @@ import (
 type Stream struct {
 	JS   natsjs.JetStream // its connection stays the caller's to close, after Run
 	Name string
-	// Subjects are those to read, and may have wildcards. None means all. A Checkpoint keeps to them. For [Write] they only give the default subject.
+	// Subjects are those to read, and may have wildcards. None means all. A Checkpoint keeps to them. For [Write] they
+	// only give the default subject.
 	Subjects []string
 	// UntilEnd ends the input where the stream ended when Run began. Otherwise it goes on until [stage.Pipeline.Stop].
 	UntilEnd bool

@@ -61,7 +61,8 @@ func TestScrapesFollowTheStats(t *testing.T) {
 	}
 	got := scrape(t, registry)
 	for key, want := range map[string]float64{
-		"chunks_total logs": 2, "dropped_chunks_total logs": 1, "rejected_records_total logs": 0, "input_bytes_total logs": 10, "output_bytes_total logs": 6,
+		"chunks_total logs": 2, "dropped_chunks_total logs": 1, "rejected_records_total logs": 0,
+		"input_bytes_total logs": 10, "output_bytes_total logs": 6,
 		"device_chunks_total 0 logs": 2, "chunks_total idle": 0,
 		"busy_seconds_total logs sink 2":            stats.Stages[3].Busy.Seconds(),
 		"busy_seconds_total logs a \"b\"\n\uFFFD 2": stats.Stages[5].Busy.Seconds(),

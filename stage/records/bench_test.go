@@ -37,7 +37,8 @@ func hits() []hit {
 	g, all := newGenerator(1), make([]hit, benchRows)
 	for i := range all {
 		all[i] = hit{
-			Time: time.UnixMilli(17e11 + int64(i)).UTC(), Host: fmt.Sprintf("web-%03d.example.org", g.IntN(200)), Path: fmt.Sprint("/api/v1/items/", g.IntN(1e5)),
+			Time: time.UnixMilli(17e11 + int64(i)).UTC(), Host: fmt.Sprintf("web-%03d.example.org", g.IntN(200)),
+			Path:   fmt.Sprint("/api/v1/items/", g.IntN(1e5)),
 			Status: pick[int32](g, 200, 200, 404), Bytes: g.Int64N(50000), Latency: math.Round(g.ExpFloat64()*500) / 1e4,
 		}
 	}
@@ -134,7 +135,8 @@ func BenchmarkVariety(b *testing.B) {
 	} {
 		b.Run(c.format+"/"+c.name, func(b *testing.B) {
 			varied, plain := textOf(c.format, c.change), textOf(c.format, joined)
-			ratio(b, "×plain", float64(len(plain))/float64(len(varied)), parsing(b, dev, c.format, varied), parsing(b, dev, c.format, plain))
+			ratio(b, "×plain", float64(len(plain))/float64(len(varied)), parsing(b, dev, c.format, varied),
+				parsing(b, dev, c.format, plain))
 		})
 	}
 }

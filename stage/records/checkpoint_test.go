@@ -26,7 +26,7 @@ func TestParsersResumeAnywhereInTheirText(t *testing.T) {
 		return stage.Map[price](records.Lines(text, short), "(T){x, i}")
 	}
 	long := strings.Repeat("x", 35)
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	for _, test := range []struct {
 		parse func(*stage.Stream[byte]) *stage.Stream[price]
 		text  string
@@ -60,7 +60,7 @@ func TestASavedHeaderIsMatchedWithTheFieldsOfTheNextRun(t *testing.T) {
 		Name string
 	}
 	type stranger struct{ Colour string }
-	dev, job := cltest.Open(t), resumetest.NewJob(t)
+	dev, job := cltest.Shared(t, "plain"), resumetest.NewJob(t)
 	pieces := resumetest.Pieces([]byte("name,cost,tax\na,1,2\n"), []byte("b,3,4\n"))
 	job.Run(dev, func(p *stage.Pipeline) {
 		files.Write(records.FormatCSV(records.ParseCSV[price](resumetest.Source(p, pieces, resumetest.End{Saved: 1}))), job.Output)

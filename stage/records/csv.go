@@ -13,9 +13,10 @@ import (
 // ParseCSV returns the rows of a text in the form of RFC 4180, as structs. Lines end with LF, CRLF or CR, which are kept
 // within quotes. A quote within an unquoted cell is text. A row of unquoted empty cells is blank.
 //
-// The header is the first row, among the first 100, that names every field that is not tagged omitempty, and at least one,
-// when it is split at a comma, a semicolon, a tab or |. The separator that names most wins. If there is no header, or it
-// names a field twice, the run fails whatever [stage.OnReject] says. If it has a space after each separator, one is dropped there in every row.
+// The header is the first row, among the first 100, that names every field that is not tagged omitempty, and at least
+// one, when it is split at a comma, a semicolon, a tab or |. The separator that names most wins. If there is no header,
+// or it names a field twice, the run fails whatever [stage.OnReject] says. If it has a space after each separator, one
+// is dropped there in every row.
 //
 // A row must have as many cells as the header, which may have 16,384. It may have more, all empty, if the first row has as
 // many. With a semicolon or a tab, a number may have a decimal comma, but a partition keeps to the first mark that it uses.
@@ -197,7 +198,10 @@ func (*csvGrammar) endMessage(*batch) {}
 func (g *csvGrammar) isSettled() bool { return g.columns != nil || g.search.nearest == nil }
 
 func (g *csvGrammar) plan() plan {
-	p := plan{options: g.options, zeroRow: g.zeroRow, fillsRow: g.fillsRow, dialect: g.rows.dialect, mark: g.converter.mark, fields: slices.Clone(g.columns)}
+	p := plan{
+		options: g.options, zeroRow: g.zeroRow, fillsRow: g.fillsRow,
+		dialect: g.rows.dialect, mark: g.converter.mark, fields: slices.Clone(g.columns),
+	}
 	for i, f := range p.fields {
 		switch {
 		case f == nil:

@@ -77,7 +77,8 @@ func (g *csvGrammar) nextOfHeader(text []byte, end stage.End, out *batch) int {
 
 func isBinary(text []byte) bool {
 	text = text[:min(len(text), 1<<10)]
-	return bytes.IndexByte(text, 0) >= 0 || !utf8.Valid(text[:max(bytes.LastIndexFunc(text, func(r rune) bool { return r < utf8.RuneSelf }), 0)])
+	lastASCII := bytes.LastIndexFunc(text, func(r rune) bool { return r < utf8.RuneSelf })
+	return bytes.IndexByte(text, 0) >= 0 || !utf8.Valid(text[:max(lastASCII, 0)])
 }
 
 // passOver notes a line that is no header. Its best reading may be nil.
@@ -123,7 +124,8 @@ func (g *csvGrammar) bestDialect(text []byte, end stage.End, line int64) (best *
 		if scanner.dropsSpace && (len(cells) == 1 || bytes.Count(text[:n], []byte{scanner.separator, ' '}) < len(cells)-1) {
 			continue
 		}
-		if c := g.candidate(scanner.dialect, cells, text[:n], line); c.isHeader() && !best.isHeader() || c.isHeader() == best.isHeader() && c.beats(best) {
+		c := g.candidate(scanner.dialect, cells, text[:n], line)
+		if c.isHeader() && !best.isHeader() || c.isHeader() == best.isHeader() && c.beats(best) {
 			best = c
 		}
 	}
@@ -161,7 +163,8 @@ func (g *csvGrammar) finish(_ stage.End, out *batch) {
 	}
 }
 
-var errBinary = errors.New("there is no header, and the input is not UTF-8 text; unpack it, or " + saveAsUTF8 + ": in a spreadsheet, as CSV UTF-8")
+var errBinary = errors.New("there is no header, and the input is not UTF-8 text; " +
+	"unpack it, or " + saveAsUTF8 + ": in a spreadsheet, as CSV UTF-8")
 
 func (g *csvGrammar) lackHeader(out *batch) {
 	c := g.search.nearest

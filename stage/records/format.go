@@ -23,7 +23,9 @@ type writer interface {
 }
 
 // formatWith adds a Go stage that writes each record. Floats and times in their shortest forms are no work for a kernel.
-func formatWith[T any](in *stage.Stream[T], name string, isCSV bool, opts []Option, newWriter func(*schema, *options) writer) *stage.Stream[byte] {
+func formatWith[T any](
+	in *stage.Stream[T], name string, isCSV bool, opts []Option, newWriter func(*schema, *options) writer,
+) *stage.Stream[byte] {
 	p := in.Pipeline()
 	o := configure(p, name, opts)
 	s, err := newSchema(reflect.TypeFor[T](), isCSV)

@@ -21,7 +21,7 @@ type formatter[T any] func(*stage.Stream[T], ...records.Option) *stage.Stream[by
 func wantText[T any](t *testing.T, with formatter[T], values []T, want string, opts ...records.Option) {
 	t.Helper()
 	var got strings.Builder
-	p := stage.New(cltest.Open(t), stage.OnReject(func(e *stage.RecordError) error {
+	p := stage.New(cltest.Shared(t, "plain"), stage.OnReject(func(e *stage.RecordError) error {
 		fmt.Fprintf(&got, "(field %s)", e.Field)
 		return nil
 	}))
@@ -42,7 +42,8 @@ func TestFormatCSV(t *testing.T) {
 	formulas := []one[string]{{"=1+1"}, {"-"}, {"-1.5e3"}, {"-Inf"}, {"@a"}, {"\tb"}, {""}, {"a;b"}}
 	wantText(t, records.FormatCSV[one[string]], formulas, "V\n'=1+1\n-\n-1.5e3\n'-Inf\n'@a\n\"'\tb\"\n\"\"\n\"a;b\"\n")
 	wantText(t, records.FormatCSV[one[string]], formulas[:1], "=1+1\n", records.Verbatim(), records.NoHeader())
-	wantText(t, records.FormatCSV[gaps], []gaps{{Text: sql.Null[string]{Valid: true}}}, "Number;Text;Extra;Old\n;\"\";0;\n", records.Separator(';'))
+	wantText(t, records.FormatCSV[gaps], []gaps{{Text: sql.Null[string]{Valid: true}}},
+		"Number;Text;Extra;Old\n;\"\";0;\n", records.Separator(';'))
 	wantText(t, records.FormatCSV[one[sql.Null[int]]], make([]one[sql.Null[int]], 1), "V\n\"\"\n")
 }
 
@@ -58,12 +59,13 @@ func TestFormatJSON(t *testing.T) {
 	}
 	late := time.Date(1969, time.December, 31, 23, 59, 59, 5e8, time.UTC)
 	wantText(t, records.FormatJSON[times], []times{{late, late, late}, {}},
-		`{"Plain":"1970-01-01T00:59:59.5+01:00","Day":"Jan 1, 1970","Unix":-1}`+"\n"+`{"Plain":"0001-01-01T00:00:00Z","Day":"Jan 1, 0001","Unix":-62135596800}`+"\n",
+		`{"Plain":"1970-01-01T00:59:59.5+01:00","Day":"Jan 1, 1970","Unix":-1}`+"\n"+
+			`{"Plain":"0001-01-01T00:00:00Z","Day":"Jan 1, 0001","Unix":-62135596800}`+"\n",
 		records.Zone(time.FixedZone("", 3600)))
 }
 
 func TestWhatIsFormattedIsReadBackTheSame(t *testing.T) {
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	for seed := range *seeds {
 		g := newGenerator(seed)
 		want := result[every]{records: []every{{}, {Double: math.NaN(), Single: float32(math.Inf(1)), Note: sql.Null[string]{Valid: true}}}}
@@ -86,7 +88,7 @@ func TestWhatIsFormattedIsReadBackTheSame(t *testing.T) {
 
 func TestOnErrorCannotDropTheHeader(t *testing.T) {
 	errFirst := errors.New("first")
-	p := stage.New(cltest.Open(t), stage.OnError(func(*stage.Chunk, error) error { return nil }))
+	p := stage.New(cltest.Shared(t, "plain"), stage.OnError(func(*stage.Chunk, error) error { return nil }))
 	text := records.FormatCSV(resumetest.Source(p, resumetest.Pieces([]price{{"a", 1}}, []price{{"b", 2}}), resumetest.End{}))
 	stage.ToFunc(text, func(_ context.Context, c *stage.Chunk, _ []byte) error { return map[int64]error{0: errFirst}[c.Seq()] })
 	if _, err := p.Run(cltest.Context(t)); !errors.Is(err, errFirst) {

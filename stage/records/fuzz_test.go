@@ -20,7 +20,7 @@ func fuzz(f *testing.F, with parser[every], newText textMaker) {
 		f.Add(text)
 		f.Add(g.damage(text))
 	}
-	devices := []*clmem.Device{openFamily(f, algo.TuningOf(cltest.Open(f)).GPU), openFamily(f, true, cltest.Discrete())}
+	devices := []*clmem.Device{openFamily(f, algo.TuningOf(cltest.Open(f)).GPU, "cpu"), openFamily(f, true, "gpu", cltest.Discrete())}
 	f.Fuzz(func(t *testing.T, text string) {
 		text += "\n" + strings.Repeat("9", 64)
 		want := parse(t, devices[0], records.InGo(with), text, len(text))

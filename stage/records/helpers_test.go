@@ -18,9 +18,9 @@ import (
 func TestMain(m *testing.M) { cltest.Main(m) }
 
 // openFamily returns a device that runs one family of kernels, with blocks so small that a short text has many.
-func openFamily(t testing.TB, gpu bool, opts ...clmem.Option) *clmem.Device {
+func openFamily(t testing.TB, gpu bool, name string, opts ...clmem.Option) *clmem.Device {
 	t.Helper()
-	dev := cltest.Open(t, opts...)
+	dev := cltest.Shared(t, name, opts...)
 	tuning := algo.DefaultTuning(dev, gpu)
 	tuning.MinBlock = min(tuning.MinBlock, 256)
 	if gpu {
@@ -34,10 +34,10 @@ func openFamily(t testing.TB, gpu bool, opts ...clmem.Option) *clmem.Device {
 func inBothFamilies(t *testing.T, test func(t *testing.T, dev *clmem.Device)) {
 	t.Helper()
 	t.Run("cpu", func(t *testing.T) {
-		gpuOnly := algo.TuningOf(cltest.Open(t)).GPU // its loops may be cut short, or its work-items be slow
-		test(t, openFamily(t, gpuOnly))
+		gpuOnly := algo.TuningOf(cltest.Shared(t, "plain")).GPU // its loops may be cut short, or its work-items be slow
+		test(t, openFamily(t, gpuOnly, "cpu"))
 	})
-	t.Run("gpu", func(t *testing.T) { test(t, openFamily(t, true, cltest.Discrete())) })
+	t.Run("gpu", func(t *testing.T) { test(t, openFamily(t, true, "gpu", cltest.Discrete())) })
 }
 
 type parser[T any] func(*stage.Stream[byte], ...records.Option) *stage.Stream[T]

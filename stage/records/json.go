@@ -36,7 +36,10 @@ func ParseJSON[T any](text *stage.Stream[byte], opts ...Option) *stage.Stream[T]
 		byKey[member{f.parent, s.key(f.name)}] = f
 	}
 	return parse[T](text, format{name: name, kernel: "json.cl", rowSize: s.rowSize, newGrammar: func() grammar {
-		return &jsonGrammar{schema: s, options: o, byKey: byKey, converter: converter{zone: o.zone, mark: '.'}, seen: make([]bool, len(s.fields))}
+		return &jsonGrammar{
+			schema: s, options: o, byKey: byKey,
+			converter: converter{zone: o.zone, mark: '.'}, seen: make([]bool, len(s.fields)),
+		}
 	}})
 }
 
@@ -98,7 +101,8 @@ func (g *jsonGrammar) next(text []byte, end stage.End, out *batch) int {
 	case g.place == afterElement:
 		return g.fail(text, end, &syntaxError{string(text[:1]), "a comma or ]"}, out)
 	case g.place == afterArray:
-		return g.fail(text, end, errors.New("there is more after the array; the text must be one array of objects, or one object after another"), out)
+		return g.fail(text, end,
+			errors.New("there is more after the array; the text must be one array of objects, or one object after another"), out)
 	case c != '{' && !g.inArray():
 		return g.fail(text, end, errNoObject, out)
 	default:
@@ -277,7 +281,8 @@ type keysError struct {
 }
 
 func (e *keysError) Error() string {
-	return fmt.Sprintf("the object has none of the keys %s; it has %.20q; name a field's key with a json tag", strings.Join(namesOf(e.fields), ", "), e.keys[:min(len(e.keys), 20)])
+	return fmt.Sprintf("the object has none of the keys %s; it has %.20q; name a field's key with a json tag",
+		strings.Join(namesOf(e.fields), ", "), e.keys[:min(len(e.keys), 20)])
 }
 
 func (g *jsonGrammar) steady() bool {
@@ -285,5 +290,8 @@ func (g *jsonGrammar) steady() bool {
 }
 
 func (g *jsonGrammar) plan() plan {
-	return plan{options: g.options, zeroRow: g.zeroRow, fillsRow: g.fillsRow, mark: '.', fields: g.fields, keys: g.schema, inArray: g.inArray()}
+	return plan{
+		options: g.options, zeroRow: g.zeroRow, fillsRow: g.fillsRow,
+		mark: '.', fields: g.fields, keys: g.schema, inArray: g.inArray(),
+	}
 }

@@ -27,7 +27,10 @@ const (
 	aCommaOrEnd
 )
 
-var expectations = [...]string{"a value", "a value or ]", "a key in double quotes", "a key in double quotes or }", "a colon", "a comma or a closing bracket"}
+var expectations = [...]string{
+	"a value", "a value or ]", "a key in double quotes", "a key in double quotes or }",
+	"a colon", "a comma or a closing bracket",
+}
 
 // A tokenizer checks one JSON value as its text arrives, which encoding/json cannot do without blocking.
 type tokenizer struct {
@@ -153,7 +156,8 @@ func (t *tokenizer) continueWord(text []byte) {
 		return
 	}
 	last.to, t.partial = t.at, false
-	if word := text[last.from:last.to]; !json.Valid(word) && string(word) != "NaN" && string(word) != "Infinity" && string(word) != "-Infinity" {
+	word := text[last.from:last.to]
+	if !json.Valid(word) && string(word) != "NaN" && string(word) != "Infinity" && string(word) != "-Infinity" {
 		t.err = &syntaxError{string(word), "a value"}
 	}
 }

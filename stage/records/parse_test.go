@@ -40,7 +40,7 @@ func (r result[T]) brief() string {
 // check gives the parser each text cut at every length, and once with enough behind it for the kernels to see all its lines.
 func check[T any](t *testing.T, with parser[T], samples []sample) {
 	t.Helper()
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	for _, s := range samples {
 		whole := parse(t, dev, with, s.text, max(len(s.text), 1), s.opts...)
 		if got := whole.brief(); got != s.want {
@@ -55,7 +55,8 @@ func check[T any](t *testing.T, with parser[T], samples []sample) {
 			same(t, fmt.Sprintf("%q in chunks of %d", s.text, chunkLen), parse(t, dev, with, s.text, chunkLen, s.opts...), whole)
 		}
 		long := s.text + strings.Repeat("\n", 70)
-		same(t, fmt.Sprintf("%q on the device", s.text), parse(t, dev, with, long, len(long), s.opts...), parse(t, dev, records.InGo(with), long, len(long), s.opts...))
+		same(t, fmt.Sprintf("%q on the device", s.text), parse(t, dev, with, long, len(long), s.opts...),
+			parse(t, dev, records.InGo(with), long, len(long), s.opts...))
 	}
 }
 
@@ -73,7 +74,8 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		{text: header},
 		{text: "\uFEFFName,Unit-Price\r\na,1\r\n\r\n,\r\n  \r\nb, 2 ", want: "{a 1} {b 2}"},
 		{text: "name,unitprice\ra,1\rb,x\rc,3\r", want: "{a 1} {c 3} bad 3", mentions: `field Price: "x" is no number`},
-		{text: "Prices \"2026\nsep=;\n\nunit price;x;NAME\n1,5;;a\n2.5;;b\n3,0;;c\n", want: "{a 1.5} {c 3} bad 6", mentions: "another decimal mark"},
+		{text: "Prices \"2026\nsep=;\n\nunit price;x;NAME\n1,5;;a\n2.5;;b\n3,0;;c\n", want: "{a 1.5} {c 3} bad 6",
+			mentions: "another decimal mark"},
 		{text: "name\tunit price\na\t1,234\nb\t1,25\nc\t1,234\n", want: "{b 1.25} {c 1.234} bad 2", mentions: "ambiguous"},
 		{text: "name|unit price\na,b|1\nc|1,5\n", want: "{a,b 1} bad 3"},
 		{text: "name, unit price, x\na, 1, \"b, c\"\n d,  2,\n", want: "{a 1} { d 2}"},
@@ -81,7 +83,8 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		{text: header + "z,0\n\"a\nb,1\nc\",2\n", want: "{z 0} {a\nb,1\nc 2}"},
 		{text: header + "z,0\n\"a\"x,1\nb,2\n", want: "{z 0} {b 2} bad 3", mentions: "followed by more text"},
 		{text: header + "z,0\n\"a,1\nb,2\nc,3", want: "{z 0} {b 2} {c 3} bad 3", mentions: "never closed"},
-		{text: header + "0123456789012,1\n01234567890123,2\n\"a,3\nb,4\nccccccccccccc,5\n", want: "{0123456789012 1} {b 4} {ccccccccccccc 5} bad 3 bad 4", mentions: "MaxRecord", opts: short},
+		{text: header + "0123456789012,1\n01234567890123,2\n\"a,3\nb,4\nccccccccccccc,5\n",
+			want: "{0123456789012 1} {b 4} {ccccccccccccc 5} bad 3 bad 4", mentions: "MaxRecord", opts: short},
 		{text: header + "a,1\nb\nc,2,\nd,3,4\n", want: "{a 1} bad 3 bad 4 bad 5", mentions: "the row has 1 cells, and the header has 2"},
 		{text: header + "a,1,,\nb,2\nc,3,,\nd,4,\ne,5,,x\n", want: "{a 1} {b 2} {c 3} bad 5 bad 6"},
 		{text: header + "z,0\na,\nb,NA\nNA,1\n", want: "{z 0} {NA 1} bad 3 bad 4", mentions: "sql.Null"},
@@ -132,7 +135,8 @@ func TestJSONAsPeopleSaveIt(t *testing.T) {
 		{text: ""},
 		{text: " [ ] "},
 		{text: "\uFEFF" + good + good + "\r\n\r\n " + good, want: got + " " + got + " " + got},
-		{text: "[" + good + ",\n" + good + ",\n7,\n" + good + "]", want: got + " " + got + " " + got + " bad 3", mentions: "no JSON object"},
+		{text: "[" + good + ",\n" + good + ",\n7,\n" + good + "]", want: got + " " + got + " " + got + " bad 3",
+			mentions: "no JSON object"},
 		{text: first + `{"ÜBER":{"x":[{"host":1}],"HOST":"c"},"GRÖßE":"2","host":"x","\u0068ost":"b"}`, want: got + " {{b} 2 {c}}"},
 		{text: first + `{"host":"a","größe":1,"über":{}}`, want: got + " bad 2", mentions: "field Inner.Host: the value is missing"},
 		{text: first + `{"name":"a","size":1}`, want: got + " bad 2", mentions: `it has ["name" "size"]`},
@@ -140,11 +144,14 @@ func TestJSONAsPeopleSaveIt(t *testing.T) {
 		{text: first + `{"host":7,"größe":1}`, want: got + " bad 2", mentions: "no string"},
 		{text: first + `{"host":"a","größe":128}`, want: got + " bad 2", mentions: "does not fit"},
 		{text: first + "{\"host\":\"\xE9\\n\",\"größe\":1}", want: got + " bad 2", mentions: "UTF-8"},
-		{text: first + `{"host":"a","größe":01}` + "\n " + good + "\n" + good, want: got + " " + got + " bad 2", mentions: "not valid JSON"},
+		{text: first + `{"host":"a","größe":01}` + "\n " + good + "\n" + good, want: got + " " + got + " bad 2",
+			mentions: "not valid JSON"},
 		{text: first + `{"host":"a","x":` + "\n" + first + first, want: got + " " + got + " " + got + " bad 2"},
 		{text: first + `{"host":"a`, want: got + " bad 2", mentions: "ends within"},
-		{text: first + `{"host":"a","größe":1,"x":"\q"}` + "\n" + `{"host":"a","größe":1,}`, want: got + " bad 2 bad 3", mentions: "escapes"},
-		{text: first + "{\"host\":\"a\",\n\"größe\":  1}\n" + good, want: got + " " + got + " bad 2", mentions: "MaxRecord", opts: []records.Option{records.MaxRecord(len(good))}},
+		{text: first + `{"host":"a","größe":1,"x":"\q"}` + "\n" + `{"host":"a","größe":1,}`,
+			want: got + " bad 2 bad 3", mentions: "escapes"},
+		{text: first + "{\"host\":\"a\",\n\"größe\":  1}\n" + good, want: got + " " + got + " bad 2",
+			mentions: "MaxRecord", opts: []records.Option{records.MaxRecord(len(good))}},
 		{text: "[" + good + ",\n" + good + "\n" + good + "]", want: got + " " + got + " fails", mentions: "line 3"},
 		{text: "[" + good + ",\n" + good + ",\n]", want: got + " " + got + " fails"},
 		{text: "[" + good, want: got + " fails", mentions: "before the ]"},
@@ -157,7 +164,8 @@ func TestNestingHasALimit(t *testing.T) {
 	nested := func(depth int) string {
 		return `{"name":"a","unit price":1,"x":` + strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + "}\n"
 	}
-	r := parse(t, cltest.Open(t), records.ParseJSON[item], nested(2)+nested(63)+nested(64)+nested(256)+nested(257)+nested(2)+nested(100), 1<<20)
+	r := parse(t, cltest.Shared(t, "plain"), records.ParseJSON[item],
+		nested(2)+nested(63)+nested(64)+nested(256)+nested(257)+nested(2)+nested(100), 1<<20)
 	if len(r.records) != 6 || len(r.rejected) != 1 {
 		t.Fatalf("got %s", r.brief())
 	}
@@ -168,7 +176,8 @@ func TestLines(t *testing.T) {
 	check(t, records.Lines, []sample{
 		{text: ""},
 		{text: "\uFEFFone\r\n\n\xFF\r\r\na\rb", want: "one  \xFF\r a\rb"},
-		{text: "abc\r\nabcd\nabcdefghij\nab", want: "abc ab bad 2 bad 3", mentions: "MaxRecord", opts: []records.Option{records.MaxRecord(3)}},
+		{text: "abc\r\nabcd\nabcdefghij\nab", want: "abc ab bad 2 bad 3", mentions: "MaxRecord",
+			opts: []records.Option{records.MaxRecord(3)}},
 	})
 	inBothFamilies(t, func(t *testing.T, dev *clmem.Device) {
 		var want result[string]
@@ -202,16 +211,20 @@ func shown[T any](v one[T]) string { return fmt.Sprint(v.V) }
 
 func TestNumbersAndBooleans(t *testing.T) {
 	values(t, shown[int16], map[string]string{
-		"-32768": "-32768", "32768": "", "+7": "7", "007": "7", "  7  ": "7", "5.0": "5", "5.00": "5", "5.000": "", "5.0000": "5", "5.01": "",
+		"-32768": "-32768", "32768": "", "+7": "7", "007": "7", "  7  ": "7", "5.0": "5", "5.00": "5",
+		"5.000": "", "5.0000": "5", "5.01": "",
 		"1e3": "", "0x10": "", "1_000": "", "-": "", "18446744073709551621": "",
 	})
-	values(t, shown[uint64], map[string]string{"18446744073709551615": "18446744073709551615", "18446744073709551616": "", "-0": "", "-1": ""})
+	values(t, shown[uint64],
+		map[string]string{"18446744073709551615": "18446744073709551615", "18446744073709551616": "", "-0": "", "-1": ""})
 	values(t, shown[float32], map[string]string{
 		"3.4028235e38": "3.4028235e+38", "3.4028236e38": "", "1e-45": "1e-45", "1e-99": "0", "-0.0": "-0", ".5": "0.5", "5.": "5",
-		"1.00000017881393432617187499": "1.0000001", "nan": "NaN", "-Infinity": "-Inf", "0x1p4": "", "1_0": "", "1e": "", "1e99999": "", "$5": "",
+		"1.00000017881393432617187499": "1.0000001", "nan": "NaN", "-Infinity": "-Inf", "0x1p4": "",
+		"1_0": "", "1e": "", "1e99999": "", "$5": "",
 	})
-	values(t, shown[bool], map[string]string{"TRUE": "true", "t": "true", "Yes": "true", "1": "true", "False": "false", "NO": "false", "y": "", "2": "", "tru": ""})
-	r := parse(t, cltest.Open(t), records.ParseCSV[one[int8]], "v\n128\nx\n", 64)
+	values(t, shown[bool], map[string]string{"TRUE": "true", "t": "true", "Yes": "true", "1": "true",
+		"False": "false", "NO": "false", "y": "", "2": "", "tru": ""})
+	r := parse(t, cltest.Shared(t, "plain"), records.ParseCSV[one[int8]], "v\n128\nx\n", 64)
 	if !errors.Is(r.rejected[0], strconv.ErrRange) || !errors.Is(r.rejected[1], strconv.ErrSyntax) {
 		t.Errorf("got %v, want the errors of strconv", r.rejected)
 	}
@@ -222,19 +235,25 @@ func TestTimes(t *testing.T) {
 	show := func(t time.Time) string { return t.Format(time.RFC3339Nano) }
 	plain := func(v one[time.Time]) string { return show(v.V) }
 	values(t, plain, map[string]string{
-		noon: noon, "2026-03-01t12:00z": noon, "2026/03/01 13:00:00+01": noon, "2026-03-01 06:30:00-0530": noon, "2026-03-01 12:00 UTC": noon,
-		"2026-03-01 12:00:00 +0000 UTC": noon, "2024-02-29": "2024-02-29T00:00:00Z", "2026-03-01T12:00:00.1234567891Z": "2026-03-01T12:00:00.123456789Z",
-		"0001-01-01T00:00:00Z": "0001-01-01T00:00:00Z", "2262-04-11": "2262-04-11T00:00:00Z", "2262-04-12": "", "1677-01-01": "", "2100-02-29": "",
-		"2026-04-31": "", "2026-03-01 24:00": "", "2026-03-01 12:00:60": "", "2026-03/01": "", "03/04/2026": "", "1772366400": "", "2026-03-01 12:00 CET": "",
+		noon: noon, "2026-03-01t12:00z": noon, "2026/03/01 13:00:00+01": noon, "2026-03-01 06:30:00-0530": noon,
+		"2026-03-01 12:00 UTC":          noon,
+		"2026-03-01 12:00:00 +0000 UTC": noon, "2024-02-29": "2024-02-29T00:00:00Z",
+		"2026-03-01T12:00:00.1234567891Z": "2026-03-01T12:00:00.123456789Z",
+		"0001-01-01T00:00:00Z":            "0001-01-01T00:00:00Z", "2262-04-11": "2262-04-11T00:00:00Z", "2262-04-12": "",
+		"1677-01-01": "", "2100-02-29": "",
+		"2026-04-31": "", "2026-03-01 24:00": "", "2026-03-01 12:00:60": "", "2026-03/01": "", "03/04/2026": "",
+		"1772366400": "", "2026-03-01 12:00 CET": "",
 	})
 	east := records.Zone(time.FixedZone("EAST", 3600))
-	values(t, plain, map[string]string{"2026-03-01 13:00": noon, noon: noon, "2026-03-01 12:00 UTC": noon, "2026-03-02": "2026-03-01T23:00:00Z"}, east)
+	values(t, plain, map[string]string{"2026-03-01 13:00": noon, noon: noon, "2026-03-01 12:00 UTC": noon,
+		"2026-03-02": "2026-03-01T23:00:00Z"}, east)
 
 	type seconds struct {
 		V time.Time `time:"unix"`
 	}
 	values(t, func(v seconds) string { return show(v.V) }, map[string]string{
-		"1772366400": noon, "1772366400.25": "2026-03-01T12:00:00.25Z", "-0.5": "1969-12-31T23:59:59.5Z", "1772366400000": "", "9223372037": "", noon: "",
+		"1772366400": noon, "1772366400.25": "2026-03-01T12:00:00.25Z", "-0.5": "1969-12-31T23:59:59.5Z",
+		"1772366400000": "", "9223372037": "", noon: "",
 	})
 	type named struct {
 		V time.Time `time:"02/01/2006 15:04 MST"`
@@ -258,8 +277,9 @@ func TestOrdinaryVarietyStaysWithTheKernels(t *testing.T) {
 			"\n" + header:                    `"2026-03-01","say ""hi""","a,b","200",""` + "\n",
 			"time;host;path;status;ratio\n":  "2026/03/01 12:00;a;b; 200 ;-1,5e-3\n",
 			"time, host, x, status, ratio\n": "2026-03-01, \"a\", b, 200.0, NA,,\n",
-			"":                               start + ` "Status": "200", "tags": [{"a": [1.5e3, null]}, "\"", true], "host": "\u00e9\ud83d\ude00\/"}` + "\r\n",
-			"[":                              start + `"host":"日本","ratio":null,"status":-1},` + "\n",
+			"": start + ` "Status": "200", "tags": [{"a": [1.5e3, null]}, "\"", true],` +
+				` "host": "\u00e9\ud83d\ude00\/"}` + "\r\n",
+			"[": start + `"host":"日本","ratio":null,"status":-1},` + "\n",
 		} {
 			with, lines, odd := parser[hit](records.ParseCSV[hit]), 0, 0
 			if len(first) < 2 {
@@ -283,7 +303,7 @@ func TestWhatCannotBeParsedIsRefusedBeforeReading(t *testing.T) {
 	type badLayout struct {
 		V time.Time `time:"YYYY-MM-DD"`
 	}
-	dev := cltest.Open(t)
+	dev := cltest.Shared(t, "plain")
 	for want, declare := range map[string]func(*stage.Stream[byte]){
 		"is no struct":       refusal(records.ParseCSV[string]),
 		"no exported field":  refusal(records.ParseCSV[struct{ name string }]),

@@ -48,10 +48,12 @@ func parse[T any](text *stage.Stream[byte], f format) *stage.Stream[T] {
 	p := text.Pipeline()
 	out := stage.NewStream[T](p, stage.AnyLength)
 	s := &parser{
-		format: f, in: text, out: bridge.Of(out), partitions: stage.NewPartitionState[reader](text), readers: map[*clmem.Device]lineReader{},
+		format: f, in: text, out: bridge.Of(out),
+		partitions: stage.NewPartitionState[reader](text), readers: map[*clmem.Device]lineReader{},
 		spare: stage.NewStream[byte](p, stage.AnyLength), fromGo: stage.NewStream[byte](p, stage.AnyLength),
 	}
-	p.Add(stage.Operator{Name: f.name, Sees: []stage.Port{text}, Writes: []stage.Port{out, s.spare, s.fromGo}, Prepare: s.prepare, Step: s.step})
+	p.Add(stage.Operator{Name: f.name, Sees: []stage.Port{text}, Writes: []stage.Port{out, s.spare, s.fromGo},
+		Prepare: s.prepare, Step: s.step})
 	s.textID, s.spareID, s.fromGoID = s.out.PointInto(text), s.out.PointInto(s.spare), s.out.PointInto(s.fromGo)
 	return out
 }

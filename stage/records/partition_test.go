@@ -59,7 +59,7 @@ func TestABadRecordEndsTheRunAfterThoseBeforeIt(t *testing.T) {
 }
 
 func TestEachPartitionHasItsOwnHeaderAndTheFormattersGiveOne(t *testing.T) {
-	p := stage.New(cltest.Open(t))
+	p := stage.New(cltest.Shared(t, "plain"))
 	parsed := records.ParseCSV[one[int]](stage.Merge(text(p, "x,v\n0,1\n0,22", 3), text(p, "v;y\n333;0\n4444;0", 2)))
 	var got, again []one[int]
 	collect(parsed, &got)
@@ -76,7 +76,7 @@ func TestNoPeerEndsTheRun(t *testing.T) {
 	peers := []string{"v\n1\n2", "v\n3\nx\n4\n", "", "w\n5\n", strings.Repeat("w\n", 200) + "v\n6\n"}
 	var got result[one[int]]
 	var p *stage.Pipeline
-	p = stage.New(cltest.Open(t), stage.OnReject(func(e *stage.RecordError) error {
+	p = stage.New(cltest.Shared(t, "plain"), stage.OnReject(func(e *stage.RecordError) error {
 		if got.rejected = append(got.rejected, e); len(got.rejected) == 4 {
 			p.Stop()
 		}
@@ -92,7 +92,8 @@ func TestNoPeerEndsTheRun(t *testing.T) {
 	_, err = p.Run(cltest.Context(t))
 	must(t, err)
 	wantValues(t, got.records, 1, 3, 4)
-	if rejected := got.String(); len(got.rejected) != 4 || !strings.Contains(rejected, "cut off") || strings.Count(rejected, "no row is a header") != 2 {
+	rejected := got.String()
+	if len(got.rejected) != 4 || !strings.Contains(rejected, "cut off") || strings.Count(rejected, "no row is a header") != 2 {
 		t.Errorf("got %s", rejected)
 	}
 }
@@ -107,7 +108,7 @@ func TestARecordThatStopOrAReadErrorCutsIsRejected(t *testing.T) {
 					return nil
 				}))
 			}
-			p, want := stage.New(cltest.Open(t), opts...), error(nil)
+			p, want := stage.New(cltest.Shared(t, "plain"), opts...), error(nil)
 			rest := readerFunc(func([]byte) (int, error) { p.Stop(); return 0, io.ErrClosedPipe })
 			if fails {
 				rest, want = iotest.ErrReader(errBoom).Read, errBoom
@@ -128,12 +129,13 @@ type readerFunc func([]byte) (int, error)
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 func TestALastLineWithoutAnEndCountsInThePaddedWindow(t *testing.T) {
-	p := stage.New(cltest.Open(t))
+	p := stage.New(cltest.Shared(t, "plain"))
 	values := stage.Map[int64](records.ParseCSV[one[int]](text(p, "v\n1\n2\n3\n4", 4)), "x.V")
 	var got []int64
-	collect(stage.Windows(values, "three", stage.Window{Size: 3, Hop: 3, Out: 3, Pad: true}, func(_ *stage.Chunk, _ int, in, out clmem.View[int64]) flow.Command {
-		return flow.Copy(out, in)
-	}), &got)
+	collect(stage.Windows(values, "three", stage.Window{Size: 3, Hop: 3, Out: 3, Pad: true},
+		func(_ *stage.Chunk, _ int, in, out clmem.View[int64]) flow.Command {
+			return flow.Copy(out, in)
+		}), &got)
 	_, err := p.Run(cltest.Context(t))
 	must(t, err)
 	if !slices.Equal(got, []int64{1, 2, 3, 4, 0, 0}) {
@@ -158,12 +160,12 @@ func TestWhatWouldGarbleOrLoseARecordEndsTheRun(t *testing.T) {
 			p.AfterSinks(func(context.Context, *stage.Chunk, error) error { return nil })
 		},
 	} {
-		p := stage.New(cltest.Open(t), stage.OnError(func(*stage.Chunk, error) error { return nil }))
+		p := stage.New(cltest.Shared(t, "plain"), stage.OnError(func(*stage.Chunk, error) error { return nil }))
 		declare(p)
 		_, err := p.Run(cltest.Context(t))
 		mentions(t, err, want)
 	}
-	p := stage.New(cltest.Open(t))
+	p := stage.New(cltest.Shared(t, "plain"))
 	in := text(p, input, 4)
 	records.Lines(in)
 	p.Step("wipe", func(c *stage.Chunk) flow.Command { return flow.Fill(in.At(c), 0) })
@@ -173,7 +175,10 @@ func TestWhatWouldGarbleOrLoseARecordEndsTheRun(t *testing.T) {
 
 func TestALineThatTheSourceRejectsTakesItsRecordWithIt(t *testing.T) {
 	var got result[item]
-	p := stage.New(cltest.Open(t), stage.OnReject(func(e *stage.RecordError) error { got.rejected = append(got.rejected, e); return nil }), stage.Depth(1))
+	p := stage.New(cltest.Shared(t, "plain"), stage.OnReject(func(e *stage.RecordError) error {
+		got.rejected = append(got.rejected, e)
+		return nil
+	}), stage.Depth(1))
 	input := "name,unit price\n\"p\n" + strings.Repeat("x", 50) + "\nq\"\nr,1\n"
 	collect(records.ParseCSV[item](stage.FromReader[byte](p, strings.NewReader(input), 16, stage.Delimiter('\n'))), &got.records)
 	_, got.err = p.Run(cltest.Context(t))
@@ -183,7 +188,7 @@ func TestALineThatTheSourceRejectsTakesItsRecordWithIt(t *testing.T) {
 }
 
 func TestFormattedStreamsMerge(t *testing.T) {
-	p := stage.New(cltest.Open(t))
+	p := stage.New(cltest.Shared(t, "plain"))
 	formatted := func(v int) *stage.Stream[byte] { return records.FormatCSV(fromSlice(p, []one[int]{{v}, {v + 1}}, 1)) }
 	var got []one[int]
 	collect(records.ParseCSV[one[int]](stage.Merge(formatted(1), formatted(3))), &got)
@@ -199,7 +204,7 @@ func TestBlankLinesTakeNoRows(t *testing.T) {
 }
 
 func TestWholeRecordsMayBeAcknowledged(t *testing.T) {
-	p, acknowledged := stage.New(cltest.Open(t)), 0
+	p, acknowledged := stage.New(cltest.Shared(t, "plain")), 0
 	in := stage.FromReader[byte](p, strings.NewReader("v\n1\n22\n3\n"), 4, stage.Delimiter('\n'))
 	var got []one[int]
 	collect(records.ParseCSV[one[int]](in), &got)
@@ -213,7 +218,7 @@ func TestWholeRecordsMayBeAcknowledged(t *testing.T) {
 }
 
 func TestTextMayComeFromAStepAndGoToSeveralDevices(t *testing.T) {
-	p := stage.New(cltest.Open(t), stage.Also(cltest.Open(t, cltest.Discrete())))
+	p := stage.New(cltest.Shared(t, "plain"), stage.Also(cltest.Open(t, cltest.Discrete())))
 	var got []one[string]
 	collect(records.ParseCSV[one[string]](stage.Filter(text(p, "v\n"+strings.Repeat("\"a#\"\"b\"\n", 500), 300), "x != '#'")), &got)
 	_, err := p.Run(cltest.Context(t))

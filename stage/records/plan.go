@@ -79,7 +79,8 @@ func (p plan) encode(h planHeader) []uint64 {
 	fields := make([]planField, len(p.fields))
 	slots := make([]uint16, keySlots)
 	for i, f := range p.fields {
-		fields[i] = planField{kind: f.kind, at: uint32(f.inRow), valid: uint32(f.validInRow), optional: flag(f.optional), places: uint32(f.places)}
+		fields[i] = planField{kind: f.kind, at: uint32(f.inRow), valid: uint32(f.validInRow),
+			optional: flag(f.optional), places: uint32(f.places)}
 		if f.goType != nil {
 			fields[i].size = uint32(f.goType.Size())
 		}
@@ -91,7 +92,8 @@ func (p plan) encode(h planHeader) []uint64 {
 		}
 		key := p.keys.key(f.name)
 		fields[i].name, fields[i].length = put([]byte(key)), uint32(len(key))
-		slot := (binary.LittleEndian.Uint64(encoded[fields[i].name:]) + uint64(len(key)) + uint64(fields[i].parent)<<8) * record.Multiplier >> 55
+		word := binary.LittleEndian.Uint64(encoded[fields[i].name:])
+		slot := (word + uint64(len(key)) + uint64(fields[i].parent)<<8) * record.Multiplier >> 55
 		for slots[slot%keySlots] != 0 {
 			slot++
 		}

@@ -63,7 +63,8 @@ func (g generator) bits() uint64 {
 
 // float returns the text of a float that fits the given size.
 func (g generator) float(size int) string {
-	x := pick(g, math.Float64frombits(g.Uint64()), float64(math.Float32frombits(g.Uint32())), g.NormFloat64()*100, g.Float64()/1000, float64(g.bits()), 0)
+	x := pick(g, math.Float64frombits(g.Uint64()), float64(math.Float32frombits(g.Uint32())), g.NormFloat64()*100,
+		g.Float64()/1000, float64(g.bits()), 0)
 	text := strconv.FormatFloat(x, pick[byte](g, 'e', 'E', 'g', 'f'), pick(g, -1, -1, 1, 2, 8, 15, 17, 18, 19), 64)
 	if g.IntN(4) == 0 { // halfway between two floats, or just beside that
 		mantissa := map[int]int{32: 24, 64: 53}[size]
@@ -150,7 +151,8 @@ func (g generator) value(depth int) string {
 	for range g.IntN(4) * (kind / 4) {
 		parts = append(parts, map[int]string{5: g.quoted(pick(g, "name", "k")) + ":"}[kind]+g.value(depth-1))
 	}
-	return []string{g.quoted(g.text()), g.float(64), pick(g, "true", "false", "null"), "0", "[" + strings.Join(parts, ", ") + "]", "{" + strings.Join(parts, ",") + "}"}[kind]
+	return []string{g.quoted(g.text()), g.float(64), pick(g, "true", "false", "null"), "0",
+		"[" + strings.Join(parts, ", ") + "]", "{" + strings.Join(parts, ",") + "}"}[kind]
 }
 
 // json returns objects whose keys come in any order, as lines, as an array or indented.

@@ -110,7 +110,8 @@ func (s *schema) addFields(t, row reflect.Type, at field) (added []*field, _ err
 		switch {
 		case embedded:
 			var promoted []*field
-			promoted, err = s.addFields(declared.Type, inRow.Type, field{goName: at.goName, parent: at.parent, inGo: f.inGo, inRow: f.inRow})
+			embedded := field{goName: at.goName, parent: at.parent, inGo: f.inGo, inRow: f.inRow}
+			promoted, err = s.addFields(declared.Type, inRow.Type, embedded)
 			added = append(added, promoted...)
 		case isStruct:
 			added = append(added, f)
@@ -165,7 +166,8 @@ func (f *field) describe(row reflect.Type, timeTag string) error {
 	case timeTag != "":
 		return fmt.Errorf("field %s has a time tag, and is no time.Time", f.goName)
 	case reflect.PointerTo(f.goType).Implements(unmarshaler):
-		return fmt.Errorf("field %s has a text form of its own, which no device can read; make it a string, and convert it in stage.Host", f.goName)
+		return fmt.Errorf("field %s has a text form of its own, which no device can read; make it a string, and convert it in stage.Host",
+			f.goName)
 	case sample.Kind() == reflect.String:
 		f.kind = kindString
 	case sample.Kind() == reflect.Bool:
@@ -177,7 +179,8 @@ func (f *field) describe(row reflect.Type, timeTag string) error {
 	case sample.CanFloat():
 		f.kind = kindFloat
 	default:
-		return fmt.Errorf("field %s is a %s, which has no form in text; use a number, string, bool or time, or tag it \"-\"", f.goName, f.goType)
+		return fmt.Errorf("field %s is a %s, which has no form in text; use a number, string, bool or time, or tag it \"-\"",
+			f.goName, f.goType)
 	}
 	return nil
 }

@@ -23,7 +23,8 @@ func (f *field) describeTime(tag string) error {
 	case isUnix:
 		f.kind, f.places = kindUnixTime, places
 	case err != nil || read.Year() != sample.Year():
-		return fmt.Errorf("field %s has the time tag %q, which gives no year; write a layout of package time, such as \"02/01/2006 15:04\", "+
+		return fmt.Errorf("field %s has the time tag %q, which gives no year; "+
+			"write a layout of package time, such as \"02/01/2006 15:04\", "+
 			"or unix, unixmilli, unixmicro or unixnano", f.goName, tag)
 	default:
 		f.kind, f.layout = kindLayoutTime, tag

@@ -44,13 +44,15 @@ func (p *problem) Unwrap() error { return p.is }
 var (
 	errNotInteger = &problem{"is no integer; for other values make the field a float64 or a string", strconv.ErrSyntax}
 	errNotNumber  = &problem{"is no number; for units, thousands separators or other text make the field a string", strconv.ErrSyntax}
-	errThousands  = &problem{"is ambiguous, since its mark may be for thousands or for decimals; save it without thousands separators", strconv.ErrSyntax}
-	errOtherMark  = &problem{"has another decimal mark than the numbers before it; save it with one mark, and no thousands separators", strconv.ErrSyntax}
-	errNotBool    = &problem{"is no boolean; write true, false, yes, no, t, f, 1 or 0", strconv.ErrSyntax}
-	errTooLarge   = &problem{"does not fit the field's type; use a larger one", strconv.ErrRange}
-	errNegative   = &problem{"has a sign, and the field is unsigned; use a signed type", strconv.ErrSyntax}
-	errNotUTF8    = errors.New("is not UTF-8; " + saveAsUTF8)
-	errMissing    = errors.New("the value is missing; if it may be, make the field a sql.Null or tag it omitempty")
+	errThousands  = &problem{"is ambiguous, since its mark may be for thousands or for decimals; " +
+		"save it without thousands separators", strconv.ErrSyntax}
+	errOtherMark = &problem{"has another decimal mark than the numbers before it; " +
+		"save it with one mark, and no thousands separators", strconv.ErrSyntax}
+	errNotBool  = &problem{"is no boolean; write true, false, yes, no, t, f, 1 or 0", strconv.ErrSyntax}
+	errTooLarge = &problem{"does not fit the field's type; use a larger one", strconv.ErrRange}
+	errNegative = &problem{"has a sign, and the field is unsigned; use a signed type", strconv.ErrSyntax}
+	errNotUTF8  = errors.New("is not UTF-8; " + saveAsUTF8)
+	errMissing  = errors.New("the value is missing; if it may be, make the field a sql.Null or tag it omitempty")
 )
 
 const saveAsUTF8 = "save the file as UTF-8 text, or convert it with iconv"

@@ -155,7 +155,8 @@ func summarise(dev *clmem.Device, seeds []uint32) (Operation, error) {
 	empty := summary{Least: math.MaxFloat32, Greatest: -math.MaxFloat32}
 	merge := ops.Combine("(T){a.Count + b.Count, a.Sum + b.Sum, fmin(a.Least, b.Least), fmax(a.Greatest, b.Greatest)}", empty)
 	return operation("group", dst, func() flow.Command {
-		return flow.Group("", flow.Fill(dst, empty), ops.GroupBy(dst, ops.Of(in), "x.Sensor", "(T){.Count = 1, .Sum = x.Celsius, .Least = x.Celsius, .Greatest = x.Celsius}", merge))
+		const one = "(T){.Count = 1, .Sum = x.Celsius, .Least = x.Celsius, .Greatest = x.Celsius}"
+		return flow.Group("", flow.Fill(dst, empty), ops.GroupBy(dst, ops.Of(in), "x.Sensor", one, merge))
 	}, func() []summary {
 		summaries := slices.Repeat([]summary{empty}, sensors)
 		for _, r := range readings {

@@ -37,7 +37,8 @@ func Rows[T uint32 | float32](dev *clmem.Device, n int) ([]Operation, error) {
 	}
 
 	sum := ops.Sum[T]()
-	sums := func(name string, in, out int, command func(clmem.Region[T], ops.Expr[T], ops.Op[T]) flow.Command, placeOf func(int) int) Operation {
+	type reduction func(clmem.Region[T], ops.Expr[T], ops.Op[T]) flow.Command
+	sums := func(name string, in, out int, command reduction, placeOf func(int) int) Operation {
 		inGo := func() []T {
 			totals := make([]T, out)
 			for i, x := range xs[:in] {
@@ -54,7 +55,10 @@ func Rows[T uint32 | float32](dev *clmem.Device, n int) ([]Operation, error) {
 		k, _ := slices.BinarySearch(ends, uint32(i+1))
 		return k
 	}
-	operations := []Operation{sums("all", n, 1, ops.Reduce, func(int) int { return 0 }), sums("segments", n, len(ends), inSegments, segmentOf)}
+	operations := []Operation{
+		sums("all", n, 1, ops.Reduce, func(int) int { return 0 }),
+		sums("segments", n, len(ends), inSegments, segmentOf),
+	}
 	for _, width := range RowWidths {
 		rows := n / width
 		operations = append(operations,

@@ -122,7 +122,8 @@ kernel void fold_blocks(PARAMS, OP_PARAMS, uint block, uint slots, ulong secret0
 		}
 		Block b = NEW_BLOCK(blocks[number].open);
 		for (long start = number * block, end = min(start + block, (long)n); start < end; start += RUN)
-			fold_run(ARGS, OP_ARGS, number * block, start, min(end - start, (long)RUN), slots, SECRETS, now, horizon, &b, table, verdicts, partials);
+			fold_run(ARGS, OP_ARGS, number * block, start, min(end - start, (long)RUN), slots, SECRETS,
+				now, horizon, &b, table, verdicts, partials);
 		made += b.partials;
 		b.previous = latest;
 		blocks[number] = b;

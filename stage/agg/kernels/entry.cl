@@ -58,7 +58,8 @@ INLINE ulong hash_in(bool quick, __Texts texts, global const ulong *own, const E
 	ulong hash = secrets.y;
 #pragma unroll
 	for (int k = 0; k < KEY_WORDS; k++) hash = mix(quick, hash, e->key[k], secrets);
-#define MIX_TAIL(s) hash = mix_tail(quick, hash, own ? bytes_of(texts, own, STRING_OF(e->s)) : __bytes_of(texts, STRING_OF(e->s)), e->s[1], secrets);
+#define MIX_TAIL(s)  \
+	hash = mix_tail(quick, hash, own ? bytes_of(texts, own, STRING_OF(e->s)) : __bytes_of(texts, STRING_OF(e->s)), e->s[1], secrets);
 	EACH_TAIL(MIX_TAIL)
 	return hash;
 }
@@ -68,7 +69,8 @@ INLINE bool same_keys(__Texts texts, global const ulong *own, global const Entry
 	ulong differences = 0;
 #pragma unroll
 	for (int k = 0; k < KEY_WORDS; k++) differences |= a->key[k] ^ b->key[k];
-#define SAME_TAIL(s) && a->s[1] == b->s[1] && __same_bytes(bytes_of(texts, own, STRING_OF(a->s)), __bytes_of(texts, STRING_OF(b->s)), b->s[1])
+#define SAME_TAIL(s)  \
+	&& a->s[1] == b->s[1] && __same_bytes(bytes_of(texts, own, STRING_OF(a->s)), __bytes_of(texts, STRING_OF(b->s)), b->s[1])
 	return !differences EACH_TAIL(SAME_TAIL);
 }
 

@@ -17,7 +17,8 @@ kernel void make_partials(PARAMS, ulong secret0, ulong secret1, SOURCE(blocks), 
 	CHECK_LOOPS();
 }
 
-kernel void judge_blocks(uint n, uint block, ulong now, ulong horizon, SOURCE(notes), TARGET(blocks), TARGET(verdicts), TARGET(partials), EACH) {
+kernel void judge_blocks(uint n, uint block, ulong now, ulong horizon, SOURCE(notes), TARGET(blocks),
+	TARGET(verdicts), TARGET(partials), EACH) {
 	GUARD();
 	VIEW(const ulong2, notes);
 	VIEW(Block, blocks);

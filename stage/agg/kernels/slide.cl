@@ -17,7 +17,8 @@ kernel void scan_runs(PARAMS, OP_PARAMS, uint length, uint stretch, SOURCE(ends)
 }
 
 // A row names a suffix and a prefix, of which one may be NONE.
-kernel void join_rows(PARAMS, OP_PARAMS, uint length, uint stretch, SOURCE(rows), SOURCE(prefixes), SOURCE(suffixes), TARGET(joined), EACH) {
+kernel void join_rows(PARAMS, OP_PARAMS, uint length, uint stretch, SOURCE(rows), SOURCE(prefixes),
+	SOURCE(suffixes), TARGET(joined), EACH) {
 	GUARD();
 	VIEW(const uint2, rows);
 	VIEW(const Totals, prefixes);

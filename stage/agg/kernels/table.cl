@@ -145,7 +145,8 @@ kernel void move(PARAMS, uint length, uint stretch, uint slot_count, ulong from,
 	(e->s)[0] = at.y; \
 	at.y += WORDS_OF(e->s);
 		EACH_STRING(MOVE)
-		for (uint slot = slot_of(e->hash, slot_count); slot_count && atomic_cmpxchg(&slots[slot].owner, 0, at.x);) slot = next_slot(slot, slot_count);
+		for (uint slot = slot_of(e->hash, slot_count); slot_count && atomic_cmpxchg(&slots[slot].owner, 0, at.x);)
+			slot = next_slot(slot, slot_count);
 	}
 	CHECK_LOOPS();
 }

@@ -25,7 +25,8 @@ type Grouping interface {
 
 // Grouped has the methods of such an operator's output.
 type Grouped interface {
-	// Watch follows the Add of the operator. It makes the stream one partition, and has Stats show the figures, which any goroutine may ask for. Windows may be nil.
+	// Watch follows the Add of the operator. It makes the stream one partition, and has Stats show the figures, which
+	// any goroutine may ask for. Windows may be nil.
 	Watch(figures func() GroupStats, windows *Windows)
 	// MayGive reports whether the stream may have elements in the chunk, which must not mix partitions.
 	MayGive(c Chunk) bool

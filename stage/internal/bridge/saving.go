@@ -46,8 +46,9 @@ type Output struct {
 
 	Open  func(ctx context.Context, from Start) error
 	Begin func(ctx context.Context) error
-	// Write gets the Results of some chunks. With a Checkpoint they must be safe when it returns.
-	// The first call after a Start that Owes has the same results as the last call of an earlier run, which may have written any part of them.
+	// Write gets the Results of some chunks. With a Checkpoint they must be safe when it returns. The first call after
+	// a Start that Owes has the same results as the last call of an earlier run, which may have written any part of
+	// them.
 	Write func(ctx context.Context, results [][]byte) error
 	// Position is asked, with a Checkpoint, after Begin unless results are owed, and after each Write.
 	Position func() ([]byte, error)
@@ -63,7 +64,8 @@ type Start struct {
 	Owes     int    // the bytes of the results that follow Position
 }
 
-// RevisedError is an error of Write after which Position is asked, and saved with the same results: it has learnt what the next run must know.
+// RevisedError is an error of Write after which Position is asked, and saved with the same results: it has learnt what
+// the next run must know.
 type RevisedError struct{ Err error }
 
 func (e RevisedError) Error() string { return e.Err.Error() }

@@ -42,9 +42,11 @@ type Reader[M any] interface {
 	Open(ctx context.Context, saved map[string]Position) error
 	// Partitions returns those that Open has found.
 	Partitions() []string
-	// Next waits for a batch. It returns io.EOF after the last. When ctx ends it returns that one's error, and may drop what it has fetched.
+	// Next waits for a batch. It returns io.EOF after the last. When ctx ends it returns that one's error, and may drop
+	// what it has fetched.
 	Next(ctx context.Context) (Batch[M], error)
-	// Quiet reports whether Next has returned all that the broker has of a partition or, given "", of any. It is false while the broker is away.
+	// Quiet reports whether Next has returned all that the broker has of a partition or, given "", of any. It is false
+	// while the broker is away.
 	Quiet(partition string) bool
 	// Close is called whatever becomes of Open, or without it.
 	Close() error
@@ -150,7 +152,8 @@ func (s *source[M]) checkTaken() error {
 	case len(b.Messages) > 0 && s.reader.Number(b.Messages[0]) == reached.Next && reached.Taken <= len(s.reader.Data(b.Messages[0])):
 		return nil
 	}
-	return fmt.Errorf("%s: message %d is gone, and only its first %d bytes were read: %w", reached.Partition, reached.Next, reached.Taken, io.ErrUnexpectedEOF)
+	return fmt.Errorf("%s: message %d is gone, and only its first %d bytes were read: %w", reached.Partition,
+		reached.Next, reached.Taken, io.ErrUnexpectedEOF)
 }
 
 // pass notes that the first n of the messages are read.

@@ -67,7 +67,8 @@ func makeFolder(path string) error {
 func Owns(folder, name string) bool {
 	own, err := os.Stat(folder)
 	parent, _ := os.Stat(filepath.Dir(name))
-	return err == nil && os.SameFile(own, parent) && slices.Contains([]string{savedName, draftName, lockName}, strings.ToLower(filepath.Base(name)))
+	return err == nil && os.SameFile(own, parent) &&
+		slices.Contains([]string{savedName, draftName, lockName}, strings.ToLower(filepath.Base(name)))
 }
 
 // Close lets another run have the folder.

@@ -1,4 +1,4 @@
-// Package checkpoint keeps a pipeline's saved state in a folder. docs/checkpoints.md describes the format.
+// Package checkpoint keeps a pipeline's saved state in a folder. docs/contributing/checkpoint-format.md describes the format.
 package checkpoint
 
 import (
@@ -117,7 +117,8 @@ func Decode(file []byte) ([]Section, error) {
 	}
 	d := &decoder{rest: body[len(magic):]}
 	if saved := binary.LittleEndian.Uint64(d.take(8)); saved != version {
-		return nil, fmt.Errorf("its format has version %d, and this release knows only %d; use the release that saved it, or a later one", saved, version)
+		return nil, fmt.Errorf("its format has version %d, and this release knows only %d; use the release that saved it, or a later one",
+			saved, version)
 	}
 	sections := make([]Section, d.count(3*8))
 	for i := range sections {

@@ -59,7 +59,8 @@ func TestEveryCutAndEveryChangedBitIsDamage(t *testing.T) {
 func TestALaterVersionIsNotTakenForDamage(t *testing.T) {
 	body := bodyOf(encode(someSections))
 	body[8] = 2
-	if _, err := checkpoint.Decode(sealed(body)); err == nil || errors.Is(err, checkpoint.ErrDamaged) || !strings.Contains(err.Error(), "version 2") {
+	_, err := checkpoint.Decode(sealed(body))
+	if err == nil || errors.Is(err, checkpoint.ErrDamaged) || !strings.Contains(err.Error(), "version 2") {
 		t.Errorf("got %v", err)
 	}
 }

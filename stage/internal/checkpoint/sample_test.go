@@ -54,13 +54,14 @@ func declare(p *stage.Pipeline) {
 		"Max": agg.Max("x.Size"), "Median": agg.Quantile("x.Size", 0.5), "Bits": agg.Fold("x.N", ops.Combine("a ^ b", int32(0))),
 	})), "rows.csv")
 	window := stage.Window{Size: 1000, Hop: 900, Out: 1, Pad: true}
-	starts := stage.Windows(stage.Map[int32](events, "i"), "starts", window, func(_ *stage.Chunk, n int, in, out clmem.View[int32]) flow.Command {
-		var copies []flow.Command
-		for i := range n {
-			copies = append(copies, flow.Copy(out.Slice(i, i+1), in.Slice(i*window.Hop, i*window.Hop+1)))
-		}
-		return flow.Group("starts", copies...)
-	})
+	starts := stage.Windows(stage.Map[int32](events, "i"), "starts", window,
+		func(_ *stage.Chunk, n int, in, out clmem.View[int32]) flow.Command {
+			var copies []flow.Command
+			for i := range n {
+				copies = append(copies, flow.Copy(out.Slice(i, i+1), in.Slice(i*window.Hop, i*window.Hop+1)))
+			}
+			return flow.Group("starts", copies...)
+		})
 	files.Write(records.FormatJSON(stage.Map[struct{ Start int32 }](starts, "(T){x}")), "starts.json")
 }
 

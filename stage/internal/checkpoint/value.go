@@ -70,7 +70,8 @@ func checkType(t reflect.Type, seen map[reflect.Type]bool) error {
 	case reflect.Struct:
 		for field := range t.Fields() {
 			if !field.IsExported() && field.Name != "_" {
-				return fmt.Errorf("the field %s of %s would not be saved; export it, or give the type MarshalBinary and UnmarshalBinary", field.Name, t)
+				return fmt.Errorf("the field %s of %s would not be saved; export it, or give the type MarshalBinary and UnmarshalBinary",
+					field.Name, t)
 			}
 			if err := checkType(field.Type, seen); err != nil {
 				return err

@@ -239,7 +239,8 @@ func TestStopDeliversAllThatWasRead(t *testing.T) {
 func TestLingerCountsFromTheOldestByteOfARecord(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pieces := make(chan []byte)
-		cutter := cut.New(cut.Chan(pieces, same, cut.Rules{}), cut.Rules{ElemSize: 1, Limit: 64, Delimited: true, Delimiter: '\n', Lingers: true, Linger: 10 * time.Second})
+		rules := cut.Rules{ElemSize: 1, Limit: 64, Delimited: true, Delimiter: '\n', Lingers: true, Linger: 10 * time.Second}
+		cutter := cut.New(cut.Chan(pieces, same, cut.Rules{}), rules)
 		began := time.Now()
 		go func() {
 			for _, piece := range []struct {

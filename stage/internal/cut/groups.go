@@ -74,7 +74,8 @@ func (g *Groups) take(chunk []byte) Piece {
 			g.searched = len(g.rest) > 0
 		case g.next < g.key:
 			element := take(size)
-			err := fmt.Errorf("its key %d is less than its group's, %d; CutBy is for sorted input, and agg.Window for event time", g.next, g.key)
+			err := fmt.Errorf("its key %d is less than its group's, %d; CutBy is for sorted input, and agg.Window for event time",
+				g.next, g.key)
 			if !g.cutter.Reject(Bad{Record: element, IsElement: true, Line: g.seen, Err: err}) {
 				g.rest, g.end = nil, io.EOF
 			}

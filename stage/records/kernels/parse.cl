@@ -44,7 +44,8 @@ kernel void parse(PARAMS, global const uint2 *blocks) {
 #else
 
 // find_lines has a work-group for each block of 16 * GROUP bytes. It notes where each line starts, and where the last ends.
-kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void find_lines(global const uchar *text, global const uint2 *blocks, global uint *starts) {
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void find_lines(global const uchar *text,
+	global const uint2 *blocks, global uint *starts) {
 	local uint sums[GROUP];
 	uint id = get_local_id(0);
 	uint2 block = blocks[get_group_id(0)];

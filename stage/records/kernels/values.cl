@@ -197,7 +197,8 @@ INLINE long date(Text s) {
 	uint year = two(s) * 100 + two(s + 2), month = two(s + 5), day = two(s + 8);
 	bool leaps = (year % 4 == 0) & (year % 100 != 0 | year == 2000);
 	uint last_day = month == 2 ? 28 + leaps : 30 + ((month ^ month >> 3) & 1);
-	if ((s[4] != '-' & s[4] != '/') | (s[7] != s[4]) | (year - 1678 > 2261 - 1678) | (month - 1 >= 12) | (day - 1 >= last_day)) return NO_TIME;
+	if ((s[4] != '-' & s[4] != '/') | (s[7] != s[4]) | (year - 1678 > 2261 - 1678) | (month - 1 >= 12) | (day - 1 >= last_day))
+		return NO_TIME;
 
 	// Counted from March, a year has its leap day at its end.
 	year -= month < 3;

@@ -25,7 +25,8 @@ kernel void group_blocks(PARAMS, OP_PARAMS, uint block, uint groups, uint stride
 	}
 
 // Floats go to a partial total first, which joins the table once it has so many: see PART.
-kernel void group_blocks(PARAMS, OP_PARAMS, uint block, uint groups, uint stride, uint many, TARGET(parts), TARGET(counts), TARGET(tables)) {
+kernel void group_blocks(PARAMS, OP_PARAMS, uint block, uint groups, uint stride, uint many, TARGET(parts),
+	TARGET(counts), TARGET(tables)) {
 	VIEW(Item, tables);
 	VIEW(Item, parts);
 	VIEW(uint, counts);

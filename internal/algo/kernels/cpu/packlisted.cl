@@ -1,4 +1,5 @@
-// Pack on a CPU for records, whose strings are slow to fetch. So the first pass lists the kept positions, and the second fetches only those.
+// Pack on a CPU for records, whose strings are slow to fetch. So the first pass lists the kept positions, and the
+// second fetches only those.
 
 kernel void count_blocks(PARAMS, uint block, TARGET(counts), TARGET(listed)) {
 	VIEW(uint, counts);

@@ -51,7 +51,8 @@ kernel void fold_entries(PARAMS, OP_PARAMS, uint count, uint groups, SOURCE(entr
 	carry(OP_ARGS, dst, groups, &run, count, keys, totals);
 }
 
-kernel void fold_carried(OP_PARAMS, uint count, uint groups, SOURCE(old_keys), SOURCE(old_totals), TARGET(keys), TARGET(totals), TARGET(dst), EACH) {
+kernel void fold_carried(OP_PARAMS, uint count, uint groups, SOURCE(old_keys), SOURCE(old_totals),
+	TARGET(keys), TARGET(totals), TARGET(dst), EACH) {
 	GUARD();
 	VIEW(const uint, old_keys);
 	VIEW(const Item, old_totals);
