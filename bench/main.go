@@ -3,7 +3,7 @@
 //
 //	go run ./bench [-device NAME] [-peer NAME] [-tests LIST] [-sizes LIST] [-rounds N] [-json FILE] [-report FILE] [-timeline FILE]
 //
-// docs/benchmark.md explains the method.
+// docs/benchmark.md says how to read the figures.
 package main
 
 import (

@@ -29,7 +29,8 @@ func pages(t *testing.T) []string {
 	if err != nil || len(names) == 0 {
 		t.Fatalf("found %d pages, with error %v", len(names), err)
 	}
-	return append(names, "README.md")
+	forContributors, _ := fs.Glob(repository, "docs/contributing/*.md") // the pattern is sound
+	return slices.Concat(names, forContributors, []string{"README.md"})
 }
 
 // squeeze makes text comparable whatever its indentation and alignment.
