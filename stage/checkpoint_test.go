@@ -143,7 +143,7 @@ func TestRunsThatResumeGiveTheOutputOfOne(t *testing.T) {
 }
 
 func TestInputAfterTheEndRepeatsNoPaddedWindow(t *testing.T) {
-	dev, job := cltest.Shared(t, "plain"), resumetest.NewJob(t)
+	dev, job := cltest.Open(t), resumetest.NewJob(t)
 	for _, pieces := range [][]piece{rising(4), rising(4, 6)} {
 		job.Run(dev, func(p *stage.Pipeline) {
 			writeNumbers(windowSums(resumetest.Source(p, pieces, end{}), stage.Window{Size: 3, Hop: 3, Out: 1, Pad: true}), job.Output)
@@ -153,7 +153,7 @@ func TestInputAfterTheEndRepeatsNoPaddedWindow(t *testing.T) {
 }
 
 func TestStatelessCodeMayChangeAndStillCounts(t *testing.T) {
-	dev, job := cltest.Shared(t, "plain"), resumetest.NewJob(t)
+	dev, job := cltest.Open(t), resumetest.NewJob(t)
 	job.Run(dev, func(p *stage.Pipeline) { writeNumbers(resumetest.Source(p, rising(2, 2), end{Saved: 1}), job.Output) })
 	job.Options = []stage.Option{stage.Depth(1)}
 	job.Run(dev, func(p *stage.Pipeline) {
@@ -165,7 +165,7 @@ func TestStatelessCodeMayChangeAndStillCounts(t *testing.T) {
 }
 
 func TestSourcesBehindAMergeAndSideBySideResume(t *testing.T) {
-	dev, pieces := cltest.Shared(t, "plain"), rising(1, 2, 3, 4)
+	dev, pieces := cltest.Open(t), rising(1, 2, 3, 4)
 	for name, join := range map[string]func(a, b *stream) *stream{
 		"merged": func(a, b *stream) *stream { return stage.Merge(a, stage.Map[int32](b, "x + 10")) },
 		"zipped": func(a, b *stream) *stream { return stage.Map[int32](a, "x + y", ops.Vars{"y": b}) },
@@ -183,7 +183,7 @@ func TestSourcesBehindAMergeAndSideBySideResume(t *testing.T) {
 }
 
 func TestAnOverlapIsSaved(t *testing.T) {
-	dev, job := cltest.Shared(t, "plain"), resumetest.NewJob(t)
+	dev, job := cltest.Open(t), resumetest.NewJob(t)
 	for last := range int32(3) {
 		job.Run(dev, func(p *stage.Pipeline) {
 			out, next := stage.NewStream[int32](p, 1), int32(0)
@@ -207,7 +207,7 @@ func TestAnOverlapIsSaved(t *testing.T) {
 
 func TestAfterSinksComesAfterTheSaveAndHoldsNoSlot(t *testing.T) {
 	job, pieces := resumetest.NewJob(t), rising(1, 1, 1, 1, 1, 1)
-	p := stage.New(cltest.Shared(t, "plain"), stage.Depth(1), stage.Checkpoint(job.Folder, time.Hour))
+	p := stage.New(cltest.Open(t), stage.Depth(1), stage.Checkpoint(job.Folder, time.Hour))
 	in := resumetest.Source(p, pieces, end{})
 	var first stage.Var[int32]
 	stage.Visit(in, "note", func(_ context.Context, c *stage.Chunk, numbers []int32) error {
@@ -228,7 +228,7 @@ func TestAfterSinksComesAfterTheSaveAndHoldsNoSlot(t *testing.T) {
 func TestSavesAreNoChunksAndAFailureIsToldToThoseAfterTheLast(t *testing.T) {
 	job := resumetest.NewJob(t)
 	var seen, safe, lost []int64
-	err := job.Try(cltest.Shared(t, "plain"), func(p *stage.Pipeline) {
+	err := job.Try(cltest.Open(t), func(p *stage.Pipeline) {
 		in := resumetest.Source(p, rising(1, 1, 1, 1), end{Saved: 2, More: 2})
 		stage.ToFunc(in, func(_ context.Context, c *stage.Chunk, _ []int32) error {
 			seen = append(seen, c.Seq())
@@ -250,7 +250,7 @@ func TestSavesAreNoChunksAndAFailureIsToldToThoseAfterTheLast(t *testing.T) {
 }
 
 func TestABatchThatIsNotReleasedIsNotSaved(t *testing.T) {
-	dev, job := cltest.Shared(t, "plain"), resumetest.NewJob(t)
+	dev, job := cltest.Open(t), resumetest.NewJob(t)
 	receiveAll := func(releases bool) (got []int32) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
@@ -281,7 +281,7 @@ func TestABatchThatIsNotReleasedIsNotSaved(t *testing.T) {
 
 func TestResultsThatPileUpAreSavedSooner(t *testing.T) {
 	job := resumetest.NewJob(t)
-	p := stage.New(cltest.Shared(t, "plain"), stage.Checkpoint(job.Folder, time.Hour))
+	p := stage.New(cltest.Open(t), stage.Checkpoint(job.Folder, time.Hour))
 	const n, each = 200, 1 << 20
 	var waited atomic.Int64
 	files.Write(stage.Host(resumetest.Source(p, rising(slices.Repeat([]int{1}, n)...), end{}), "swell",
@@ -299,7 +299,7 @@ func TestResultsThatPileUpAreSavedSooner(t *testing.T) {
 }
 
 func TestADroppedChunkStaysDroppedOrEndsTheRunOfAPartitionState(t *testing.T) {
-	dev := cltest.Shared(t, "plain")
+	dev := cltest.Open(t)
 	dropTwo := func(in *stream) *stream {
 		return stage.Host(in, "drop", func(_ context.Context, _ *stage.Chunk, in, _ []int32) ([]int32, error) {
 			return in, map[bool]error{true: errors.New("two")}[slices.Contains(in, 2)]
@@ -329,7 +329,7 @@ func wantWords(t *testing.T, err error, words ...string) {
 }
 
 func TestWhatACheckpointCannotSaveIsRefused(t *testing.T) {
-	dev := cltest.Shared(t, "plain")
+	dev := cltest.Open(t)
 	own, err := clmem.New[int32](dev, 1, clmem.Name("my total"))
 	must(t, err)
 	defer own.Close()
@@ -366,7 +366,7 @@ func contentsOf(t *testing.T, job *resumetest.Job) string {
 }
 
 func TestAnotherPipelineOrASecondRunChangesNothing(t *testing.T) {
-	dev, job := cltest.Shared(t, "plain"), resumetest.NewJob(t)
+	dev, job := cltest.Open(t), resumetest.NewJob(t)
 	window := stage.Window{Size: 2, Hop: 2, Out: 1}
 	source := func(p *stage.Pipeline) *stream { return resumetest.Source(p, rising(3, 3), end{Saved: 1, Stops: true}) }
 	same := func(p *stage.Pipeline) { writeNumbers(windowSums(source(p), window), job.Output) }
@@ -402,7 +402,7 @@ func TestAnotherPipelineOrASecondRunChangesNothing(t *testing.T) {
 }
 
 func TestStagesThatAreAlikeDoNotTakeEachOthersState(t *testing.T) {
-	dev, job := cltest.Shared(t, "plain"), resumetest.NewJob(t)
+	dev, job := cltest.Open(t), resumetest.NewJob(t)
 	try := func(swaps bool, stateful func(*stream) *stream) error {
 		return job.Try(dev, func(p *stage.Pipeline) {
 			a, b := resumetest.Source(p, rising(1, 1), end{}), resumetest.Source(p, rising(1, 1), end{})
@@ -429,7 +429,7 @@ func TestStagesThatAreAlikeDoNotTakeEachOthersState(t *testing.T) {
 }
 
 func TestIGoesOnAfterARenamedGoStageAndIsRefusedAfterANewOne(t *testing.T) {
-	dev, job := cltest.Shared(t, "plain"), resumetest.NewJob(t)
+	dev, job := cltest.Open(t), resumetest.NewJob(t)
 	try := func(e end, code string, hosts ...string) error {
 		return job.Try(dev, func(p *stage.Pipeline) {
 			in := resumetest.Source(p, rising(1, 1, 1), e)

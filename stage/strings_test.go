@@ -32,7 +32,7 @@ func openChecked(t *testing.T) *clmem.Device {
 			t.Errorf("Oclgrind's log: %.3000s", findings)
 		}
 	})
-	return cltest.Shared(t, "plain")
+	return cltest.Open(t)
 }
 
 // onAllKernels runs test with each family of kernels, on each path.
@@ -43,15 +43,10 @@ func onAllKernels(t *testing.T, test func(t *testing.T, dev *clmem.Device)) {
 		"gpu": {GPU: true, Group: 8, MinBlock: 64, MaxBlocks: 11, Resident: 4, Programs: 256},
 	} {
 		t.Run(family, func(t *testing.T) {
-			for path, opts := range map[string][]clmem.Option{"mapped": nil, "staged": {cltest.Discrete()}} {
-				t.Run(path, func(t *testing.T) {
-					dev := cltest.Shared(t, family+path, opts...)
-					if dev.Info().Unified || path == "staged" {
-						algo.Tune(dev, tuning)
-						test(t, dev)
-					}
-				})
-			}
+			onBothPaths(t, func(t *testing.T, dev *clmem.Device) {
+				algo.Tune(dev, tuning)
+				test(t, dev)
+			})
 		})
 	}
 }

@@ -15,6 +15,7 @@ var shared = struct {
 
 // Shared is Open for tests that neither close the device nor look at its Usage. All that give one name get one device,
 // which Main closes. That saves most of a second, which PoCL takes over the first build for each device.
+// To [Leaks] it is a leak, so it is not for packages that use simtest.
 //
 // On Oclgrind each test gets its own, since a device keeps the log that it was opened with.
 func Shared(t testing.TB, name string, opts ...clmem.Option) *clmem.Device {

@@ -102,7 +102,7 @@ func TestADeclarationThatCannotWorkIsRefused(t *testing.T) {
 }
 
 func TestAlsoIsRefused(t *testing.T) {
-	p := stage.New(cltest.Shared(t, "plain"), stage.Also(cltest.Shared(t, "plain")))
+	p := stage.New(cltest.Shared(t, "plain"), stage.Also(cltest.Open(t)))
 	_, err := rowsOf(t, tallies(unread[sale](t, p, false), hourly))
 	wantError(t, err, clmem.ErrInvalid, "Also")
 }
