@@ -99,16 +99,19 @@ func TestTutorialSumsAFile(t *testing.T) {
 func TestTutorialSumsAStreamAcrossRuns(t *testing.T) {
 	t.Chdir(t.TempDir())
 	dev, broker := cltest.Open(t), natstest.New(t)
-	broker.Stream(natsjs.StreamConfig{Name: "SALES"})
-	want := "Start,Shop,Units\n"
+	ctx, js := cltest.Context(t), broker.JS
+	must(js.CreateStream(ctx, natsjs.StreamConfig{Name: "SALES", Subjects: []string{"sales"}}))
+	must(js.Publish(ctx, "sales", []byte(`{"time": "2026-03-01T09:10:00Z", "shop": "Leeds", "units": 2}`)))
+	lines := []string{"Start,Shop,Units\n"}
 	for _, run := range []struct{ times, row string }{
-		{"09:10 09:50 10:05 10:06", "2026-03-01T09:00:00Z,Leeds,4\n"},
+		{"09:50 10:05 10:06", "2026-03-01T09:00:00Z,Leeds,4\n"},
 		{"10:30 11:01 11:02", "2026-03-01T10:00:00Z,Leeds,6\n"},
 	} {
 		for at := range strings.FieldsSeq(run.times) {
-			broker.Publish("SALES", `{"time": "2026-03-01 `+at+`", "shop": "Leeds", "units": 2}`)
+			broker.Publish("sales", `{"time": "2026-03-01 `+at+`", "shop": "Leeds", "units": 2}`)
 		}
-		want += run.row
+		lines = append(lines, run.row)
+		want := strings.Join(lines, "")
 		interrupt, stop := context.WithCancel(cltest.Context(t))
 		ended := make(chan error)
 		go func() { ended <- sumStream(interrupt, dev, broker.URL()) }()
@@ -122,7 +125,29 @@ func TestTutorialSumsAStreamAcrossRuns(t *testing.T) {
 	}
 }
 
-func Example_tutorial() {
+func Example_kernelOnRecords() {
+	dev := must(clmem.Open())
+	defer dev.Close()
+	p := stage.New(dev)
+	sales := records.ParseCSV[sale](stage.FromReader[byte](p, strings.NewReader("time,shop,units\n2026-03-01,Leeds,13\n"), 1<<10))
+
+	prog := must(flow.Build(dev, `kernel void boxes(global const int *in, global int *out) {
+		out[get_global_id(0)] = (in[get_global_id(0)] + 11) / 12;
+	}`))
+	units := stage.Map[int32](sales, "x.Units")
+	boxes := stage.Apply(units, "boxes", func(_ *stage.Chunk, in, out clmem.View[int32]) flow.Command {
+		return prog.Kernel("boxes").Each(in.Len()).With(in, out)
+	})
+	packed := stage.Map[sale](sales, "(T){x.Time, x.Shop, boxes}", ops.Vars{"boxes": boxes})
+
+	files.Write(records.FormatCSV(hourly(packed, 0)), "-")
+	must(p.Run(context.Background()))
+	// Output:
+	// Start,Shop,Units
+	// 2026-03-01T00:00:00Z,Leeds,2
+}
+
+func Example_median() {
 	dev := must(clmem.Open())
 	defer dev.Close()
 

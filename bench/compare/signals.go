@@ -140,6 +140,8 @@ func checkTransform(ctx context.Context, result clmem.View[complex64], points []
 }
 
 // fftInGonum has a goroutine for each core. Gonum has no transform of complex64.
+//
+//nolint:unparam // every side has this signature
 func fftInGonum(_ context.Context, _ *work.Rig, out figures) error {
 	in, dst := noise(), make([]complex128, fftPoints)
 	for _, n := range fftLengths {

@@ -23,7 +23,8 @@
 // Code is OpenCL C: an expression, or statements with return. It sees the element x, its position i (a long), its
 // [Vars], and T, the type of its result. The result is converted as by assignment, and a condition holds if it is not
 // zero. Code may run more than once for an element. Where C and Go differ on the same text, code gives Go's result or
-// an error.
+// an error,
+// unless a section below says otherwise.
 //
 // A Go struct has its Go field names, and (T){.Count = 1} makes one. An int is a long. An array of 2, 4, 8 or 16
 // numbers is that vector, except within a struct. Any other array is read as x[k], from a copy that is the code's own,

@@ -136,7 +136,7 @@ var others = []workload{
 
 func foldStructs(in input) flow.Command {
 	merge := ops.Combine("(T){a.Count + b.Count, a.Sum + b.Sum, fmin(a.Least, b.Least), fmax(a.Greatest, b.Greatest)}", summary{})
-	return folds(in, ops.Map[summary](elements[float32](in), "(T){1, x, x, x}"), merge)
+	return folds(in, ops.Map[summary](elements[float32](in), "(T){1, x, x - 1, x + 1}"), merge)
 }
 
 // folds has each operation that takes an Op.

@@ -327,3 +327,14 @@ func TestWhatCannotBeParsedIsRefusedBeforeReading(t *testing.T) {
 		}
 	}
 }
+
+func TestThousandsInAnIntegerAreNamedAsTheCause(t *testing.T) {
+	type stock struct {
+		Name  string
+		Units int
+	}
+	got := parse(t, cltest.Shared(t, "plain"), records.ParseCSV[stock], "name;units\na;950\nb;1.200\n", 1<<10)
+	if len(got.records) != 1 || len(got.rejected) != 1 || !strings.Contains(got.rejected[0].Error(), "without thousands separators") {
+		t.Errorf("got %v", got)
+	}
+}

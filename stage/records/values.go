@@ -119,6 +119,9 @@ func (c *converter) setOther(to unsafe.Pointer, f *field, text string) (err erro
 		err = setFloat(to, text, f.goType.Bits())
 	default:
 		err = setInteger(to, text, f.goType.Bits(), f.kind == kindInt)
+		if errors.Is(err, errNotInteger) && mark != 0 && mayBeThousands(text) {
+			err = errThousands // the advice to make it a float would turn 1.200 into 1.2
+		}
 	}
 	if err == nil && c.mark == 0 {
 		c.mark = mark
@@ -140,11 +143,17 @@ func (c *converter) withPoint(text string) (_ string, mark byte, _ error) {
 	case text[i] == '.':
 		return text, '.', nil
 	}
-	whole := strings.TrimLeft(text[:i], "+-")
-	if c.mark == 0 && c.hasTabs && len(text[i+1:]) == 3 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0' {
+	text = text[:i] + "." + text[i+1:]
+	if c.mark == 0 && c.hasTabs && mayBeThousands(text) {
 		return "", 0, errThousands
 	}
-	return text[:i] + "." + text[i+1:], ',', nil
+	return text, ',', nil
+}
+
+// mayBeThousands reports whether a number's point stands where a separator of thousands could.
+func mayBeThousands(text string) bool {
+	whole, fraction, _ := strings.Cut(strings.TrimLeft(text, "+-"), ".")
+	return len(fraction) == 3 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0'
 }
 
 func parseBool(text string) (bool, error) {

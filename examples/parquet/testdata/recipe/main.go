@@ -69,7 +69,7 @@ func run(ctx context.Context, logName, outName string) error {
 		return err
 	}
 	// These two clear up after a failure.
-	defer os.Remove(out.Name())
+	defer func() { _ = os.Remove(out.Name()) }()
 	defer out.Close()
 
 	if err := sumUp(ctx, logName, out); err != nil {
