@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"math"
 
@@ -33,17 +34,22 @@ func (c *command) analyse(interrupt context.Context, dev *clmem.Device, in io.Re
 		return err
 	}
 	defer taper.Close()
+	transform := func(_ *stage.Chunk, _ int, in, out clmem.View[complex64]) flow.Command {
+		vars := ops.Vars{"taper": ops.Table(taper), "bins": uint32(c.bins)}
+		return ops.FFT(out, ops.Map[complex64](ops.Of(in), "x * taper((uint)i % bins)", vars), c.bins)
+	}
+	// A length that the FFT cannot take is better found before the radio is read.
+	none := clmem.Temp[complex64](dev, 0).Slice(0, 0)
+	if _, err := flow.NewGraph(transform(nil, 0, none, none)); err != nil {
+		return fmt.Errorf("-bins %d: %w", c.bins, err)
+	}
 
 	p := stage.New(dev, stage.OnReject(func(*stage.RecordError) error {
 		c.log.Print("the input ends halfway through a sample, which is left out") // nothing else can be wrong with one
 		return nil
 	}))
 	samples := formats[c.format](p, in, c.chunk)
-	spectra := stage.Windows(samples, "transform", stage.Window{Size: c.bins, Hop: c.bins, Out: c.bins},
-		func(_ *stage.Chunk, _ int, in, out clmem.View[complex64]) flow.Command {
-			vars := ops.Vars{"taper": ops.Table(taper), "bins": uint32(c.bins)}
-			return ops.FFT(out, ops.Map[complex64](ops.Of(in), "x * taper((uint)i % bins)", vars), c.bins)
-		})
+	spectra := stage.Windows(samples, "transform", stage.Window{Size: c.bins, Hop: c.bins, Out: c.bins}, transform)
 	rows := integrate(p, spectra, c.bins, c.sum)
 	stage.ToFunc(rows, func(_ context.Context, _ *stage.Chunk, powers []float32) error { return addRows(powers) })
 

@@ -196,7 +196,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{"", floats, "or give -format"},
 		{"-format cf32", []byte(clitest.Gzipped(t, string(floats))), "unpack it"},
 		{"-format cf32 -bins 4", stored("cf32", slices.Repeat([]complex128{cmplx.NaN()}, 4)), "NaN"},
-		{"-format cf32 -bins 11", floats, "the next length that fits is 12"},
+		{"-format cf32 -bins 11", nil, "the next length that fits is 12"},
 		{"-format cf32 -bins 4096", floats, "fewer samples"},
 		{"in.png -o in.png", nil, "is the input"},
 		{"-format wav", nil, "-format must"},

@@ -25,6 +25,7 @@ func TestKernelsAgreeWithGo(t *testing.T) {
 		f.subtest("SearchBytes", func(f *fixture) { searchMatches(f, f.fewLengths(), random[int8]) })
 		f.subtest("Scan", func(f *fixture) { scanMatches(f, f.lengths()) })
 		f.subtest("ScanInOrder", scanKeepsOrder)
+		f.subtest("SmallStructs", smallStructsFold)
 		f.subtest("Histogram", func(f *fixture) { histogramMatches(f, f.lengths(), 0, 1, 32, 33, 1000) })
 		f.subtest("GroupBy", func(f *fixture) { groupByMatches(f, f.fewLengths(), 0, 1, 5, 9, 32, 33, 256) })
 		f.subtest("Scatter", scatterKeepsTheLastOfEachKey)
@@ -171,6 +172,36 @@ func scanKeepsOrder(f *fixture) {
 		xs := generate(n, func(int) [2]uint64 { return [2]uint64{f.rng.Uint64N(1<<50) | 1, f.rng.Uint64N(1 << 50)} })
 		scansMatch(f, xs, op, [2]uint64{1, 0}, compose)
 	}
+}
+
+// Rusticl drops a store to a member if only a copy of the struct reads it. Loops that it unrolls are full of those.
+func smallStructsFold(f *fixture) {
+	type line struct {
+		Slope uint32
+		At    [1]uint32
+	}
+	identity := line{Slope: 1}
+	op := ops.Combine("(T){a.Slope * b.Slope, {a.At[0]*b.Slope + b.At[0]}}", identity)
+	compose := func(a, b line) line { return line{a.Slope * b.Slope, [1]uint32{a.At[0]*b.Slope + b.At[0]}} }
+	for _, n := range f.fewLengths() {
+		lines := generate(n, func(int) line { return line{f.rng.Uint32() | 1, [1]uint32{f.rng.Uint32()}} })
+		scansMatch(f, lines, op, identity, compose)
+	}
+}
+
+func TestStructsKeepTheirMembersThroughCopiesAndPointers(t *testing.T) {
+	type cell struct {
+		Whole float32
+		Parts [4]float32
+	}
+	f := setUp(t)
+	x, dst := upload(f, []cell{{0, [4]float32{1, 2, 3, 4.5}}}), output[float32](f, 1)
+	const code = `pair t; t.a = 1; t.b = 2; pair first = t; t.a = 30; t.b = 40; pair second = t;
+		float rest = fract(vload4(0, x.Parts).w, &x.Whole);
+		return first.a + first.b + second.a + second.b + 100*x.Whole + rest + STEPS.of[1];`
+	helpers := ops.Helpers("typedef struct { int a, b; } pair; typedef struct { int of[2]; } steps; constant steps STEPS = {{0, 1000}};")
+	f.run(ops.Store(dst.View, ops.Map[float32](ops.Of(x.View), code, helpers)))
+	dst.holds([]float32{1473.5})
 }
 
 // histogram has keys on both sides of dst.

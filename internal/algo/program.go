@@ -128,6 +128,9 @@ func describeVariables(p *engine.Program, generated *expr.Source) {
 
 func (d *device) compile(generated *expr.Source, kernels string) (*engine.Program, error) {
 	source := generated.Text + kernels
+	if d.opened.Backend.Info.KernelFaults().UnseenCopies {
+		source = clc.VolatileMembers(source)
+	}
 	request := compile.Request{Source: source, Types: new(clc.Types)}
 	if d.opened.Backend.Info.ExactDivision { // or a quotient could fall in another bin than in Go
 		request.Flags = "-cl-fp32-correctly-rounded-divide-sqrt"

@@ -18,6 +18,7 @@ type KernelFaults struct {
 	FalseVariables    bool // under -cl-std=CL2.0 it compiles variables at program scope, and then aborts
 	CopiedVariables   bool // each kernel, and each shape of launch, gets its own copy of the variables at program scope
 	NestedArrays      bool // it miscounts the size of an array of arrays in a struct
+	UnseenCopies      bool // it drops a store to a struct's member that only a copy of the whole struct reads, unless it is volatile
 	MaxGroups         int  // it counts the work-groups of a launch in 32 bits; 0 if not
 	MaxIndex          int  // or the work-items in each dimension
 	SafeLocal         int  // the work-items whose private arrays are likely to fit on one of its stacks; 0 if all do
@@ -46,6 +47,7 @@ func (d *DeviceInfo) KernelFaults() KernelFaults {
 		}
 	case "rusticl":
 		faults = KernelFaults{StrayFlags: true, PartlyQuotedFlags: version <= 25, FalseVariables: version <= 25, NestedArrays: version < 25}
+		faults.UnseenCopies = version <= 26 // it is gone by 26.2
 		if version < 24 {
 			faults.MaxIndex = math.MaxUint32
 		}

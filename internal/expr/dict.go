@@ -55,7 +55,7 @@ func (g *generator) dict(id int, v variable, param *typed.Param) {
 	case isArray(t):
 		value = fmt.Sprintf("*(global const %s *)%s", g.held(t), value)
 	case t.Kind() == reflect.Array: // a vector, which in a struct is an array
-		value = fmt.Sprintf("vload%d(0, %s)", clc.Lanes(t), value)
+		value = fmt.Sprintf("vload%d(0, (global const %s *)%s)", clc.Lanes(t), g.held(t.Elem()), value)
 	}
 	g.printf("%s %s __read%s(%s d, %s) { return %s; }\n", inlined, g.passed(v.element), suffix, cType, params, value)
 

@@ -304,7 +304,8 @@ func (p *parser) variable(s specifiers, d declarator) value {
 		}
 	}
 	defined.unset = false
-	isFixed := s.has("const", "constant", "__constant")
+	defined.inConstant = s.has("constant", "__constant")
+	isFixed := defined.inConstant || s.has("const")
 	if d.typ.isInteger() && (isFixed || p.keepsValue(defined.id)) {
 		defined.value.span = initial.span
 	}

@@ -59,6 +59,8 @@ type symbol struct {
 	param  *Param // nil unless it is one
 	usage  Usage
 
+	inConstant bool // that is its address space
+
 	unset   bool // it was declared without a value, and has not been given one
 	loops   int  // around its declaration
 	skipped bool // a jump to here can pass its declaration

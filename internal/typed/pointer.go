@@ -15,13 +15,22 @@ func (p *parser) pointer(v value) value {
 		return v
 	case arrayKind:
 		p.expose(v)
-		result := derive(pointerTo(v.typ.elem), v.text, v)
+		result := derive(pointerTo(v.typ.elem), plainPointer(v, v.typ.elem, v.text), v)
 		result.room = roomIn(v.typ)
 		return result
 	}
 	p.refuseOpaque(v)
 	p.fail(v.start, fmt.Sprintf("cannot use '%s' as a pointer", v.typ.name), "a pointer comes from an array, or from &, and is never null")
 	return value{}
+}
+
+// plainPointer returns the text of a pointer to elem within v. Some drivers need a struct's members to be
+// volatile, and no built-in function takes a pointer to those.
+func plainPointer(v value, elem *cType, text string) string {
+	if s := v.variable; s != nil && !s.inConstant && s.value.typ.kind == structKind && elem.isNumber() {
+		return fmt.Sprintf("((%s *)%s)", elem.name, text)
+	}
+	return text
 }
 
 // roomIn returns the room of a pointer to the start of a t.
@@ -37,7 +46,7 @@ func (p *parser) expose(v value) {
 func (p *parser) address(op token, v value) value {
 	p.expose(v)
 	v = p.settled(v)
-	result := derive(pointerTo(v.typ), "("+op.mark()+"&"+v.text+")", v)
+	result := derive(pointerTo(v.typ), plainPointer(v, v.typ, "("+op.mark()+"&"+v.text+")"), v)
 	result.start, result.room = op, v.room
 	if v.room == "" {
 		result.room = roomIn(v.typ)
