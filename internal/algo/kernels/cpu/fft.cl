@@ -3,7 +3,7 @@ typedef float8 Real;
 typedef int8 Whole;
 #define TO_REAL convert_float8
 #define TO_WHOLE convert_int8
-#define FAST private
+#define FAST // not private, which a compiler of OpenCL 2.0 or later would tell from a plain pointer
 #include "fft.cl"
 
 #define COLUMNS 8
