@@ -43,6 +43,7 @@ func onAllKernels(t *testing.T, test func(t *testing.T, dev *clmem.Device)) {
 		"gpu": {GPU: true, Group: 8, MinBlock: 64, MaxBlocks: 11, Resident: 4, Programs: 256},
 	} {
 		t.Run(family, func(t *testing.T) {
+			cltest.SkipOtherFamily(t, tuning.GPU)
 			onBothPaths(t, func(t *testing.T, dev *clmem.Device) {
 				algo.Tune(dev, tuning)
 				test(t, dev)

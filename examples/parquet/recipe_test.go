@@ -109,6 +109,9 @@ func wantRows(t *testing.T, name string, rows []row) {
 }
 
 func TestRecipe(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short does not compile parquet-go")
+	}
 	build(t)
 	hits, rows := makeLog()
 	log := jsonLines(t, hits)

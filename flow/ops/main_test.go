@@ -80,6 +80,7 @@ func onBothFamilies(t *testing.T, test func(f *fixture, gpu bool), opts ...clmem
 	t.Helper()
 	for _, name := range []string{"cpu", "gpu"} {
 		t.Run(name, func(t *testing.T) {
+			cltest.SkipOtherFamily(t, name == "gpu")
 			f := setUpShared(t, name, opts...)
 			algo.Tune(f.dev, small(name == "gpu"))
 			test(f, name == "gpu")

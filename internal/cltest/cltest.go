@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/clflow/clflow/clmem"
+	"github.com/clflow/clflow/internal/algo"
 	"github.com/clflow/clflow/internal/cl"
 	"github.com/clflow/clflow/internal/engine"
 )
@@ -31,6 +32,14 @@ func closeAfter(t testing.TB, d *clmem.Device) {
 			t.Error(err)
 		}
 	})
+}
+
+// SkipOtherFamily leaves the kernels that the device would not choose out of a -short run. Compiling those takes minutes.
+func SkipOtherFamily(t *testing.T, gpu bool) {
+	t.Helper()
+	if testing.Short() && gpu != algo.TuningOf(Open(t)).GPU {
+		t.Skip("-short has only the device's own family of kernels")
+	}
 }
 
 // Context ends after Timeout, or with the test.

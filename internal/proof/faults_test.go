@@ -50,10 +50,14 @@ func sweep(t *testing.T, stride int, run func(n int) outcome) {
 }
 
 func sweepSimulator(t *testing.T, arm func(*clsim.Sim, int), namesFault func(clsim.Model, error) bool) {
+	stride := 1
+	if testing.Short() {
+		stride = 7
+	}
 	for name, work := range workloads {
 		for _, model := range clsim.Models {
 			t.Run(name+"/"+model.String(), func(t *testing.T) {
-				sweep(t, 1, func(n int) (o outcome) {
+				sweep(t, stride, func(n int) (o outcome) {
 					synctest.Test(t, func(t *testing.T) {
 						sim := simtest.NewSim(uint64(n))
 						arm(sim, n)

@@ -57,8 +57,12 @@ func openFamily(t *testing.T, gpu bool, opts ...clmem.Option) *clmem.Device {
 // inBothFamilies runs the kernels for CPUs on unified memory, and those for GPUs on discrete memory.
 func inBothFamilies(t *testing.T, test func(t *testing.T, dev *clmem.Device), opts ...clmem.Option) {
 	t.Helper()
-	t.Run("cpu", func(t *testing.T) { test(t, openFamily(t, false, opts...)) })
-	t.Run("gpu", func(t *testing.T) { test(t, openFamily(t, true, opts...)) })
+	for _, name := range []string{"cpu", "gpu"} {
+		t.Run(name, func(t *testing.T) {
+			cltest.SkipOtherFamily(t, name == "gpu")
+			test(t, openFamily(t, name == "gpu", opts...))
+		})
+	}
 }
 
 func isInterpreted(dev *clmem.Device) bool { return dev.Info().Platform == "Oclgrind" }
