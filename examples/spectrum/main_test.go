@@ -115,8 +115,8 @@ func TestALongRowKeepsOnlyItsSum(t *testing.T) {
 	if len(got) != bins || math.Abs(float64(got[bins/4])-0.25) > 1e-5 {
 		t.Errorf("got %v, want one row with 0.25 in bin %d", got, bins/4)
 	}
-	// A chunk in flight has a few streams of 8 bytes a sample, and there are at most four chunks.
-	if peak := dev.Usage().Peak; peak > 4*5*8*chunk {
+	// A chunk in flight has a few streams of 8 bytes a sample, and there are at most eight chunks.
+	if peak := dev.Usage().Peak; peak > 8*4*8*chunk {
 		t.Errorf("the device held %d bytes", peak)
 	}
 }

@@ -88,14 +88,14 @@ func (s sorter) sortByDigits(src, to, other expr.Array, passes int) expr.Array {
 	varying := expr.Temp(s.Device, uint32Type, 1, clmem.Name(s.verb+" temporary"))
 	for pass := range passes {
 		// From the third pass on, the kernels may find that the records go the other way.
-		maybeSource, srcMode, toMode := src, expr.Reads, expr.Writes
+		maybeSource, maybeTarget, mode := src, to, expr.Writes
 		if pass >= 2 {
-			maybeSource, srcMode, toMode = to, expr.Updates, expr.Updates
+			maybeSource, maybeTarget, mode = to, src, expr.Updates
 		}
 		s.numbers(src.Len, block, pass, passes).updates(varying).reads(src, maybeSource).writes(counts)
 		s.launchGroups(s.program, "count_digits", blocks)
 		s.scanCounts(s.program, counts, blocks)
-		s.numbers(src.Len, block, pass, passes).reads(varying).uses(srcMode, src).uses(toMode, to).reads(counts)
+		s.numbers(src.Len, block, pass, passes).reads(varying, src).uses(mode, to, maybeTarget).reads(counts)
 		s.launchGroups(s.program, "spread_digits", blocks)
 		src, to, other = to, other, to
 	}

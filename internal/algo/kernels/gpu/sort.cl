@@ -124,15 +124,18 @@ INLINE void store_tile(global Record *to, local uint *next, local const Record *
 }
 
 // Each tile is sorted in local memory first, so that neighbours write to neighbouring places.
-GROUP_KERNEL void spread_digits(uint n, uint block, uint pass, uint passes, SOURCE(varying), TARGET(src), TARGET(dst), SOURCE(counts)) {
+GROUP_KERNEL void spread_digits(uint n, uint block, uint pass, uint passes, SOURCE(varying), SOURCE(src), TARGET(dst), TARGET(back),
+	SOURCE(counts)) {
 	VIEW(const uint, varying);
-	VIEW(Record, src);
+	VIEW(const Record, src);
+	VIEW(Record, back);
 	VIEW(Record, dst);
 	VIEW(const uint, counts);
 	local Room room;
 	local uint next[DIGITS];
 	uint skipped = skipped_passes(pass, passes, varying), end = skipped >> pass & 1 ? 0 : BLOCK_END;
-	global Record *from = is_reversed(pass, skipped) ? dst : src, *to = is_reversed(pass, skipped) ? src : dst;
+	global const Record *from = is_reversed(pass, skipped) ? dst : src;
+	global Record *to = is_reversed(pass, skipped) ? back : dst;
 	find_places(next, room.counts.scratch, counts);
 	for (uint start = BLOCK_START; start < end; start += TILE) {
 		uint size = min(end - start, (uint)TILE);
