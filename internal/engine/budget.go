@@ -69,6 +69,9 @@ func (d *Device) roomFor(flags cl.MemFlags) int64 {
 	return room
 }
 
+// spareFor is roomFor, less what the blocks in use were rounded up by. Idle blocks must fit in it.
+func (d *Device) spareFor(flags cl.MemFlags) int64 { return d.roomFor(flags) - d.temps.slack }
+
 // HasBudget reports whether the user has set one. It needs no lock.
 func (d *Device) HasBudget() bool { return d.config.Budget < math.MaxInt64 }
 
@@ -96,7 +99,7 @@ func (d *Device) reserve(m *Memory) error {
 	if size > room {
 		return d.overdrawn(size, m.Flags)
 	}
-	d.pool.Trim(room - size)
+	d.pool.Trim(d.spareFor(m.Flags) - size)
 	d.spend(&m.charge, m.Name, size, m.Flags)
 	return nil
 }

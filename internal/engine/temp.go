@@ -130,7 +130,7 @@ const (
 // commands one at a time would have it. So jobs that each fit never end up holding parts of what the others need.
 func (l *lease) bindPatiently(before []position) binding {
 	e, t := l.exec, &l.memory.Device.temps
-	room := l.memory.Device.roomFor(l.memory.Flags) - t.slack
+	room := l.memory.Device.spareFor(l.memory.Flags)
 	if t.need <= room || len(t.needy) == 0 || t.needy[0].compare(l) >= 0 {
 		return l.bind(before, room, true)
 	}
@@ -156,8 +156,8 @@ func (l *lease) bindNow() { l.bind(nil, l.memory.Device.roomFor(l.memory.Flags),
 func (l *lease) bind(before []position, room int64, patient bool) binding {
 	m, d, size := l.memory, l.memory.Device, l.size()
 	// A size is rounded up only while there is room to spare, so that rounding never fails a job.
-	key := blockKey{Kind: tempKind(m), Size: m.Bytes}
-	if rounded := d.sizeClass(m.Bytes); int64(rounded)+l.exec.need <= room/2 {
+	key, spare := blockKey{Kind: tempKind(m), Size: m.Bytes}, d.spareFor(m.Flags)
+	if rounded := d.sizeClass(m.Bytes); int64(rounded)+l.exec.need <= spare/2 {
 		key.Size = rounded
 	}
 	owned, returned := d.pool.Count(key)
@@ -178,7 +178,7 @@ func (l *lease) bind(before []position, room int64, patient bool) binding {
 	case patient && owned >= pool.Few && (d.temps.inDriver > 0 || l.stalled == 0 && l.behind != nil && l.behind.leasesBehind >= pool.Few):
 		return crowded
 	default:
-		d.pool.Trim(room - size)
+		d.pool.Trim(spare - int64(key.Size))
 		b = d.addBlock(key, m.Properties)
 	}
 	l.own(b)

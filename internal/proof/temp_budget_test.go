@@ -90,6 +90,24 @@ func TestIdleBlocksGiveWayToNew(t *testing.T) {
 	})
 }
 
+// The small Temp's block is rounded up, and that alone leaves no room for the idle one.
+func TestIdleBlocksGiveWayToRounding(t *testing.T) {
+	const small = 257
+	for _, buffer := range []int{0, 1000} {
+		withinBudget(t, func(f *simtest.Fixture) {
+			f.Must(f.Run(flow.Fill(newTemp(f, room-small-buffer), 1)))
+			tmp, release := newTemp(f, small), f.Hold(simtest.IsKernel)
+			job := f.Start(f.Mix(tmp, tmp, 1))
+			simtest.Settle()
+			if buffer > 0 {
+				f.Buffer("x", buffer)
+			}
+			release()
+			f.Must(f.Wait(job))
+		})
+	}
+}
+
 // With no Budget it is the device's memory that an idle block must give up.
 func TestIdleBlocksGiveWayWithinTheDevicesMemory(t *testing.T) {
 	simtest.OnModel(t, clsim.Discrete, func(f *simtest.Fixture) {
