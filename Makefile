@@ -19,7 +19,7 @@ demo: ## Filter a generated video on the best device, and write pipeline.png
 
 test: ## Run the tests on the best device
 	@scripts/need device $(TEST_PACKAGES)
-	go test -short -count=1 -vet=off -p $(TEST_JOBS) ./...
+	go test -short -count=1 -vet=off -p $(TEST_JOBS) $$(go list ./... | grep -v /crash)
 
 test-all: ## Run the tests on every runtime, platform and broker; RUNS="intel race" picks, RUNS=-intel drops
 	@scripts/need $(TEST_PACKAGES) gcc libc6-dev

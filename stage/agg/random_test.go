@@ -29,7 +29,7 @@ var seeds = flag.Int("seeds", 40, "how many random pipelines to check for each w
 func TestRandomPipelinesGiveTheRowsOfAPlainLoop(t *testing.T) {
 	inBothFamilies(t, func(t *testing.T, dev *clmem.Device) {
 		n := *seeds
-		if isInterpreted(dev) {
+		if isInterpreted(dev) || testing.Short() {
 			n /= 10
 		}
 		// Seven seconds divide neither a minute nor the time from the year 1 to 1970.
