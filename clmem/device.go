@@ -47,8 +47,9 @@ func Match(s string) Option { return func(c *config) { c.Match = s } }
 //     bytes.
 //   - On PoCL-Remote, a view or a sub-buffer that is given to a kernel.
 //
-// Up to 64 idle blocks stay in the pool, and give way to New. Before the pool grows, it cuts them down to twice the
-// most that it has had in use, or to 16 MiB if that is more.
+// Nor do they count what the pool rounds a Temp up by while there is room: at most an eighth, or 256 bytes. Up to 64
+// idle blocks stay in the pool, and give way to New. Before the pool grows, it cuts them down to twice the most that it
+// has had in use, or to 16 MiB if that is more.
 func Budget(bytes int64) Option { return func(c *config) { c.Budget = bytes } }
 
 // MaxJobs sets how many jobs may be unfinished before flow.Start blocks. The default is 1024.

@@ -153,13 +153,21 @@ func (l *lease) bindPatiently(before []position) binding {
 // bindNow leaves the lease without a block only if the Temp does not fit.
 func (l *lease) bindNow() { l.bind(nil, l.memory.Device.roomFor(l.memory.Flags), false) }
 
+// blockSize rounds the Temp's size up only while there is room to spare, and never takes the room that the others count on.
+func (l *lease) blockSize() int {
+	m, d := l.memory, l.memory.Device
+	rounded, spare := d.sizeClass(m.Bytes), d.spareFor(m.Flags)
+	unclaimed := spare - d.temps.need
+	crowdsOthers := unclaimed >= 0 && unclaimed < int64(rounded-m.Bytes)
+	if crowdsOthers || int64(rounded)+l.exec.need > spare/2 {
+		return m.Bytes
+	}
+	return rounded
+}
+
 func (l *lease) bind(before []position, room int64, patient bool) binding {
 	m, d, size := l.memory, l.memory.Device, l.size()
-	// A size is rounded up only while there is room to spare, so that rounding never fails a job.
-	key, spare := blockKey{Kind: tempKind(m), Size: m.Bytes}, d.spareFor(m.Flags)
-	if rounded := d.sizeClass(m.Bytes); int64(rounded)+l.exec.need <= spare/2 {
-		key.Size = rounded
-	}
+	key := blockKey{Kind: tempKind(m), Size: l.blockSize()}
 	owned, returned := d.pool.Count(key)
 	waits := d.lastIn(before)
 	fits := func(b *block) bool { return size-b.Value.charge.bytes <= room }
@@ -178,7 +186,7 @@ func (l *lease) bind(before []position, room int64, patient bool) binding {
 	case patient && owned >= pool.Few && (d.temps.inDriver > 0 || l.stalled == 0 && l.behind != nil && l.behind.leasesBehind >= pool.Few):
 		return crowded
 	default:
-		d.pool.Trim(spare - int64(key.Size))
+		d.pool.Trim(d.spareFor(m.Flags) - int64(key.Size))
 		b = d.addBlock(key, m.Properties)
 	}
 	l.own(b)

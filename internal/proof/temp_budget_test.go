@@ -255,15 +255,18 @@ func TestWorkBehindAClaimedMappingGivesNoMemoryBack(t *testing.T) {
 }
 
 // The first job is slow to reach its Temp. The second could take the memory first, and would then wait for the first.
+// With the second pair of lengths both fit, unless the second job's block is rounded up.
 func TestLaterJobCannotDeadlockAnEarlierOverMemory(t *testing.T) {
-	withinBudget(t, func(f *simtest.Fixture) {
-		x, a, b := f.Buffer("x", 1), newTemp(f, room-1), newTemp(f, room-1)
-		slow := flow.MapFunc(x, flow.ForUpdate, func(context.Context, []uint32) error { time.Sleep(time.Second); return nil })
-		first := f.Start(slow, flow.Copy(a.Slice(0, 1), x), flow.Fill(a.Slice(0, 1), 1), flow.Copy(x, a.Slice(0, 1)))
-		second := f.Start(flow.Fill(b, 2), flow.Copy(x, b.Slice(0, 1)))
-		f.Must(errors.Join(f.Wait(first), f.Wait(second)))
-		f.WantAll(x, 2)
-	})
+	for _, lengths := range [][2]int{{room - 1, room - 1}, {room - 1 - 257, 257}} {
+		withinBudget(t, func(f *simtest.Fixture) {
+			x, a, b := f.Buffer("x", 1), newTemp(f, lengths[0]), newTemp(f, lengths[1])
+			slow := flow.MapFunc(x, flow.ForUpdate, func(context.Context, []uint32) error { time.Sleep(time.Second); return nil })
+			first := f.Start(slow, flow.Copy(a.Slice(0, 1), x), flow.Fill(a.Slice(0, 1), 1), flow.Copy(x, a.Slice(0, 1)))
+			second := f.Start(flow.Fill(b, 2), flow.Copy(x, b.Slice(0, 1)))
+			f.Must(errors.Join(f.Wait(first), f.Wait(second)))
+			f.WantAll(x, 2)
+		})
+	}
 }
 
 // Each job fits by itself, and nothing is claimed, so there is always running work to wait for.
