@@ -9,7 +9,7 @@ import (
 var (
 	// ErrNoDevice means that there is no OpenCL, no device, or none that matches.
 	ErrNoDevice = errs.ErrNoDevice
-	// ErrInvalid means that the caller got something wrong. Nothing ran and nothing changed.
+	// ErrInvalid means that the caller got something wrong. If a constructor or Start returns it, nothing ran and nothing changed.
 	ErrInvalid = errs.ErrInvalid
 	// ErrUnsupported means that the device lacks a capability. It matches [errors.ErrUnsupported].
 	ErrUnsupported = errs.ErrUnsupported

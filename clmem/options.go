@@ -37,7 +37,7 @@ type bufferConfig = engine.BufferConfig
 // Name names the memory in errors, graphs and traces. The default is made from its ID.
 func Name(name string) BufferOption { return func(c *bufferConfig) { c.Name = name } }
 
-// KernelAccess says what kernels do with the memory. With ReadOnly they count as its
+// KernelAccess says what kernels do with the memory. ReadOnly is a promise that none writes it, so they count as its
 // readers whatever their signatures say. Transfers, copies and fills are not bound by it.
 func KernelAccess(a Access) BufferOption {
 	return func(c *bufferConfig) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"math"
 
 	"github.com/clflow/clflow/clmem"
 	"github.com/clflow/clflow/flow"
@@ -104,7 +105,7 @@ func ExampleCombine() {
 	readings := checked(clmem.From(dev, []reading{{Sensor: 1, Celsius: 20}, {Sensor: 0, Celsius: 7}, {Sensor: 1, Celsius: 24}}))
 	sensors := checked(clmem.New[summary](dev, 2))
 
-	empty := summary{Least: 1000, Greatest: -1000}
+	empty := summary{Least: math.MaxFloat32, Greatest: -math.MaxFloat32}
 	merge := ops.Combine("(T){a.Count + b.Count, a.Sum + b.Sum, fmin(a.Least, b.Least), fmax(a.Greatest, b.Greatest)}", empty)
 	const one = "(T){.Count = 1, .Sum = x.Celsius, .Least = x.Celsius, .Greatest = x.Celsius}"
 	summarise := ops.GroupBy(sensors, ops.Of(readings), "x.Sensor", one, merge)

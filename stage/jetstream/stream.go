@@ -64,8 +64,8 @@ func (s Stream) options() broker.Options {
 //
 // With a Checkpoint each is stored exactly once and in order, after the save, however long an outage lasts. It has the headers
 // Nats-Expected-Last-Sequence and Clflow-Result, and one that sets Nats-Msg-Id or any Nats-Expected header is rejected. The
-// stream must have no other writer: another's message fails the run, and the next goes on past it. Messages that the stream's
-// limits remove before a run resumes count as its own. The run fails if the stream has lost its end, or was made again.
+// stream must have no other writer: another's message during a run fails it, and the next goes on past it. Messages that the
+// stream's limits remove before a run resumes count as its own. The run fails if the stream has lost its end, or was made again.
 func Write[T any](in *stage.Stream[T], to Stream, encode func(T) (*nats.Msg, error)) {
 	if encode == nil {
 		in.Pipeline().Refuse("jetstream.Write: encode is nil")
