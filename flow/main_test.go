@@ -26,11 +26,16 @@ kernel void sum(global uint *dst, global const uint *a, constant uint *b) {
 	dst[i] += a[i] + b[i];
 }
 // Many work-items make it slow, not a long loop, which Rusticl would cut short.
+// The state of a xorshift never becomes 0. No compiler knows that, so none drops the loop.
 kernel void slow(global uint *dst, global const uint *src, uint n) {
-	volatile uint x = 1;
-	for (uint j = 0; j < 2000; j++) x = x * 1664525u + 1013904223u;
 	size_t i = get_global_size(0) - 1 - get_global_id(0);
-	if (i < n) dst[i] = src[i] + 1;
+	uint x = i + 1;
+	for (uint j = 0; j < 2000; j++) {
+		x ^= x << 13;
+		x ^= x >> 17;
+		x ^= x << 5;
+	}
+	if (i < n || x == 0) dst[i] = src[i] + 1;
 }`
 
 // size is the length of most buffers in these tests.
