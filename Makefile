@@ -3,7 +3,7 @@
 # Debian puts nats-server outside an ordinary user's PATH.
 export PATH := $(PATH):/usr/sbin
 
-TEST_PACKAGES := ffmpeg kcat libclblast1 nats-server
+TEST_PACKAGES := ffmpeg kcat nats-server
 FUZZTIME ?= 30s
 # The tests of brokers mostly wait, so a package more than there are cores keeps those busy. Vet is left to lint.
 TEST_JOBS := $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
@@ -17,12 +17,13 @@ demo: ## Filter a generated video on the best device, and write pipeline.png
 	@scripts/need device
 	go run ./examples/pipeline -demo
 
-test: ## Run the tests on the best device
+# Much of a first run is Go's compiler, which a higher GOGC makes a fifth faster.
+test: ## Run a short suite on the best device
 	@scripts/need device $(TEST_PACKAGES)
-	go test -short -count=1 -vet=off -p $(TEST_JOBS) $$(go list ./... | grep -v /crash)
+	GOGC=400 go test -short -count=1 -vet=off -p $(TEST_JOBS) $$(go list ./... | grep -vE '/(bench|crash|gpucheck)')
 
 test-all: ## Run the tests on every runtime, platform and broker; RUNS="intel race" picks, RUNS=-intel drops
-	@scripts/need $(TEST_PACKAGES) gcc libc6-dev
+	@scripts/need $(TEST_PACKAGES) gcc libc6-dev libclblast1
 	scripts/test-all $(RUNS)
 
 test-wide: ## Run the runtimes, platforms and brokers that CI has no time for

@@ -42,6 +42,9 @@ func foreignStatus(name string, status int32) error {
 }
 
 func TestNativeSGEMMRunsBetweenAWriteAndARead(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short does not compile CLBlast's kernels")
+	}
 	const m, n, k, rowMajor, asItIs = 5, 4, 3, 101, 111
 	f := setUp(t) // first, or CLBlast brings a libstdc++ that is too old for some drivers
 	sgemm, err := clblastSgemm()
